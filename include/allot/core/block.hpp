@@ -1,0 +1,99 @@
+#pragma once
+
+#include <algorithm>
+#include <allot/core/ids.hpp>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <initializer_list>
+#include <vector>
+
+namespace allot {
+
+/// GPUs of one node: bit `i` is its GPU `i`, in topology order.
+using gpu_mask = std::uint64_t;
+
+inline constexpr int max_node_gpus = 64;
+inline constexpr gpu_mask all_gpus = ~gpu_mask{0};
+
+/// `count` consecutive GPUs, starting at `first`.
+[[nodiscard]] constexpr gpu_mask gpu_run(int first, int count) {
+  return count <= 0 ? 0 : (all_gpus >> (max_node_gpus - count)) << first;
+}
+
+/// The part of a block that lies on one node.
+struct slice {
+  node_id node = 0;
+  gpu_mask gpus = 0;
+
+  friend bool operator==(const slice&, const slice&) = default;
+};
+
+/// A set of GPUs, as slices in node order. Blocks of up to eight nodes never allocate.
+class block {
+ public:
+  block() = default;
+  block(std::initializer_list<slice> parts) {
+    for (const slice& part : parts) add(part);
+  }
+
+  void add(slice part) {
+    if (part.gpus == 0) return;
+    std::size_t at = size_;
+    while (at > 0 && data()[at - 1].node > part.node) --at;
+    if (at > 0 && data()[at - 1].node == part.node) {
+      data()[at - 1].gpus |= part.gpus;
+      return;
+    }
+    if (size_ == inline_.size()) spilled_.assign(inline_.begin(), inline_.end());
+    if (size_ >= inline_.size()) spilled_.emplace_back();
+    ++size_;
+    std::copy_backward(data() + at, data() + size_ - 1, data() + size_);
+    data()[at] = part;
+  }
+
+  void clear() {
+    size_ = 0;
+    spilled_.clear();
+  }
+
+  [[nodiscard]] const slice* begin() const {
+    return spilled_.empty() ? inline_.data() : spilled_.data();
+  }
+  [[nodiscard]] const slice* end() const {
+    return begin() + (spilled_.empty() ? std::min(size_, inline_.size()) : spilled_.size());
+  }
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+
+  /// The number of GPUs.
+  [[nodiscard]] int count() const {
+    int total = 0;
+    for (const slice& part : *this) total += std::popcount(part.gpus);
+    return total;
+  }
+
+  /// This block's GPUs on `node`.
+  [[nodiscard]] gpu_mask on(node_id node) const {
+    const slice* found = std::partition_point(
+        begin(), end(), [node](const slice& part) { return part.node < node; });
+    return found != end() && found->node == node ? found->gpus : 0;
+  }
+
+  [[nodiscard]] bool overlaps(const block& other) const {
+    return std::any_of(begin(), end(),
+                       [&](const slice& part) { return (part.gpus & other.on(part.node)) != 0; });
+  }
+
+  friend bool operator==(const block& left, const block& right) {
+    return std::equal(left.begin(), left.end(), right.begin(), right.end());
+  }
+
+ private:
+  [[nodiscard]] slice* data() { return spilled_.empty() ? inline_.data() : spilled_.data(); }
+
+  std::size_t size_ = 0;
+  std::array<slice, 8> inline_{};
+  std::vector<slice> spilled_;
+};
+
+}  // namespace allot

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <numeric>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace allot::detail {
+
+[[nodiscard]] inline std::string quote(std::string_view text) {
+  return std::string{"\""}.append(text).append("\"");
+}
+
+/// Up to six significant digits, whatever the locale.
+[[nodiscard]] inline std::string number(double value) {
+  std::array<char, 32> text{};
+  const auto written =
+      std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::general, 6);
+  return {text.data(), written.ptr};
+}
+
+[[nodiscard]] inline std::string counted(long long count, std::string_view noun) {
+  return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
+}
+
+/// Removes and returns the text before the first `separator`.
+[[nodiscard]] inline std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view head = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(text.size(), head.size() + 1));
+  return head;
+}
+
+/// Levenshtein distance, ignoring case.
+[[nodiscard]] inline std::size_t edit_distance(std::string_view from, std::string_view to) {
+  const auto lower = [](char letter) { return std::tolower(static_cast<unsigned char>(letter)); };
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), std::size_t{0});
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t at = 1; at < row.size(); ++at) {
+      const std::size_t replace = diagonal + (lower(letter) == lower(to[at - 1]) ? 0 : 1);
+      diagonal = row[at];
+      row[at] = std::min({replace, row[at] + 1, row[at - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+/// The end of a message that names the nearest valid spelling; empty if there are no names.
+template <class Names>
+[[nodiscard]] std::string did_you_mean(std::string_view wrong, const Names& names) {
+  std::string_view nearest;
+  std::size_t least = std::string_view::npos;
+  for (const std::string_view name : names) {
+    if (const std::size_t distance = edit_distance(wrong.substr(0, 256), name); distance < least) {
+      least = distance;
+      nearest = name;
+    }
+  }
+  return nearest.empty() ? "" : "; did you mean " + quote(nearest) + "?";
+}
+
+}  // namespace allot::detail

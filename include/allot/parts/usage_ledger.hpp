@@ -1,0 +1,158 @@
+#pragma once
+
+#include <algorithm>
+#include <allot/core/cluster.hpp>
+#include <allot/core/ids.hpp>
+#include <allot/core/time.hpp>
+#include <allot/detail/slab.hpp>
+#include <array>
+
+namespace allot {
+
+/// GPU time in integers: thousandths of a GPU of cost 1, times milliseconds.
+using gpu_time = std::int64_t;
+
+inline constexpr gpu_time gpu_hour = cost_scale * 3'600'000;
+
+[[nodiscard]] constexpr double to_gpu_hours(gpu_time amount) {
+  return static_cast<double>(amount) / static_cast<double>(gpu_hour);
+}
+
+/// Each account's GPU time over a sliding window, and the time that it has been promised.
+///
+/// The window's far edge moves in steps of 1/168 of its length, and never forgets early. Rates are
+/// thousandths of a GPU. A time earlier than an account's last change counts as that change's time.
+class usage_ledger {
+ public:
+  explicit usage_ledger(duration window = std::chrono::hours{7 * 24})
+      : window_{window}, step_{(window + duration{steps - 1}) / steps} {}
+
+  /// Starts charging `rate`, with `protection` of it promised.
+  void open(account_id account, instant now, std::int64_t rate, duration protection = {}) {
+    entry& books = settle(account, now);
+    books.rate += rate;
+    if (protection > duration::zero()) {
+      books.protected_rate += rate;
+      books.promised += rate * protection.count();
+    }
+  }
+
+  /// Ends a promise, with `unspent` of it left. Call it no later than the protection's end.
+  void end_promise(account_id account, instant now, std::int64_t rate, duration unspent = {}) {
+    entry& books = settle(account, now);
+    books.protected_rate -= rate;
+    books.promised -= rate * unspent.count();
+  }
+
+  /// Stops charging `rate`.
+  void close(account_id account, instant now, std::int64_t rate) {
+    settle(account, now).rate -= rate;
+  }
+
+  /// Promises time to work that has not started, or takes the promise back if negative.
+  void earmark(account_id account, gpu_time amount) { entries_.ensure(account).promised += amount; }
+
+  /// Takes back what `rate` was charged since `since`.
+  void refund(account_id account, instant now, std::int64_t rate, instant since) {
+    entry& books = settle(account, now);
+    books.total -= charge(rate, books.as_of - since);
+    const std::int64_t last = books.as_of / step_;
+    for (std::int64_t edge = std::max(since / step_, last - ring) + 1; edge <= last; ++edge) {
+      books.totals[slot(edge)] -= charge(rate, edge * step_ - since);
+    }
+  }
+
+  [[nodiscard]] gpu_time used(account_id account, instant now) const {
+    if (!entries_.has(account)) return 0;
+    const entry& books = entries_[account];
+    now = std::max(now, books.as_of);
+    return static_cast<gpu_time>(total_at(books, now) - total_at_edge(books, far_edge(now)));
+  }
+
+  [[nodiscard]] gpu_time promised(account_id account, instant now) const {
+    if (!entries_.has(account)) return 0;
+    const entry& books = entries_[account];
+    return books.promised - books.protected_rate * std::max(now - books.as_of, duration{}).count();
+  }
+
+  /// The rate being charged, and the part of it that is past its protection.
+  [[nodiscard]] std::int64_t rate(account_id account) const {
+    return entries_.has(account) ? entries_[account].rate : 0;
+  }
+  [[nodiscard]] std::int64_t unprotected_rate(account_id account) const {
+    return entries_.has(account) ? rate(account) - entries_[account].protected_rate : 0;
+  }
+
+  /// When `amount` of today's use will have left the window, or all of it if there is less.
+  [[nodiscard]] instant forgets_at(account_id account, instant now, gpu_time amount) const {
+    if (!entries_.has(account)) return now;
+    const entry& books = entries_[account];
+    now = std::max(now, books.as_of);
+    const std::uint64_t forgotten = total_at_edge(books, far_edge(now));
+    std::int64_t low = far_edge(now) + 1;
+    for (std::int64_t high = now / step_ + 1; low < high;) {
+      const std::int64_t middle = low + (high - low) / 2;
+      if (static_cast<gpu_time>(total_at_edge(books, middle) - forgotten) >= amount) {
+        high = middle;
+      } else {
+        low = middle + 1;
+      }
+    }
+    return low * step_ + window_;
+  }
+
+  [[nodiscard]] duration window() const { return window_; }
+
+ private:
+  static constexpr std::int64_t steps = 168;
+  static constexpr std::int64_t ring = steps + 2;
+
+  /// Totals run from the epoch and may wrap: only their differences are read.
+  struct entry {
+    instant as_of{};
+    std::int64_t rate = 0;
+    std::int64_t protected_rate = 0;
+    gpu_time promised = 0;
+    std::uint64_t total = 0;
+    std::array<std::uint64_t, ring> totals{};
+  };
+
+  [[nodiscard]] static std::size_t slot(std::int64_t edge) {
+    return static_cast<std::size_t>(edge % ring);
+  }
+
+  [[nodiscard]] static std::uint64_t charge(std::int64_t rate, duration length) {
+    return static_cast<std::uint64_t>(rate) * static_cast<std::uint64_t>(length.count());
+  }
+
+  [[nodiscard]] static std::uint64_t total_at(const entry& books, instant time) {
+    return books.total + charge(books.rate, time - books.as_of);
+  }
+
+  [[nodiscard]] std::int64_t far_edge(instant now) const {
+    return std::max(now - window_, duration{}) / step_;
+  }
+
+  [[nodiscard]] std::uint64_t total_at_edge(const entry& books, std::int64_t edge) const {
+    return edge * step_ > books.as_of ? total_at(books, edge * step_) : books.totals[slot(edge)];
+  }
+
+  entry& settle(account_id account, instant now) {
+    entry& books = entries_.ensure(account);
+    if (now <= books.as_of) return books;
+    const std::int64_t last = now / step_;
+    for (std::int64_t edge = std::max(books.as_of / step_, last - ring) + 1; edge <= last; ++edge) {
+      books.totals[slot(edge)] = total_at(books, edge * step_);
+    }
+    books.promised = promised(account, now);
+    books.total = total_at(books, now);
+    books.as_of = now;
+    return books;
+  }
+
+  duration window_;
+  duration step_;
+  detail::table<account_id, entry> entries_;
+};
+
+}  // namespace allot
