@@ -1,0 +1,216 @@
+#pragma once
+
+#include <allot/core/cluster.hpp>
+#include <allot/detail/slab.hpp>
+#include <allot/engine/records.hpp>
+#include <allot/parts/gpu_pool.hpp>
+#include <allot/parts/timeline.hpp>
+#include <array>
+#include <vector>
+
+namespace allot::detail {
+
+/// Who holds and who has claimed each GPU, with the indexes that keep placement cheap.
+class holdings {
+ public:
+  struct node_state {
+    gpu_mask healthy = 0;
+    gpu_mask failed = 0;
+    gpu_mask held = 0;
+    /// Held by runs that are exposed or leaving.
+    gpu_mask yielding = 0;
+    gpu_mask claimed = 0;
+    std::uint32_t first_gpu = 0;
+
+    [[nodiscard]] gpu_mask free() const { return healthy & ~held; }
+  };
+
+  slab<run_handle, run_record> runs;
+  slab<claim_handle, claim_record> claims;
+
+  explicit holdings(const cluster& machines)
+      : nodes_(machines.size()),
+        holder_(static_cast<std::size_t>(machines.gpus()), run_handle::none),
+        claimed_free_(words_for(machines.size())),
+        timeline_{machines.size()},
+        open_{machines},
+        soft_{machines} {
+    for (node_id node = 0; node < machines.size(); ++node) {
+      nodes_[node].first_gpu = machines.layout_of(node).first_gpu;
+      change(node, [&](node_state& state) { state.healthy = machines.layout_of(node).gpus; });
+    }
+  }
+
+  void occupy(const run_record& run) {
+    set_holder(run.gpus, run.handle);
+    list(run);
+    mark(run, true);
+  }
+
+  void vacate(const run_record& run) {
+    set_holder(run.gpus, run_handle::none);
+    unlist(run);
+    mark(run, false);
+  }
+
+  /// Applies `edit`, which may change the run's state and funding, and keeps the indexes true.
+  template <class Edit>
+  void update(run_record& run, Edit edit) {
+    const bool yielded = yields(run);
+    unlist(run);
+    edit(run);
+    list(run);
+    if (yields(run) != yielded) mark(run, true);
+  }
+
+  void attach(const claim_record& claim) {
+    timeline_.add(claim.handle, claim.gpus, claim.from, claim.until, claim.kind != claim_kind::forecast);
+    by_kind_[index_of(claim.kind)].insert(claim.handle);
+    refresh_claimed(claim.gpus);
+  }
+
+  void detach(const claim_record& claim) {
+    timeline_.remove(claim.handle, claim.gpus);
+    by_kind_[index_of(claim.kind)].erase(claim.handle);
+    refresh_claimed(claim.gpus);
+  }
+
+  void set_health(node_id node, gpu_mask healthy, gpu_mask failed) {
+    change(node, [&](node_state& state) {
+      state.healthy = healthy;
+      state.failed = failed;
+    });
+  }
+
+  /// Calls `visit` once on each run that holds any of `gpus`, lowest GPU first.
+  template <class Visit>
+  void each_holder(const block& gpus, Visit visit) const {
+    for (const slice& part : gpus) {
+      for (gpu_mask left = part.gpus & nodes_[part.node].held; left != 0;) {
+        const run_record& run = runs[holder_[nodes_[part.node].first_gpu + take_bit(left)]];
+        left &= ~run.gpus.on(part.node);
+        const bool seen = std::any_of(run.gpus.begin(), run.gpus.end(), [&](const slice& other) {
+          return other.node < part.node && (other.gpus & gpus.on(other.node)) != 0;
+        });
+        if (!seen) visit(run);
+      }
+    }
+  }
+
+  /// The first claim on any of `gpus` that `accept` takes, or `none`.
+  template <class Accept>
+  claim_handle find_claim(const block& gpus, Accept accept) const {
+    for (const slice& part : gpus) {
+      for (const timeline::entry& held : timeline_.on(part.node)) {
+        if ((held.gpus & part.gpus) != 0 && accept(claims[held.claim])) return held.claim;
+      }
+    }
+    return claim_handle::none;
+  }
+
+  /// Tells the claims on `gpus` that a run there has changed.
+  void touch(const block& gpus) {
+    find_claim(gpus, [this](const claim_record& claim) {
+      claims[claim.handle].touched = true;
+      return false;
+    });
+  }
+
+  [[nodiscard]] const node_state& node(node_id id) const { return nodes_[id]; }
+  [[nodiscard]] const allot::timeline& timeline() const { return timeline_; }
+  [[nodiscard]] int free_gpus() const { return free_; }
+  [[nodiscard]] int healthy_gpus() const { return healthy_; }
+
+  /// GPUs that are free and that nobody has claimed.
+  [[nodiscard]] const gpu_pool& open() const { return open_; }
+  /// GPUs that are free or yielding: no job can start soon on any other.
+  [[nodiscard]] const gpu_pool& soft() const { return soft_; }
+  /// The nodes that have a free GPU with a claim on it, as a bit set.
+  [[nodiscard]] const std::vector<std::uint64_t>& claimed_free() const { return claimed_free_; }
+
+  [[nodiscard]] const std::vector<run_handle>& in(run_state state) const {
+    return by_state_[index_of(state)].members();
+  }
+  [[nodiscard]] int gpus_in(run_state state) const { return gpus_by_state_[index_of(state)]; }
+  [[nodiscard]] const std::vector<claim_handle>& of(claim_kind kind) const {
+    return by_kind_[index_of(kind)].members();
+  }
+
+  /// The account's funded runs that are past their protection.
+  [[nodiscard]] std::span<const run_handle> expired(account_id account) const {
+    return expired_.has(account) ? std::span{expired_[account]} : std::span<const run_handle>{};
+  }
+
+ private:
+  [[nodiscard]] static bool yields(const run_record& run) {
+    return run.state == run_state::exposed || run.state == run_state::leaving;
+  }
+
+  template <class Edit>
+  void change(node_id node, Edit edit) {
+    node_state& state = nodes_[node];
+    free_ -= std::popcount(state.free());
+    healthy_ -= std::popcount(state.healthy);
+    edit(state);
+    free_ += std::popcount(state.free());
+    healthy_ += std::popcount(state.healthy);
+    open_.set(node, state.free() & ~state.claimed);
+    soft_.set(node, state.free() | (state.healthy & state.yielding));
+    set_bit(claimed_free_, node, (state.free() & state.claimed) != 0);
+  }
+
+  void mark(const run_record& run, bool held) {
+    for (const slice& part : run.gpus) {
+      change(part.node, [&](node_state& state) {
+        state.held = (state.held & ~part.gpus) | (held ? part.gpus : 0);
+        state.yielding = (state.yielding & ~part.gpus) | (held && yields(run) ? part.gpus : 0);
+      });
+    }
+  }
+
+  void refresh_claimed(const block& gpus) {
+    for (const slice& part : gpus) {
+      change(part.node,
+             [&](node_state& state) { state.claimed = timeline_.needed_before(part.node, never); });
+    }
+  }
+
+  void set_holder(const block& gpus, run_handle holder) {
+    for (const slice& part : gpus) {
+      for (gpu_mask left = part.gpus; left != 0;) {
+        holder_[nodes_[part.node].first_gpu + take_bit(left)] = holder;
+      }
+    }
+  }
+
+  void list(const run_record& run) {
+    by_state_[index_of(run.state)].insert(run.handle);
+    gpus_by_state_[index_of(run.state)] += run.width;
+    if (run.state == run_state::exposed && run.is_funded()) {
+      expired_.ensure(run.account).push_back(run.handle);
+    }
+  }
+
+  void unlist(const run_record& run) {
+    by_state_[index_of(run.state)].erase(run.handle);
+    gpus_by_state_[index_of(run.state)] -= run.width;
+    if (run.state == run_state::exposed && run.is_funded()) {
+      std::erase(expired_[run.account], run.handle);
+    }
+  }
+
+  std::vector<node_state> nodes_;
+  std::vector<run_handle> holder_;
+  std::vector<std::uint64_t> claimed_free_;
+  allot::timeline timeline_;
+  gpu_pool open_;
+  gpu_pool soft_;
+  std::array<handle_set<run_handle>, 4> by_state_;
+  std::array<int, 4> gpus_by_state_{};
+  std::array<handle_set<claim_handle>, 4> by_kind_;
+  table<account_id, std::vector<run_handle>> expired_;
+  int free_ = 0;
+  int healthy_ = 0;
+};
+
+}  // namespace allot::detail

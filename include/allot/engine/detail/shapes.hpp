@@ -1,0 +1,87 @@
+#pragma once
+
+#include <allot/engine/records.hpp>
+#include <bitset>
+#include <vector>
+
+namespace allot::detail {
+
+/// Why a job is in the queue.
+enum class wish : std::uint8_t {
+  none,
+  start,     ///< it waits
+  reserved,  ///< it waits, and may also use the GPUs of its reservation
+  funding,   ///< it runs on borrowed GPUs, and keeps its turn
+};
+
+/// Jobs of one shape fit the same GPUs, so one failure to place speaks for them all.
+struct shape {
+  footprint size{};
+  duration span{};
+  duration min_runtime{};
+  bool resumable = true;
+  wish wants = wish::start;
+  /// A reservation gives its job GPUs that no other has, and so a shape of its own.
+  job_handle only = job_handle::none;
+
+  friend bool operator==(const shape&, const shape&) = default;
+};
+
+using shape_set = std::bitset<256>;
+
+/// Numbers the shapes that are waiting, so that sets of them are a few words.
+class shape_table {
+ public:
+  /// Shared by shapes that one failure cannot rule out, and by those that the table has no room for.
+  static constexpr std::size_t unlisted = 255;
+
+  shape_table() {
+    for (shape_set& narrow : up_to_) narrow.set(unlisted);
+  }
+
+  [[nodiscard]] std::size_t acquire(const shape& wanted) {
+    if (wanted.wants != wish::start) return unlisted;
+    std::size_t spare = entries_.size();
+    for (std::size_t bit = 0; bit < entries_.size(); ++bit) {
+      if (entries_[bit].value == wanted) {
+        ++entries_[bit].lanes;
+        return bit;
+      }
+      if (entries_.size() == unlisted && entries_[bit].lanes == 0) spare = bit;
+    }
+    if (spare == unlisted) return unlisted;
+    if (spare == entries_.size()) entries_.emplace_back();
+    entries_[spare] = {wanted, 1};
+    unfunded_.set(spare, wanted.min_runtime == duration::zero());
+    for (std::size_t width = 0; width < up_to_.size(); ++width) {
+      up_to_[width].set(spare, width >= slot(wanted.size.piece()));
+    }
+    return spare;
+  }
+
+  void release(std::size_t bit) {
+    if (bit != unlisted) --entries_[bit].lanes;
+  }
+
+  /// At least every shape that a block of `width` GPUs could serve.
+  [[nodiscard]] const shape_set& up_to(int width) const { return up_to_[slot(width)]; }
+  [[nodiscard]] const shape_set& unfunded() const { return unfunded_; }
+
+ private:
+  struct entry {
+    shape value{};
+    int lanes = 0;
+  };
+
+  static constexpr int widest_listed = 256;
+
+  [[nodiscard]] static std::size_t slot(int width) {
+    return static_cast<std::size_t>(std::min(width, widest_listed));
+  }
+
+  std::vector<entry> entries_;
+  std::vector<shape_set> up_to_ = std::vector<shape_set>(widest_listed + 1);
+  shape_set unfunded_;
+};
+
+}  // namespace allot::detail

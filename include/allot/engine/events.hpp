@@ -1,0 +1,72 @@
+#pragma once
+
+#include <allot/engine/records.hpp>
+
+/// What observers are told, after it is committed. The time is `view.now()`.
+namespace allot::event {
+
+struct account_added {
+  account_id account;
+};
+
+struct submitted {
+  const job_record& job;
+};
+
+/// The job is over or cancelled, and its record is about to go.
+struct ended {
+  const job_record& job;
+};
+
+struct started {
+  const job_record& job;
+  const run_record& run;
+};
+
+/// Charge begins, at the start of a run or later.
+struct funded {
+  const job_record& job;
+  const run_record& run;
+};
+
+/// A run stops being safe: on time, or early if it is cancelled, hit by a failure or released.
+struct protection_ended {
+  const job_record& job;
+  const run_record& run;
+};
+
+struct noticed {
+  const job_record& job;
+  const run_record& run;
+};
+
+struct released {
+  const job_record& job;
+  const run_record& run;
+  outcome result;
+};
+
+struct claimed {
+  const job_record& job;
+  const claim_record& claim;
+};
+
+struct unclaimed {
+  const job_record& job;
+  const claim_record& claim;
+  /// A failure, a drain, a service or a late host took the GPUs from their owner.
+  bool broken;
+};
+
+/// GPUs were drained, failed or restored.
+struct health_changed {
+  node_id node;
+};
+
+struct demand {
+  /// The service's place in the order that services were added.
+  std::size_t service;
+  int gpus;
+};
+
+}  // namespace allot::event
