@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstdint>
 #include <initializer_list>
+#include <utility>
 #include <vector>
 
 namespace allot {
@@ -37,6 +38,26 @@ class block {
     for (const slice& part : parts) add(part);
   }
 
+  // Copies touch only the slices in use. A move leaves an empty block.
+  block(const block& other) { *this = other; }
+  block(block&& other) noexcept { *this = std::move(other); }
+  ~block() = default;
+
+  block& operator=(const block& other) {
+    if (this == &other) return *this;
+    if (other.size_ > inline_.size()) spilled_ = other.spilled_;
+    copy_inline(other);
+    return *this;
+  }
+
+  block& operator=(block&& other) noexcept {
+    if (this == &other) return *this;
+    spilled_.swap(other.spilled_);
+    copy_inline(other);
+    other.clear();
+    return *this;
+  }
+
   void add(slice part) {
     if (part.gpus == 0) return;
     std::size_t at = size_;
@@ -52,17 +73,12 @@ class block {
     data()[at] = part;
   }
 
-  void clear() {
-    size_ = 0;
-    spilled_.clear();
-  }
+  void clear() { size_ = 0; }
 
   [[nodiscard]] const slice* begin() const {
-    return spilled_.empty() ? inline_.data() : spilled_.data();
+    return size_ <= inline_.size() ? inline_.data() : spilled_.data();
   }
-  [[nodiscard]] const slice* end() const {
-    return begin() + (spilled_.empty() ? std::min(size_, inline_.size()) : spilled_.size());
-  }
+  [[nodiscard]] const slice* end() const { return begin() + size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
 
   /// The number of GPUs.
@@ -89,7 +105,12 @@ class block {
   }
 
  private:
-  [[nodiscard]] slice* data() { return spilled_.empty() ? inline_.data() : spilled_.data(); }
+  void copy_inline(const block& other) {
+    size_ = other.size_;
+    for (std::size_t at = 0; size_ <= inline_.size() && at < size_; ++at) inline_[at] = other.inline_[at];
+  }
+
+  [[nodiscard]] slice* data() { return size_ <= inline_.size() ? inline_.data() : spilled_.data(); }
 
   std::size_t size_ = 0;
   std::array<slice, 8> inline_{};

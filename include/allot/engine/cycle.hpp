@@ -93,9 +93,10 @@ class cycle : public view<Machine> {
   [[nodiscard]] const room* find_room(const job_record& job, Yields yields) {
     detail::room_search search{machine_, job, now() + job.protection.grace + job.span()};
     for (const run_handle handle : this->runs(run_state::exposed)) {
-      if (const run_record& run = (*this)[handle]; yields(run)) search.offer(run, now());
+      const run_record& run = (*this)[handle];
+      if (search.could_use(run, true) && yields(run)) search.offer(run, now());
     }
-    return search.find(true);
+    return search.find();
   }
 
   /// The block that clears soonest outside other jobs' claims, and in time for services' claims;
@@ -107,10 +108,11 @@ class cycle : public view<Machine> {
       for (const run_state state : {run_state::exposed, run_state::safe}) {
         for (const run_handle handle : this->runs(state)) {
           const run_record& run = (*this)[handle];
-          if (const instant time = clears(run); time < never) search.offer(run, time);
+          const instant time = search.could_use(run, false) ? clears(run) : never;
+          if (time < never) search.offer(run, time);
         }
       }
-      const room* found = search.find(false);
+      const room* found = search.find();
       if (found == nullptr) return nullptr;
       const instant until = found->clear_at + job.span();
       if (!this->timeline().collides(found->gpus, now(), until, job.claim, job.shield() == duration::zero())) return found;

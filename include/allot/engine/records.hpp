@@ -117,6 +117,7 @@ struct run_record {
   instant started{};
   instant funded_at = never;
   instant safe_until{};
+  duration grace{};
   /// The end of its grace, once it has notice.
   instant deadline = never;
   block gpus{};

@@ -162,6 +162,7 @@ class transaction {
     run.sequence = ++machine_.starts;
     run.rate = machine_.machines.rate(gpus);
     run.started = now();
+    run.grace = job.protection.grace;
     run.deadline = never;
     run.gpus = gpus;
     set_terms(run, job, funded);
@@ -182,7 +183,7 @@ class transaction {
                        .reason = reason});
     held().update(held().runs[run.handle], [&](run_record& victim) {
       victim.state = run_state::leaving;
-      victim.deadline = now() + machine_.jobs[run.job].protection.grace;
+      victim.deadline = now() + run.grace;
     });
   }
 

@@ -50,13 +50,13 @@ class view {
   template <class Policy>
   static constexpr bool has_policy = Machine::policy_list::template holds<Policy>;
 
-  static constexpr bool has_planner = Machine::template has<role::planner>;
-
   // GPUs.
 
   [[nodiscard]] int healthy_gpus() const { return held().healthy_gpus(); }
   [[nodiscard]] int free_gpus() const { return held().free_gpus(); }
   [[nodiscard]] int gpus_in(run_state state) const { return held().gpus_in(state); }
+  /// Held by exposed runs that are not funded.
+  [[nodiscard]] int unfunded_gpus() const { return held().unfunded_gpus(); }
   [[nodiscard]] gpu_mask healthy_on(node_id node) const { return held().node(node).healthy; }
   [[nodiscard]] gpu_mask free_on(node_id node) const { return held().node(node).free(); }
   [[nodiscard]] bool is_free(const block& gpus) const { return machine_->is_free(gpus); }
@@ -144,12 +144,16 @@ class view {
     }
   }
 
-  /// Calls `visit` on the first waiting job of each of an account's shapes, in no order.
+  /// Calls `visit` on at least the first waiting job of each of an account's shapes, in no order.
   template <class Visit>
   void each_first_of(account_id account, Visit visit) const {
     for (const detail::lane_handle lane : machine_->queue[account].lanes) {
       const job_record& job = (*this)[machine_->queue[lane].first];
       if (!job.is_running()) visit(job);
+    }
+    for (const job_handle passed : machine_->work.set_aside) {
+      const job_record& job = (*this)[passed];
+      if (job.account == account && machine_->waits(job)) visit(job);
     }
   }
 

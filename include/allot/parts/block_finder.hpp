@@ -38,6 +38,12 @@ class block_finder {
     return pool.whole_gpus() + pool.longest_partial_run();
   }
 
+  /// No block for this size has fewer GPUs than this on any of its nodes.
+  [[nodiscard]] int least_part(const footprint& size) const {
+    if (size.nodes > 0 || size.gpus <= smallest_) return size.piece();
+    return smallest_ == largest_ ? (size.gpus - 1) % largest_ + 1 : 1;
+  }
+
   /// Writes the best block to `found` and returns true, if `pool` has one.
   [[nodiscard]] bool find(const gpu_pool& pool, const footprint& size, block& found) const {
     if (size.gpus > pool.count() || size.piece() > widest(pool)) return false;

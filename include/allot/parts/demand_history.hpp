@@ -10,7 +10,7 @@ namespace allot {
 
 /// Learns a service's daily and weekly pattern from the demand that it has seen.
 ///
-/// It keeps the peak of each quarter of an hour for eight days. It predicts from the last two days,
+/// It keeps the peak of each quarter of an hour for eight days. It predicts from the last three days,
 /// or from the last week while that has been the better guide.
 class demand_history {
  public:
@@ -50,11 +50,15 @@ class demand_history {
     return std::min(*daily, back(time / bin, day, 1).value_or(*daily));
   }
 
-  /// What demand may well reach at that time. Until a day has been seen, the highest so far.
+  /// What demand may well reach at that time: the median of three days, so that one spike does not
+  /// close GPUs to promises. Until a day has been seen, the highest so far.
   [[nodiscard]] int likely_peak(instant time) const {
     const std::optional<int> weekly = back(time / bin, week);
     if (weekly && trusts_week()) return *weekly;
-    return std::max(back(time / bin, day).value_or(highest_), weekly.value_or(0));
+    const int last = back(time / bin, day).value_or(highest_);
+    const int second = back(time / bin, day, 1).value_or(last);
+    const int third = back(time / bin, day, 2).value_or(std::max(last, second));
+    return std::clamp(third, std::min(last, second), std::max(last, second));
   }
 
  private:

@@ -36,8 +36,16 @@ class gpu_pool {
   void set(node_id node, gpu_mask gpus) {
     gpu_mask& held = masks_[node];
     if (held == gpus) return;
-    index(node, held, -1);
-    index(node, gpus, +1);
+    count_ += std::popcount(gpus) - std::popcount(held);
+    const std::uint64_t rows = rows_for(node, gpus);
+    for (std::uint64_t changed = rows ^ rows_for(node, held); changed != 0;) {
+      const unsigned number = detail::take_bit(changed);
+      const int step = ((rows >> number) & 1U) != 0 ? 1 : -1;
+      rows_[number * words_ + node / 64] ^= std::uint64_t{1} << (node % 64);
+      members_[number] += number == 0 ? step * sizes_[node] : step;
+      const std::uint64_t bit = std::uint64_t{1} << number;
+      lengths_ = members_[number] > 0 ? lengths_ | bit : lengths_ & ~bit;
+    }
     held = gpus;
   }
 
@@ -55,10 +63,10 @@ class gpu_pool {
 
   /// The nodes that are wholly in the pool, as a bit set, and the number of their GPUs.
   [[nodiscard]] std::span<const std::uint64_t> whole_nodes() const { return row(0); }
-  [[nodiscard]] int whole_gpus() const { return whole_gpus_; }
+  [[nodiscard]] int whole_gpus() const { return members_[0]; }
 
   /// Bit `n` is set if a node that is partly in the pool has a run of exactly `n` GPUs there.
-  [[nodiscard]] std::uint64_t run_lengths() const { return lengths_; }
+  [[nodiscard]] std::uint64_t run_lengths() const { return lengths_ & ~std::uint64_t{1}; }
   [[nodiscard]] int longest_partial_run() const { return 63 - std::countl_zero(lengths_ | 1U); }
 
   /// The nodes with such a run, as a bit set.
@@ -71,34 +79,22 @@ class gpu_pool {
     return {rows_.data() + number * words_, words_};
   }
 
-  void index(node_id node, gpu_mask gpus, int sign) {
-    const auto mark = [&](std::size_t number) {
-      detail::set_bit({rows_.data() + number * words_, words_}, node, sign > 0);
-    };
-    while (gpus != 0) {
-      const int length = detail::take_stretch(gpus).length;
-      count_ += sign * length;
-      if (length == sizes_[node]) {
-        whole_gpus_ += sign * length;
-        mark(0);
-        return;
-      }
-      const auto number = static_cast<std::size_t>(length);
-      mark(number);
-      runs_[number] += sign;
-      const std::uint64_t bit = std::uint64_t{1} << number;
-      lengths_ = runs_[number] > 0 ? lengths_ | bit : lengths_ & ~bit;
-    }
+  /// The rows that list a node with these GPUs: row 0 if it is whole, else one for each run's length.
+  [[nodiscard]] std::uint64_t rows_for(node_id node, gpu_mask gpus) const {
+    if (std::popcount(gpus) == sizes_[node]) return 1;
+    std::uint64_t rows = 0;
+    while (gpus != 0) rows |= std::uint64_t{1} << detail::take_stretch(gpus).length;
+    return rows;
   }
 
   std::vector<gpu_mask> masks_;
   std::vector<std::uint8_t> sizes_;
   std::vector<std::uint64_t> rows_;
-  std::array<int, max_node_gpus> runs_{};
+  /// The nodes in each row; for row 0, their GPUs.
+  std::array<int, max_node_gpus> members_{};
   std::size_t words_ = 0;
   std::uint64_t lengths_ = 0;
   int count_ = 0;
-  int whole_gpus_ = 0;
 };
 
 }  // namespace allot

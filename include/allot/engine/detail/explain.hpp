@@ -95,7 +95,7 @@ void find_cause(Machine& machine, const job_record& job, explanation& answer) {
     now.each_run([&](const run_record& run) {
       if (run.state != run_state::leaving) search.offer(run, now.clears_at(run));
     });
-    if (const room* found = search.find(false)) list_obstacles(machine, job, found->gpus, answer);
+    if (const room* found = search.find()) list_obstacles(machine, job, found->gpus, answer);
   }
 }
 

@@ -23,6 +23,7 @@ class holdings {
     std::uint32_t first_gpu = 0;
 
     [[nodiscard]] gpu_mask free() const { return healthy & ~held; }
+    [[nodiscard]] gpu_mask soft() const { return healthy & (~held | yielding); }
   };
 
   slab<run_handle, run_record> runs;
@@ -108,13 +109,23 @@ class holdings {
     return claim_handle::none;
   }
 
-  /// Tells the claims on `gpus` that a run there has changed.
-  void touch(const block& gpus) {
-    find_claim(gpus, [this](const claim_record& claim) {
-      claims[claim.handle].touched = true;
-      return false;
-    });
+  /// The GPUs of a node that a job may use if it needs them until `until`, whoever holds them now.
+  /// `only_firm` overlooks forecasts; `exclusive` avoids every firm claim, however late.
+  [[nodiscard]] gpu_mask usable(node_id node, instant until, claim_handle own = claim_handle::none,
+                                bool only_firm = false, bool exclusive = false) const {
+    const node_state& state = nodes_[node];
+    if (state.claimed == 0) return state.healthy;
+    gpu_mask barred = 0;
+    for (const timeline::entry& other : timeline_.on(node)) {
+      const bool bars = other.firm ? exclusive || other.from < until : !only_firm && other.from < until;
+      barred |= bars && other.claim != own ? other.gpus : 0;
+    }
+    return state.healthy & ~barred;
   }
+
+  /// The nodes that changed since this was last cleared, perhaps with repeats. If there are as many
+  /// entries as nodes, any node may have.
+  [[nodiscard]] std::vector<node_id>& changed_nodes() { return changed_; }
 
   [[nodiscard]] const node_state& node(node_id id) const { return nodes_[id]; }
   [[nodiscard]] const allot::timeline& timeline() const { return timeline_; }
@@ -136,6 +147,10 @@ class holdings {
     return by_kind_[index_of(kind)].members();
   }
 
+  /// The exposed runs that are not funded.
+  [[nodiscard]] const std::vector<run_handle>& unfunded() const { return unfunded_.members(); }
+  [[nodiscard]] int unfunded_gpus() const { return unfunded_gpus_; }
+
   /// The account's funded runs that are past their protection.
   [[nodiscard]] std::span<const run_handle> expired(account_id account) const {
     return expired_.has(account) ? std::span{expired_[account]} : std::span<const run_handle>{};
@@ -155,7 +170,8 @@ class holdings {
     free_ += std::popcount(state.free());
     healthy_ += std::popcount(state.healthy);
     open_.set(node, state.free() & ~state.claimed);
-    soft_.set(node, state.free() | (state.healthy & state.yielding));
+    soft_.set(node, state.soft());
+    if (changed_.size() < nodes_.size()) changed_.push_back(node);
     set_bit(claimed_free_, node, (state.free() & state.claimed) != 0);
   }
 
@@ -186,22 +202,31 @@ class holdings {
   void list(const run_record& run) {
     by_state_[index_of(run.state)].insert(run.handle);
     gpus_by_state_[index_of(run.state)] += run.width;
-    if (run.state == run_state::exposed && run.is_funded()) {
+    if (run.state != run_state::exposed) return;
+    if (run.is_funded()) {
       expired_.ensure(run.account).push_back(run.handle);
+    } else {
+      unfunded_.insert(run.handle);
+      unfunded_gpus_ += run.width;
     }
   }
 
   void unlist(const run_record& run) {
     by_state_[index_of(run.state)].erase(run.handle);
     gpus_by_state_[index_of(run.state)] -= run.width;
-    if (run.state == run_state::exposed && run.is_funded()) {
+    if (run.state != run_state::exposed) return;
+    if (run.is_funded()) {
       std::erase(expired_[run.account], run.handle);
+    } else {
+      unfunded_.erase(run.handle);
+      unfunded_gpus_ -= run.width;
     }
   }
 
   std::vector<node_state> nodes_;
   std::vector<run_handle> holder_;
   std::vector<std::uint64_t> claimed_free_;
+  std::vector<node_id> changed_;
   allot::timeline timeline_;
   gpu_pool open_;
   gpu_pool soft_;
@@ -209,6 +234,8 @@ class holdings {
   std::array<int, 4> gpus_by_state_{};
   std::array<handle_set<claim_handle>, 4> by_kind_;
   table<account_id, std::vector<run_handle>> expired_;
+  handle_set<run_handle> unfunded_;
+  int unfunded_gpus_ = 0;
   int free_ = 0;
   int healthy_ = 0;
 };

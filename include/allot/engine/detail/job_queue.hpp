@@ -29,8 +29,8 @@ class job_queue {
     std::vector<lane_handle> order;
     /// At least the shapes that wait here or below. A walk trims them.
     shape_set waiting;
-    /// At least those that could take an expired run of their own account, which is the one thing
-    /// that a better-ranked job of the same shape cannot do.
+    /// At least those that could take an expired run of their own account or use their own
+    /// reservation, which a better-ranked job of the same shape cannot do.
     shape_set contested;
     /// The lanes of this account's own jobs.
     std::vector<lane_handle> lanes;
@@ -53,7 +53,7 @@ class job_queue {
   }
 
   void push(const job_record& job, wish wants, const account_tree& accounts) {
-    const shape form{job.size, job.span(), job.min_runtime, job.resumable, wants,
+    const shape form{job.size, job.span(), job.min_runtime, job.resumable, job.interrupted.why == cause::rotation, job.promoted, wants,
  wants == wish::reserved ? job.handle : job_handle::none};
     const lane_handle handle = lane_for(job.account, form);
     lane& line = lanes_[handle];

@@ -26,7 +26,7 @@ void announce_unclaim(Machine& machine, const claim_record& claim, bool broken) 
   machine.rank_path(job.account);
   machine.held.each_holder(claim.gpus,
                            [&](const run_record& run) { machine.requeue(machine.jobs[run.job]); });
-  machine.held.touch(claim.gpus);
+  machine.touch(claim.gpus);
   machine.held.claims.recycle(claim.handle);
 }
 
@@ -39,7 +39,7 @@ void announce_notice(Machine& machine, const run_record& run, const step& done) 
     machine.rank_path(job.account);
   }
   machine.notify(event::noticed{job, run});
-  machine.held.touch(run.gpus);
+  machine.touch(run.gpus);
   machine.set_timer(run);
   machine.decisions.push_back(
       {action::preempt, run.id, run.gpus, run.is_funded(), run.deadline, done.reason.why});
@@ -104,7 +104,7 @@ template <class Machine>
 void end_run(Machine& machine, run_record& run, outcome result) {
   job_record& job = machine.jobs[run.job];
   machine.held.vacate(run);
-  machine.held.touch(run.gpus);
+  machine.touch(run.gpus);
   machine.dequeue(job);
   job.run = run_handle::none;
   if (run.state == run_state::safe) machine.notify(event::protection_ended{job, run});
@@ -136,7 +136,7 @@ void fire_timers(Machine& machine, instant until) {
     machine.unsettled = true;
     if (run.state == run_state::safe) {
       machine.held.update(run, [](run_record& ended) { ended.state = run_state::exposed; });
-      machine.held.touch(run.gpus);
+      machine.touch(run.gpus);
       machine.notify(event::protection_ended{machine.jobs[run.job], run});
       machine.contest(run.account);
     } else {

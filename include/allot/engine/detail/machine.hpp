@@ -2,6 +2,7 @@
 
 #include <allot/engine/detail/composition.hpp>
 #include <allot/engine/detail/job_queue.hpp>
+#include <allot/engine/detail/reach_cache.hpp>
 #include <allot/engine/detail/workspace.hpp>
 #include <allot/engine/detail/world.hpp>
 #include <allot/engine/view.hpp>
@@ -43,6 +44,7 @@ struct machine : world {
   const Data* applicant = nullptr;
   job_queue<queue_key<orderings>, by_account> queue;
   ranking<std::array<double, policy_list::template count<role::account_ordering>>> ranks;
+  reach_cache reach;
   std::size_t known_accounts = 1;
   workspace<policy_list::template count<role::victim_ordering>> work;
 
@@ -93,6 +95,15 @@ struct machine : world {
     if (has<role::displacement> && !held.expired(account).empty()) queue.contest(account, accounts);
   }
 
+  /// Tells the claims on `gpus` that a run or another claim there has changed.
+  void touch(const block& gpus) {
+    held.find_claim(gpus, [this](const claim_record& claim) {
+      held.claims[claim.handle].touched = true;
+      if (claim.kind == claim_kind::reservation) queue.contest(jobs[claim.job].account, accounts);
+      return false;
+    });
+  }
+
   // The queue.
 
   /// What the job should be queued for.
@@ -122,6 +133,7 @@ struct machine : world {
     dequeue(job);
     if (wanted == wish::none) return;
     queue.push(job, wanted, accounts);
+    if (wanted == wish::reserved) queue.contest(job.account, accounts);
     contest(job.account);
   }
 
@@ -158,6 +170,19 @@ struct machine : world {
       }
     });
     return most;
+  }
+
+  /// No placer gives a job of this size fewer GPUs than this on any node that it uses.
+  [[nodiscard]] int least_part(const footprint& size) const {
+    int least = has<role::placer> ? size.gpus : 1;
+    policies.template each<role::placer>([&](const auto& policy) {
+      if constexpr (requires { policy.least_part(view(), size); }) {
+        least = std::min(least, policy.least_part(view(), size));
+      } else {
+        least = 1;
+      }
+    });
+    return least;
   }
 
   /// Whether any filter may keep the job off a node.

@@ -24,6 +24,8 @@ class queue_walk {
 
   static constexpr bool predictable = policy_list::template only_shapes<role::remedy> &&
                                       policy_list::template only_shapes<role::displacement>;
+  /// No remedy can use GPUs that are protected or claimed.
+  static constexpr bool bounded = policy_list::template only_shapes<role::remedy>;
   static constexpr std::size_t unlisted = shape_table::unlisted;
 
   enum class step {
@@ -36,13 +38,16 @@ class queue_walk {
     lending_ = lending;
     for (acted_ = true; acted_ && machine_.queue.size() > 0;) {
       acted_ = false;
+      machine_.reach.update(machine_.held, machine_.now);
       reach_ = reach();
       if (lending && reach_ == 0) break;
       reachable_ = machine_.queue.shapes().up_to(reach_);
       if (!lending && Machine::template has<role::lender>) {
         reachable_ &= ~machine_.queue.shapes().unfunded();
       }
+      if (lending) reachable_.reset(shape_table::borrowing);
       open_ = reachable_;
+      contestable_ = lending ? shape_set{} : reachable_;
       at_front_ = !lending && Machine::template has<role::blockage>;
       visit(account_id::root);
       for (const job_handle job : machine_.work.set_aside) machine_.requeue(machine_.jobs[job]);
@@ -56,8 +61,7 @@ class queue_walk {
     if (lending_ || !Machine::template has<role::remedy>) {
       return std::min(held.free_gpus(), machine_.widest(held.soft()));
     }
-    return policy_list::template only_shapes<role::remedy> ? machine_.widest(held.soft())
-                                                           : max_cluster_gpus;
+    return bounded ? machine_.widest(held.soft()) : max_cluster_gpus;
   }
 
   /// Returns true when the pass is over.
@@ -68,7 +72,7 @@ class queue_walk {
       for (const account_id child : machine_.ranks.children(account)) {
         const auto& below = machine_.queue[child];
         const shape_set wanted = at_front_ ? below.waiting
-                                           : (below.waiting & open_) | (below.contested & reachable_);
+                                           : (below.waiting & open_) | (below.contested & contestable_);
         if (wanted.any() && visit(child)) return true;
         waiting |= below.waiting;
         contested |= below.contested;
@@ -80,7 +84,8 @@ class queue_walk {
       const lane& line = machine_.queue[own.order[at]];
       const std::size_t bit = line.bit;
       bool contests = own.contested[bit];
-      const step next = visit(line, first, contests);
+      const bool matters = first || open_[bit] || (contests && contestable_[bit]);
+      const step next = matters ? visit(line, first, contests) : step::next_lane;
       if (next == step::done) return true;
       if (next == step::same_place) continue;
       waiting.set(bit);
@@ -94,13 +99,12 @@ class queue_walk {
 
   step visit(const lane& line, bool& first, bool& contests) {
     const job_record& job = machine_.jobs[line.first];
-    if (line.shape.wants == wish::funding) return lending_ ? step::next_lane : fund(job);
+    if (line.shape.wants == wish::funding) return fund(job);
     if (!lending_ && Machine::template has<role::lender> && !job.is_funded()) return step::next_lane;
     bool hopeful = reachable_[line.bit] && job.size.piece() <= reach_;
-    if (hopeful && !open_[line.bit]) {
-      if (!lending_) contests = contests && has_own_victim(job);
-      hopeful = !lending_ && contests;
-    }
+    if (hopeful && !open_[line.bit]) hopeful = contests = contests && has_advantage(job);
+    if (hopeful && !lending_ && bounded) hopeful = within_reach(line, job);
+    if (lending_ && job.has_claim()) return step::next_lane;
     if (!hopeful && !first) return step::next_lane;
 
     if (const auto refused = cycle_.refusal_for(job); refused && !(lending_ && refused->may_borrow)) {
@@ -135,7 +139,7 @@ class queue_walk {
         (lending_ ? policy_list::template only_shapes<role::lender> : predictable) &&
         (!filtered || policy_list::template only_shapes<role::filter>);
     if (!speaks_for_lane) return set_aside(job);
-    if (!filtered && line.bit != unlisted) open_.reset(line.bit);
+    if (!filtered && line.bit != unlisted && own_soft_gpus(job) == 0) open_.reset(line.bit);
     return step::next_lane;
   }
 
@@ -155,7 +159,40 @@ class queue_walk {
     return step::done;
   }
 
-  [[nodiscard]] bool has_own_victim(const job_record& job) const {
+  /// Whether claims leave the job a wide enough block. If not, every shape of its span that is as
+  /// wide is ruled out with it.
+  bool within_reach(const lane& line, const job_record& job) {
+    if (line.bit == unlisted || job.shield() == duration::zero()) return true;
+    const gpu_pool& pool = machine_.reach.pool_for(machine_.held, machine_.now, line.shape.span);
+    const int widest = machine_.widest(pool);
+    if (job.size.piece() <= widest) return true;
+    const shape_table& shapes = machine_.queue.shapes();
+    open_ &= ~(shapes.same_span(line.bit) & ~shapes.up_to(widest) & ~shapes.unfunded());
+    const int own = own_soft_gpus(job);
+    return own > 0 && job.size.gpus <= pool.count() + own && could_fit(job, pool);
+  }
+
+  /// Whether the job has a block in `pool` together with the soft GPUs of its own reservation.
+  bool could_fit(const job_record& job, const gpu_pool& pool) {
+    gpu_pool& wider = machine_.work.pool = pool;
+    for (const slice& part : cycle_[job.claim].gpus) {
+      wider.set(part.node, wider[part.node] | (part.gpus & machine_.held.node(part.node).soft()));
+    }
+    return job.size.piece() <= machine_.widest(wider);
+  }
+
+  [[nodiscard]] int own_soft_gpus(const job_record& job) const {
+    int count = 0;
+    if (!job.has_claim()) return count;
+    for (const slice& part : cycle_[job.claim].gpus) {
+      count += std::popcount(part.gpus & machine_.held.node(part.node).soft());
+    }
+    return count;
+  }
+
+  /// Whether the job could use GPUs that an earlier job of its shape could not.
+  [[nodiscard]] bool has_advantage(const job_record& job) const {
+    if (own_soft_gpus(job) > 0) return true;
     const std::span<const run_handle> runs = machine_.held.expired(job.account);
     return std::any_of(runs.begin(), runs.end(), [&](run_handle run) {
       return cycle_.displaces(job, cycle_[run]) != cause::none;
@@ -167,6 +204,8 @@ class queue_walk {
   /// The shapes that are narrow enough, and those of them that have not failed in this pass.
   shape_set reachable_;
   shape_set open_;
+  /// Those for which an account's own advantage may still count.
+  shape_set contestable_;
   int reach_ = 0;
   bool lending_ = false;
   /// The next account's first job counts as the first in the queue.

@@ -29,9 +29,9 @@ class room_search {
         needed_until_{needed_until},
         exclusive_{aim == purpose::reservation},
  unprotected_{job.shield(aim != purpose::loan) == duration::zero()},
-        filtered_{machine.is_filtered(job)} {
-    work_.candidates.clear();
-    work_.keys.clear();
+        filtered_{machine.is_filtered(job)}, least_part_{machine.least_part(job.size)} {
+    work_.at_once.clear();
+    work_.later.clear();
   }
 
   /// A block of free GPUs, on unclaimed ones if possible; or null.
@@ -43,50 +43,50 @@ class room_search {
     return machine_.place(work_.pool, job_.size, work_.found) ? &work_.found : nullptr;
   }
 
+  /// Whether any of the run's GPUs could be in the job's block: soon, or else at any time.
+  [[nodiscard]] bool could_use(const run_record& run, bool soon) const {
+    for (const slice& part : run.gpus) {
+      const gpu_mask around = soon ? held_.node(part.node).soft() : all_gpus;
+      if (std::popcount(around) < least_part_) continue;
+      const gpu_mask open = around & usable(part.node);
+      if ((open & part.gpus) != 0 && std::popcount(open) >= least_part_) return true;
+    }
+    return false;
+  }
+
   /// Offers a run as a victim that can be gone by `clears`.
   void offer(const run_record& run, instant clears) {
-    work_.candidates.push_back({clears, run.handle, UINT32_MAX, run.sequence});
+    const bool at_once = run.state == run_state::exposed && clears <= machine_.now + run.grace;
+    (at_once ? work_.at_once : work_.later).push_back({clears, run.sequence, run.handle, 0});
     offered_ += run.width;
   }
 
-  /// With `doubtful`, first checks whether all the runs together would do.
-  const room* find(bool doubtful) {
+  /// The best room, or null.
+  const room* find() {
     const int at_most = held_.free_gpus() + held_.gpus_in(run_state::leaving) + offered_;
     if (job_.size.gpus > at_most) return nullptr;
-    if (doubtful) {
-      fill_base();
-      for (const auto& next : work_.candidates) add(held_.runs[next.run].gpus);
-      if (!place()) return nullptr;
-    }
     fill_base();
-    if (!place() && !add_until_placed()) return nullptr;
-    list_victims();
-    give_back_needless();
+    add_all(work_.at_once);
     room& found = work_.room;
     found.clear_at = machine_.now;
-    held_.each_holder(found.gpus, [&](const run_record& run) {
-      if (run.state == run_state::leaving) found.clear_at = std::max(found.clear_at, run.deadline);
-    });
-    for (const auto& next : taken_) {
-      if (is_victim(next.run)) found.clear_at = std::max(found.clear_at, next.clears);
+    if (place()) {
+      choose_victims();
+    } else if (!add_until_placed(work_.later, clears_later)) {
+      return nullptr;
+    } else {
+      list_victims();
+      found.clear_at = std::max(found.clear_at, taken_.front().clears);
     }
+    held_.each_holder(found.gpus, [&](const run_record& run) {
+      if (run.state != run_state::safe) found.clear_at = std::max(found.clear_at, machine_.clears_at(run));
+    });
     return &found;
   }
 
  private:
-  using candidate = typename decltype(Machine::work)::candidate;
-
   [[nodiscard]] gpu_mask usable(node_id node) const {
-    const holdings::node_state& state = held_.node(node);
     if (filtered_ && !machine_.view().allows(job_, node)) return 0;
-    if (state.claimed == 0) return state.healthy;
-    gpu_mask barred = 0;
-    for (const timeline::entry& other : held_.timeline().on(node)) {
-      const bool bars = other.firm ? exclusive_ || other.from < needed_until_
-                                   : !unprotected_ && other.from < needed_until_;
-      if (bars && other.claim != job_.claim) barred |= other.gpus;
-    }
-    return state.healthy & ~barred;
+    return held_.usable(node, needed_until_, job_.claim, unprotected_, exclusive_);
   }
 
   void fill_free() {
@@ -112,6 +112,20 @@ class room_search {
     }
   }
 
+  /// Gathers the GPUs by node first, since indexing them costs more than that.
+  void add_all(const std::vector<candidate>& runs) {
+    work_.gathered.resize(work_.pool.nodes());
+    for (const candidate& next : runs) {
+      for (const slice& part : held_.runs[next.run].gpus) work_.gathered[part.node] |= part.gpus;
+    }
+    for (const candidate& next : runs) {
+      for (const slice& part : held_.runs[next.run].gpus) {
+        const gpu_mask gpus = std::exchange(work_.gathered[part.node], 0);
+        if (gpus != 0) work_.pool.set(part.node, work_.pool[part.node] | (gpus & usable(part.node)));
+      }
+    }
+  }
+
   /// Leaves the last good block in place if there is none.
   bool place() {
     if (!machine_.place(work_.pool, job_.size, work_.found)) return false;
@@ -119,27 +133,38 @@ class room_search {
     return true;
   }
 
-  void compute_key(candidate& next) {
-    const run_record& run = held_.runs[next.run];
-    if (run.state != run_state::exposed) return;
-    next.key = static_cast<std::uint32_t>(work_.keys.size());
-    work_.keys.push_back(machine_.policies.template answers<role::victim_ordering, sort_key>(
-        [&](const auto& policy) { return ordered(policy.victim_key(machine_.view(), job_, run)); }));
+  static constexpr auto clears_later = [](const candidate& left, const candidate& right) {
+    return left.clears != right.clears ? left.clears > right.clears : left.sequence < right.sequence;
+  };
+
+  /// The job fits if all the exposed runs go. This finds the cheapest of them that will do.
+  void choose_victims() {
+    fill_base();
+    if (place()) return list_victims();
+    work_.keys.clear();
+    for (candidate& next : work_.at_once) {
+      next.key = static_cast<std::uint32_t>(work_.keys.size());
+      work_.keys.push_back(machine_.policies.template answers<role::victim_ordering, sort_key>(
+          [&](const auto& policy) {
+            return ordered(policy.victim_key(machine_.view(), job_, held_.runs[next.run]));
+          }));
+    }
+    add_until_placed(work_.at_once, [this](const candidate& left, const candidate& right) {
+      const int order = compare(work_.keys[left.key], work_.keys[right.key]);
+      return order != 0 ? order > 0 : left.sequence < right.sequence;
+    });
+    list_victims();
+    give_back_needless();
   }
 
-  bool add_until_placed() {
-    const auto later = [this](const candidate& left, const candidate& right) {
-      if (left.clears != right.clears) return left.clears > right.clears;
-      if ((left.key == UINT32_MAX) != (right.key == UINT32_MAX)) return left.key == UINT32_MAX;
-      const int order =
-          left.key == UINT32_MAX ? 0 : compare(work_.keys[left.key], work_.keys[right.key]);
-      return order != 0 ? order > 0 : left.sequence < right.sequence;
-    };
-    std::vector<candidate>& all = work_.candidates;
-    for (candidate& next : all) compute_key(next);
-    std::make_heap(all.begin(), all.end(), later);
+  template <class Worse>
+  bool add_until_placed(std::vector<candidate>& all, Worse worse) {
+    if (all.empty()) return false;
+    // One run is often enough, and then no heap is needed.
+    std::iter_swap(std::max_element(all.begin(), all.end(), worse), all.end() - 1);
     for (auto end = all.end(); end != all.begin(); --end) {
-      std::pop_heap(all.begin(), end, later);
+      if (end == all.end() - 1) std::make_heap(all.begin(), end, worse);
+      if (end != all.end()) std::pop_heap(all.begin(), end, worse);
       add(held_.runs[(end - 1)->run].gpus);
       if (place()) {
         taken_ = {end - 1, all.end()};
@@ -163,7 +188,7 @@ class room_search {
   /// The last run added was needed, or the search would have ended before it. The others are tried
   /// dearest first.
   void give_back_needless() {
-    if (work_.room.victims.size() < 2) return;
+    if (work_.room.victims.size() < 2 || taken_.empty()) return;
     fill_base();
     for (const run_handle run : work_.room.victims) add(held_.runs[run].gpus);
     for (const candidate& next : taken_.subspan(1)) {
@@ -184,6 +209,7 @@ class room_search {
   bool exclusive_;
   bool unprotected_;
   bool filtered_;
+  int least_part_;
   int offered_ = 0;
   /// The runs that joined the pool, the last first.
   std::span<const candidate> taken_;

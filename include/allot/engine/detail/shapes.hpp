@@ -20,8 +20,11 @@ struct shape {
   duration span{};
   duration min_runtime{};
   bool resumable = true;
+  /// Either can put a job first that may displace less than the next, so they split lanes.
+  bool rotated = false;
+  bool promoted = false;
   wish wants = wish::start;
-  /// A reservation gives its job GPUs that no other has, and so a shape of its own.
+  /// A reservation gives its job GPUs that no other has, and so a lane of its own.
   job_handle only = job_handle::none;
 
   friend bool operator==(const shape&, const shape&) = default;
@@ -32,15 +35,21 @@ using shape_set = std::bitset<256>;
 /// Numbers the shapes that are waiting, so that sets of them are a few words.
 class shape_table {
  public:
-  /// Shared by shapes that one failure cannot rule out, and by those that the table has no room for.
-  static constexpr std::size_t unlisted = 255;
+  /// Numbers that no failure rules out: one for the shapes that the table has no room for, and one
+  /// for jobs that run already.
+  static constexpr std::size_t unlisted = 254;
+  static constexpr std::size_t borrowing = 255;
 
   shape_table() {
-    for (shape_set& narrow : up_to_) narrow.set(unlisted);
+    for (shape_set& narrow : up_to_) narrow.set(unlisted).set(borrowing);
   }
 
-  [[nodiscard]] std::size_t acquire(const shape& wanted) {
-    if (wanted.wants != wish::start) return unlisted;
+  /// A job with a reservation shares the number of those without.
+  [[nodiscard]] std::size_t acquire(shape wanted) {
+    if (wanted.wants == wish::funding) return borrowing;
+    wanted.wants = wish::start;
+    wanted.rotated = wanted.promoted = false;
+    wanted.only = job_handle::none;
     std::size_t spare = entries_.size();
     for (std::size_t bit = 0; bit < entries_.size(); ++bit) {
       if (entries_[bit].value == wanted) {
@@ -51,7 +60,12 @@ class shape_table {
     }
     if (spare == unlisted) return unlisted;
     if (spare == entries_.size()) entries_.emplace_back();
-    entries_[spare] = {wanted, 1};
+    entries_[spare] = {wanted, 1, {}};
+    for (std::size_t bit = 0; bit < entries_.size(); ++bit) {
+      const bool alike = entries_[bit].value.span == wanted.span;
+      entries_[bit].same_span.set(spare, alike);
+      entries_[spare].same_span.set(bit, alike);
+    }
     unfunded_.set(spare, wanted.min_runtime == duration::zero());
     for (std::size_t width = 0; width < up_to_.size(); ++width) {
       up_to_[width].set(spare, width >= slot(wanted.size.piece()));
@@ -60,17 +74,19 @@ class shape_table {
   }
 
   void release(std::size_t bit) {
-    if (bit != unlisted) --entries_[bit].lanes;
+    if (bit < unlisted) --entries_[bit].lanes;
   }
 
   /// At least every shape that a block of `width` GPUs could serve.
   [[nodiscard]] const shape_set& up_to(int width) const { return up_to_[slot(width)]; }
+  [[nodiscard]] const shape_set& same_span(std::size_t bit) const { return entries_[bit].same_span; }
   [[nodiscard]] const shape_set& unfunded() const { return unfunded_; }
 
  private:
   struct entry {
     shape value{};
     int lanes = 0;
+    shape_set same_span{};
   };
 
   static constexpr int widest_listed = 256;

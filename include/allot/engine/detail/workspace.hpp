@@ -12,7 +12,7 @@ namespace allot {
 /// A block for a job, and the runs that stand in its way.
 struct room {
   block gpus{};
-  /// The runs on `gpus` that have no notice yet. None of them is needless.
+  /// The runs on `gpus` that have no notice yet. If all are exposed, none is needless.
   std::vector<run_handle> victims{};
   /// When the last run on `gpus` can be gone.
   instant clear_at{};
@@ -55,22 +55,25 @@ struct step {
   interruption reason{};
 };
 
+/// A run that a search for room may use.
+struct candidate {
+  instant clears{};
+  std::uint64_t sequence = 0;
+  run_handle run = run_handle::none;
+  /// Its entry in the workspace's `keys`.
+  std::uint32_t key = 0;
+};
+
 /// Buffers that every decision reuses. They hold nothing between decisions.
 template <std::size_t VictimOrderings>
 struct workspace {
-  struct candidate {
-    instant clears{};
-    run_handle run = run_handle::none;
-    /// Its entry in `keys`, if it can be cleared at once.
-    std::uint32_t key = UINT32_MAX;
-    std::uint64_t sequence = 0;
-  };
-
   application form;
   gpu_pool pool;
+  std::vector<gpu_mask> gathered;
   block found;
   allot::room room;
-  std::vector<candidate> candidates;
+  std::vector<candidate> at_once;
+  std::vector<candidate> later;
   std::vector<std::array<sort_key, VictimOrderings>> keys;
   std::vector<step> steps;
   std::vector<claim_handle> claims;

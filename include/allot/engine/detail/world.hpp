@@ -94,11 +94,9 @@ struct world {
 
   /// The soonest that the run's GPUs can be clear, if notice is given as early as it may be.
   [[nodiscard]] instant clears_at(const run_record& run) const {
-    const job_record& job = jobs[run.job];
-    if (run.state == run_state::leaving) return run.deadline;
-    if (run.state == run_state::late || run.is_replica()) return never;
-    if (run.safe_until == never) return std::max(now, run.started + job.span());
-    return std::max(now, run.safe_until) + job.protection.grace;
+    if (run.deadline != never) return run.state == run_state::leaving ? run.deadline : never;
+    if (run.safe_until != never) return std::max(now, run.safe_until) + run.grace;
+    return run.is_replica() ? never : std::max(now, run.started + jobs[run.job].span());
   }
 
   /// Whether `gpus` exist, are healthy, and are what a job of this size asks for.

@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(allot VERSION 0.1.0 DESCRIPTION "GPU scheduling policies that compose" LANGUAGES CXX)
+
+option(ALLOT_BUILD_PROGRAM "Build the allot program" ${PROJECT_IS_TOP_LEVEL})
+option(ALLOT_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(ALLOT_WARNINGS_AS_ERRORS "Treat warnings in allot's own code as errors" OFF)
+option(ALLOT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+find_package(range-v3 REQUIRED)
+find_package(Boost 1.74 CONFIG REQUIRED)
+
+add_library(allot INTERFACE)
+add_library(allot::allot ALIAS allot)
+target_include_directories(allot INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(allot INTERFACE cxx_std_20)
+target_link_libraries(allot INTERFACE range-v3::range-v3 Boost::headers)
+
+if(ALLOT_BUILD_PROGRAM OR ALLOT_BUILD_TESTS)
+  include(cmake/own_code.cmake)
+  add_subdirectory(runtime)
+endif()
+
+if(ALLOT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(benchmarks)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,28 @@
+# How allot's own targets are compiled. None of this reaches a project that embeds the library.
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# -O3 makes the engine no faster, and the build much slower.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+# Fused multiply-add rounds differently, and schedules must be the same from every compiler.
+add_compile_options(-ffp-contract=off)
+
+# Placement counts bits all the time, and baseline x86-64 lacks the instruction.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_compile_options(-mpopcnt)
+endif()
+
+if(ALLOT_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+add_library(allot_strict INTERFACE)
+target_compile_options(allot_strict INTERFACE
+  -Wall -Wextra -Wconversion $<$<BOOL:${ALLOT_WARNINGS_AS_ERRORS}>:-Werror>)

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <allot/policy.hpp>
+
+namespace allot {
+
+/// Who may take an unprotected run's GPUs under the time-slice contract: any funded job if the run
+/// is unfunded; else a better-ranked account, or a higher priority or a short job in its own.
+struct displace {
+  using roles = allot::roles<role::setup, role::displacement>;
+  static constexpr bool reads_only_shapes = true;
+
+  /// Equal jobs of one account also take turns.
+  bool rotate = false;
+
+  void set_up(auto& cycle) const {
+    if (rotate) cycle.tick_every(std::chrono::minutes{5});
+  }
+
+  [[nodiscard]] cause displaces(const auto& view, const job_record& job,
+                                const run_record& run) const {
+    if (!job.is_funded()) return cause::none;
+    if (!run.is_funded()) return cause::unfunded;
+    if (run.account != job.account) {
+      return view.ranks_before(job.account, run.account) ? cause::fair_share : cause::none;
+    }
+    const job_record& holder = view[run.job];
+    if (job.priority != holder.priority) {
+      return job.priority > holder.priority ? cause::priority : cause::none;
+    }
+    if (job.is_short() && !holder.is_short()) return cause::short_job;
+    return rotate && holder.resumable && has_its_turn(view, job, holder, run) ? cause::rotation
+                                                                               : cause::none;
+  }
+
+ private:
+  /// A job that was just rotated out waits a turn. Otherwise it would push out the next expired
+  /// run at once, and that one the next.
+  [[nodiscard]] static bool has_its_turn(const auto& view, const job_record& job,
+                                         const job_record& holder, const run_record& run) {
+    return job.interrupted.why != cause::rotation || run.safe_until > job.since ||
+           view.last_tick() - job.since >= holder.min_runtime;
+  }
+};
+
+}  // namespace allot

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <allot/parts/usage_ledger.hpp>
+#include <allot/policy.hpp>
+
+namespace allot {
+
+/// Counts each account's funded GPU time over a sliding window, and the time promised to it.
+/// Every account includes those below it.
+struct ledger {
+  using roles = allot::roles<
+      role::setup, role::observer<event::funded, event::protection_ended, event::released,
+                                  event::claimed, event::unclaimed>>;
+
+  duration window = std::chrono::hours{7 * 24};
+
+  struct state {
+    usage_ledger books{};
+    bool opened = false;
+  };
+
+  /// Used plus promised.
+  [[nodiscard]] static gpu_time standing(const auto& view, account_id account) {
+    const usage_ledger& books = state_of<ledger>(view).books;
+    return books.used(account, view.now()) + books.promised(account, view.now());
+  }
+
+  /// What a claim adds to its account's promised time.
+  [[nodiscard]] static gpu_time promise(const auto& view, const claim_record& claim) {
+    return claim.funded ? view.cluster().rate(claim.gpus) * view[claim.job].promise().count() : 0;
+  }
+
+  void set_up(auto& cycle) const {
+    const std::int64_t longest = (std::int64_t{1} << 61) / cycle.cluster().capacity();
+    if (window < std::chrono::seconds{1} || window > std::min(duration{longest}, max_time)) {
+      throw config_error{"fair_share.window", "the window must be from 1s to " +
+                                                  to_string(std::min(duration{longest}, max_time))};
+    }
+    state& own = state_of<ledger>(cycle);
+    if (!std::exchange(own.opened, true)) own.books = usage_ledger{window};
+    if (own.books.window() != window) {
+      throw config_error{"fair_share.window", "the window cannot change while a scheduler runs"};
+    }
+  }
+
+  static void observe(const event::funded& what, state& own, const auto& view) {
+    view.accounts().climb(what.run.account, [&](account_id account) {
+      own.books.open(account, view.now(), what.run.rate, what.job.promise());
+    });
+  }
+
+  static void observe(const event::protection_ended& what, state& own, const auto& view) {
+    if (what.job.promise() == duration::zero()) return;
+    view.accounts().climb(what.run.account, [&](account_id account) {
+      own.books.end_promise(account, view.now(), what.run.rate, what.run.safe_until - view.now());
+    });
+  }
+
+  static void observe(const event::released& what, state& own, const auto& view) {
+    if (!what.run.is_funded()) return;
+    view.accounts().climb(what.run.account, [&](account_id account) {
+      own.books.close(account, view.now(), what.run.rate);
+      if (what.result == outcome::never_started) {
+        own.books.refund(account, view.now(), what.run.rate, what.run.funded_at);
+      }
+    });
+  }
+
+  static void observe(const event::claimed& what, state& own, const auto& view) {
+    earmark(own, view, what.job.account, promise(view, what.claim));
+  }
+
+  static void observe(const event::unclaimed& what, state& own, const auto& view) {
+    earmark(own, view, what.job.account, -promise(view, what.claim));
+  }
+
+ private:
+  static void earmark(state& own, const auto& view, account_id leaf, gpu_time amount) {
+    view.accounts().climb(leaf, [&](account_id account) { own.books.earmark(account, amount); });
+  }
+};
+
+}  // namespace allot

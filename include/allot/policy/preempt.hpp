@@ -1,0 +1,57 @@
+#pragma once
+
+#include <allot/policy.hpp>
+
+namespace allot {
+
+/// Gives notice to a room's victims, and holds its GPUs for the job. `why` gives each one's cause.
+template <class Transaction, class Why>
+[[nodiscard]] bool clear_room(const auto& view, Transaction& change, const job_record& job,
+                              const room& found, Why why) {
+  for (const run_handle victim : found.victims) {
+    if (!change.preempt(view[victim], why(view[victim]), &job)) return false;
+  }
+  return change.hand_over(job, found.gpus);
+}
+
+/// Makes room for a job by giving notice to runs that it may displace, but only if that lets it
+/// start, and to none that it can do without.
+struct preempt {
+  using roles = allot::roles<role::remedy, role::victim_ordering>;
+  static constexpr bool reads_only_shapes = true;
+
+  static bool remedy(auto& cycle, const job_record& job) {
+    const auto why = [&](const run_record& run) { return cycle.displaces(job, run); };
+    const room* found =
+        cycle.find_room(job, [&](const run_record& run) { return why(run) != cause::none; });
+    return found != nullptr &&
+           cycle.enact([&](auto& change) { return clear_room(cycle, change, job, *found, why); });
+  }
+
+  /// Unfunded, idle and resumable runs first. Then those no wider than the job, those next to free
+  /// GPUs, and the widest, so that few are needed.
+  [[nodiscard]] static sort_key victim_key(const auto& view, const job_record& job,
+                                           const run_record& run) {
+    const job_record& holder = view[run.job];
+    const int dearness = (run.is_funded() ? 8 : 0) + (holder.is_funded() ? 4 : 0) +
+                         (run.idle ? 0 : 2) + (holder.resumable ? 0 : 1);
+    const int beside = std::popcount(view.free_on(run.gpus.begin()->node));
+    const int gained = std::min(run.width + beside, job.size.gpus);
+    return {static_cast<double>(dearness), static_cast<double>(std::max(0, run.width - job.size.gpus)),
+            static_cast<double>(-gained), static_cast<double>(run.width),
+            -lateness(view, run.account), static_cast<double>(run.is_funded() ? run.safe_until.count() : 0)};
+  }
+
+ private:
+  /// From 0 for the first account in the queue to almost 1 for the last.
+  [[nodiscard]] static double lateness(const auto& view, account_id leaf) {
+    double late = 0;
+    for (account_id at = leaf; at != account_id::root; at = view.accounts().parent(at)) {
+      const std::size_t siblings = view.accounts().children(view.accounts().parent(at)).size();
+      late = (static_cast<double>(view.rank_of(at)) + late) / static_cast<double>(siblings);
+    }
+    return late;
+  }
+};
+
+}  // namespace allot

@@ -1,0 +1,170 @@
+#pragma once
+
+#include <allot/policy/detail/service_keeper.hpp>
+#include <allot/policy/protect.hpp>
+#include <numeric>
+
+namespace allot {
+
+/// Gives each service the replicas that its demand needs, and leaves the troughs to batch work.
+/// Services come first but never break a promise, so GPUs that a forecast needs are claimed ahead.
+struct realtime_elastic {
+  using roles = allot::roles<
+      role::setup, role::admission, role::upkeep,
+      role::observer<event::demand, event::submitted, event::started, event::noticed,
+                     event::released, event::unclaimed, event::health_changed>>;
+  using state = detail::services_state;
+
+  std::vector<service> services{};
+  /// The period over which `max_swaps` is counted.
+  duration step = std::chrono::hours{1};
+  /// The time that a replica has to stop.
+  duration grace = default_grace;
+  /// Leaves it to the `horizon` planner to keep room for services whose replicas are cheap to move:
+  /// one GPU each, and no warm-up.
+  bool planned = false;
+
+  void set_up(auto& cycle) const {
+    if (step <= duration::zero() || !in_range(step)) {
+      throw config_error{"horizon.step", "the step must be longer than 0s"};
+    }
+    detail::check_grace(grace);
+    state& own = state_of<realtime_elastic>(cycle);
+    if (services.size() < own.services.size()) {
+      throw config_error{"services", "a service cannot be removed; set its demand to 0"};
+    }
+    own.services.resize(services.size(), {.held = detail::swap_log{step}});
+    for (std::size_t which = 0; which < services.size(); ++which) add(cycle, which, own);
+    own.by_priority.resize(services.size());
+    std::iota(own.by_priority.begin(), own.by_priority.end(), std::size_t{0});
+    std::sort(own.by_priority.begin(), own.by_priority.end(), [this](std::size_t a, std::size_t b) {
+      return std::pair{-services[a].priority, a} < std::pair{-services[b].priority, b};
+    });
+    set_aside_minimums(cycle, own);
+    own.review_at = {};
+  }
+
+  status admit(const auto& view, const application& job) const {
+    const gpu_pool& left = state_of<realtime_elastic>(view).left_for_jobs;
+    block found;
+    if (services.empty() || view.place(left, job.size, found)) return {};
+    return {error_code::too_large,
+            "the job needs " + detail::counted(job.size.gpus, "GPU") + ", and services always hold " +
+                std::to_string(view.cluster().gpus() - left.count()) + " of the " +
+                std::to_string(view.cluster().gpus()) + ", which leaves no such block"};
+  }
+
+  void upkeep(auto& cycle) const {
+    if (services.empty()) return;
+    state& own = state_of<realtime_elastic>(cycle);
+    const auto clearing = cycle.claims(claim_kind::replica);
+    const bool moved = std::any_of(clearing.begin(), clearing.end(),
+                                   [&](claim_handle claim) { return cycle[claim].touched; });
+    const bool hopeful = cycle.free_gpus() + cycle.gpus_in(run_state::exposed) > 0;
+    if (own.review_at <= cycle.now() || moved || (own.wanting && hopeful)) {
+      detail::service_keeper{cycle, std::span{services}, own}.review();
+    }
+    cycle.wake_at(own.review_at);
+  }
+
+  static void observe(const event::demand& what, state& own, const auto& view) {
+    own.services[what.service].seen.record(view.now(), std::min(what.gpus, max_cluster_gpus));
+    own.review_at = {};
+  }
+
+  static void observe(const event::submitted& what, state& own, const auto& /*view*/) {
+    const protection& terms = what.job.protection;
+    const duration grace = terms.minimum == forever ? duration{} : terms.grace;
+    if (what.job.span() + grace <= own.longest_span && grace <= own.longest_grace) return;
+    own.longest_span = std::max(own.longest_span, what.job.span() + grace);
+    own.longest_grace = std::max(own.longest_grace, grace);
+    own.review_at = {};
+  }
+
+  void observe(const event::started& what, state& own, const auto& view) const {
+    if (!what.run.is_replica()) return;
+    const std::size_t which = what.job.id - first_service_id;
+    own.services[which].replicas.push_back(what.run.handle);
+    if (!services[which].max_swaps) return;
+    own.services[which].held.trim(view.now());
+    own.services[which].held.gain(what.run.gpus, detail::warm_at(services[which], view.now()));
+  }
+
+  void observe(const event::noticed& what, state& own, const auto& view) const {
+    forget(what.job, what.run, own, view);
+  }
+
+  void observe(const event::released& what, state& own, const auto& view) const {
+    forget(what.job, what.run, own, view);
+  }
+
+  static void observe(const event::unclaimed& what, state& own, const auto& /*view*/) {
+    if (what.broken && what.job.is_service()) own.review_at = {};
+  }
+
+  static void observe(const event::health_changed& /*what*/, state& own, const auto& /*view*/) {
+    own.review_at = {};
+  }
+
+ private:
+  void add(auto& cycle, std::size_t which, state& own) const {
+    const service& options = services[which];
+    detail::check_service(options);
+    std::optional<account_id> account;
+    if (!options.account.empty()) account = cycle.edit_accounts().add(options.account);
+    const job_record& record = cycle.add_service(options.name, {.gpus = options.gpus_per_replica},
+                                                 options.priority, account, grace);
+    if (record.id != first_service_id + which) {
+      throw config_error{"services." + options.name + ".name",
+                         "the service " + detail::quote(options.name) +
+                             " is listed twice, or in a new place; new services go last"};
+    }
+    own.services[which].record = record.handle;
+    own.services[which].fluid = planned && options.gpus_per_replica == 1 &&
+                                options.warmup == duration::zero() && options.forecast != forecast::peak;
+  }
+
+  /// Takes what services always hold from the cluster's end, as they will when they start.
+  void set_aside_minimums(auto& cycle, state& own) const {
+    own.left_for_jobs = gpu_pool::full(cycle.cluster());
+    own.picker.reset(cycle.cluster());
+    const auto pick = [&](std::size_t which) {
+      return own.picker.pick(cycle, {&cycle[own.services[which].record], {}, false}, {});
+    };
+    for (const bool required : {true, false}) {
+      for (const std::size_t which : own.by_priority) {
+        const service& options = services[which];
+        const int minimum = (options.min_gpus + options.gpus_per_replica - 1) / options.gpus_per_replica;
+        const int always = detail::service_needs{options, own.services[which].seen, {}}.least();
+        for (int left = required ? minimum : always - minimum; left > 0; --left) {
+          const auto* found = pick(which);
+          if (found == nullptr && required) throw too_large(options, "min_gpus", cycle.cluster());
+          if (found == nullptr) break;
+          own.left_for_jobs.remove(found->gpus);
+        }
+        if (block found; required && !cycle.place(gpu_pool::full(cycle.cluster()),
+                                      {.gpus = options.gpus_per_replica}, found)) {
+          throw too_large(options, "gpus_per_replica", cycle.cluster());
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] static config_error too_large(const service& options, const std::string& key,
+                                              const cluster& machines) {
+    return {"services." + options.name + "." + key,
+            "the " + key + " of the service " + detail::quote(options.name) +
+                " does not fit in the cluster's " + detail::counted(machines.gpus(), "GPU") +
+                (key == "min_gpus" ? ", beside other services' minimums; lower it" : "; lower it")};
+  }
+
+  void forget(const job_record& job, const run_record& run, state& own, const auto& view) const {
+    if (!run.is_replica()) return;
+    const std::size_t which = job.id - first_service_id;
+    if (std::erase(own.services[which].replicas, run.handle) == 0) return;
+    if (services[which].max_swaps) own.services[which].held.lose(run.gpus, view.now());
+    own.review_at = {};
+  }
+};
+
+}  // namespace allot

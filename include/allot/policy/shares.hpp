@@ -1,0 +1,81 @@
+#pragma once
+
+#include <allot/parts/share_table.hpp>
+#include <allot/policy.hpp>
+#include <vector>
+
+namespace allot {
+
+/// Gives each account its share, and admits only jobs that name a leaf of the tree.
+/// With no lines, any account is welcome and has weight 1 at its level.
+struct shares {
+  using roles = allot::roles<role::setup, role::terms, role::admission,
+                             role::observer<event::account_added>>;
+  using state = share_table;
+
+  std::vector<budget> lines{};
+
+  void set_up(auto& cycle) const {
+    state_of<shares>(cycle) = share_table{lines, cycle.edit_accounts()};
+  }
+
+  static void observe(const event::account_added& what, state& own, const auto& view) {
+    own.adopt(what.account, view.accounts());
+  }
+
+  /// Sends a job that names the parent of `/*` to its user's leaf.
+  static void complete(const auto& view, application& job) {
+    const share_table& table = state_of<shares>(view);
+    const std::optional<account_id> named = view.accounts().find(job.account);
+    if (job.user.empty() || job.user.find('/') != std::string_view::npos) return;
+    if (named && table.per_user(*named)) {
+      job.account.append("/").append(job.user);
+    } else if (!named && job.account == "default" && table.per_user(account_id::root)) {
+      job.account = job.user;
+    }
+  }
+
+  static status admit(const auto& view, const application& job) {
+    return check(state_of<shares>(view), view.accounts(), job);
+  }
+
+ private:
+  static status check(const share_table& table, const account_tree& tree, const application& job) {
+    const std::optional<account_id> named = tree.find(job.account);
+    if (named && table.per_user(*named)) {
+      return {error_code::invalid, "the account " + detail::quote(job.account) +
+                                       " has a leaf for each user, so the job needs a user"
+                                       " with no / in the name"};
+    }
+    if (named && (table.open() ? !tree.children(*named).empty() : !is_leaf(table, tree, *named))) {
+      return {error_code::invalid, "a job names a leaf, but " + detail::quote(job.account) +
+                                       " has accounts below it" + nearest(table, tree, job)};
+    }
+    if (table.open() || (named && table.declared(*named))) return {};
+    const std::optional<account_id> parent = tree.find(account_tree::parent_path(job.account));
+    const std::string_view leaf = std::string_view{job.account}.substr(job.account.rfind('/') + 1);
+    if (parent && table.per_user(*parent) && leaf == job.user) return {};
+    return {error_code::unknown,
+            "there is no account " + detail::quote(job.account) + nearest(table, tree, job)};
+  }
+
+  [[nodiscard]] static bool is_leaf(const share_table& table, const account_tree& tree,
+                                    account_id id) {
+    const std::vector<account_id>& below = tree.children(id);
+    return std::none_of(below.begin(), below.end(),
+                        [&](account_id child) { return table.open() || table.declared(child); });
+  }
+
+  [[nodiscard]] static std::string nearest(const share_table& table, const account_tree& tree,
+                                           const application& job) {
+    std::vector<std::string_view> names;
+    for (std::size_t at = 1; at < tree.size(); ++at) {
+      const auto id = static_cast<account_id>(at);
+      const bool known = table.open() || table.declared(id);
+      if (known && (table.per_user(id) || is_leaf(table, tree, id))) names.emplace_back(tree.name(id));
+    }
+    return detail::did_you_mean(job.account, names);
+  }
+};
+
+}  // namespace allot

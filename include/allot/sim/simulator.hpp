@@ -1,0 +1,256 @@
+#pragma once
+
+#include <allot/engine/scheduler.hpp>
+#include <allot/sim/detail/replica_set.hpp>
+#include <allot/sim/schedule.hpp>
+#include <allot/sim/workload.hpp>
+#include <numeric>
+#include <queue>
+#include <stdexcept>
+
+namespace allot::sim {
+
+/// Plays the host for a scheduler: it submits a workload's jobs, runs them, and obeys every
+/// decision. All events of one instant are delivered before the scheduler decides.
+template <class Scheduler, class Data>
+class simulator {
+ public:
+  /// The workload must outlive the simulator.
+  simulator(Scheduler scheduler, const workload<Data>& load)
+      : scheduler_{std::move(scheduler)},
+        load_{&load},
+        arrivals_(load.jobs.size()),
+        events_{load.events},
+        progress_(load.jobs.size()) {
+    out_.jobs.resize(load.jobs.size());
+    std::iota(arrivals_.begin(), arrivals_.end(), std::size_t{0});
+    std::stable_sort(arrivals_.begin(), arrivals_.end(), [&](std::size_t left, std::size_t right) {
+      return load.jobs[left].submit < load.jobs[right].submit;
+    });
+    std::stable_sort(events_.begin(), events_.end(),
+                     [](const node_event& left, const node_event& right) { return left.at < right.at; });
+    for (std::size_t which = 0; which < load.services.size(); ++which) {
+      replicas_.emplace_back(which);
+      next_demand_.emplace_back();
+    }
+  }
+
+  /// Plays every instant up to and including `time`, or to the end if that comes first.
+  void run_to(instant time) {
+    const instant until = load_->until.value_or(never);
+    for (instant now = next_instant(); now <= std::min(time, until) && !is_over(now);
+         now = next_instant()) {
+      play(now, now < until);
+      if (now == until) break;
+    }
+    if (time < until && time > now_ && !is_over(time)) play(time, true);
+  }
+
+  /// Plays to the end, and returns what happened.
+  [[nodiscard]] schedule finish() && {
+    run_to(never);
+    out_.end = load_->until.value_or(last_end_);
+    for (row& run : out_.runs) run.end = std::min(run.end, out_.end);
+    for (const detail::replica_set& service : replicas_) service.finish(out_.end, out_);
+    std::erase_if(out_.service_rows, [this](const row& late) { return late.start >= out_.end; });
+    for (row& stretch : out_.service_rows) stretch.end = std::min(stretch.end, out_.end);
+    std::stable_sort(out_.service_rows.begin(), out_.service_rows.end(),
+                     [](const row& left, const row& right) { return left.start < right.start; });
+    return std::move(out_);
+  }
+
+  [[nodiscard]] const Scheduler& scheduler() const { return scheduler_; }
+
+  /// What has happened so far. Runs that go on have no end yet.
+  [[nodiscard]] const schedule& so_far() const { return out_; }
+
+ private:
+  struct progress {
+    duration done{};
+    /// Its current run, and when that began to make progress.
+    std::size_t row = 0;
+    instant works_from{};
+    std::uint32_t attempt = 0;
+  };
+
+  /// The end of a run, as last foreseen.
+  struct exit {
+    instant at{};
+    std::size_t row = 0;
+    bool on_notice = false;
+
+    [[nodiscard]] bool operator>(const exit& other) const {
+      return std::tie(at, row) > std::tie(other.at, other.row);
+    }
+  };
+
+  /// With nothing running and nothing to come, jobs that wait this long will never start.
+  static constexpr duration stalled = std::chrono::hours{400 * 24};
+
+  [[nodiscard]] bool is_over(instant now) const {
+    if (now >= never) return true;
+    if (load_->until || arrived_ < arrivals_.size() || running_ > 0) return false;
+    return unfinished_ == 0 || (played_ == events_.size() && now > last_change_ + stalled);
+  }
+
+  [[nodiscard]] instant next_instant() {
+    while (!exits_.empty() && is_stale(exits_.top())) exits_.pop();
+    instant next = std::min(scheduler_.next_wakeup(), exits_.empty() ? never : exits_.top().at);
+    if (arrived_ < arrivals_.size()) next = std::min(next, load_->jobs[arrivals_[arrived_]].submit);
+    if (played_ < events_.size()) next = std::min(next, events_[played_].at);
+    for (std::size_t which = 0; which < replicas_.size(); ++which) {
+      next = std::min({next, next_demand_[which], replicas_[which].next_warm()});
+    }
+    return std::max(next, now_);
+  }
+
+  [[nodiscard]] bool is_stale(const exit& next) const {
+    const row& run = out_.runs[next.row];
+    return run.end != never || next.on_notice != (run.notice != never);
+  }
+
+  /// The last instant of a run with `until` only ends what is due.
+  void play(instant now, bool decide) {
+    now_ = now;
+    end_due_runs();
+    if (!decide) return;
+    for (; played_ < events_.size() && events_[played_].at <= now; ++played_) apply(events_[played_]);
+    for (std::size_t which = 0; which < replicas_.size(); ++which) report_demand(which);
+    for (; arrived_ < arrivals_.size() && load_->jobs[arrivals_[arrived_]].submit <= now; ++arrived_) {
+      submit(arrivals_[arrived_]);
+    }
+    do {
+      for (const decision& next : scheduler_.decide(now)) obey(next);
+      end_due_runs();
+    } while (scheduler_.next_wakeup() <= now);
+    for (detail::replica_set& service : replicas_) service.settle(now, out_);
+  }
+
+  void submit(std::size_t which) {
+    request_ = load_->jobs[which].request;
+    request_.id = which;
+    terms& agreed = out_.jobs[which];
+    agreed.submitted = true;
+    last_change_ = now_;
+    if (status answer = scheduler_.submit(now_, request_); !answer) {
+      agreed.rejected = true;
+      out_.rejections.push_back({which, std::move(answer)});
+      return;
+    }
+    const job_record& record = *scheduler_.view().find(which);
+    agreed.size = record.size;
+    agreed.min_runtime = record.min_runtime;
+    ++unfinished_;
+  }
+
+  void report_demand(std::size_t which) {
+    if (next_demand_[which] > now_) return;
+    const traffic& service = load_->services[which];
+    require(scheduler_.demand(now_, service.service, service.curve.at(now_)));
+    next_demand_[which] = service.curve.next_change(now_);
+  }
+
+  void apply(const node_event& event) {
+    last_change_ = now_;
+    const status answer = event.action == node_action::drain  ? scheduler_.drain(now_, event.node)
+                          : event.action == node_action::fail ? scheduler_.fail(now_, event.node)
+                                                              : scheduler_.restore(now_, event.node);
+    if (answer.code != error_code::duplicate) require(answer);
+    if (event.action != node_action::fail) return;
+    std::vector<run_id> hit;
+    scheduler_.view().each_holder({{event.node, all_gpus}},
+                                  [&](const run_record& run) { hit.push_back(run.id); });
+    for (const run_id run : hit) {
+      if (run.job >= first_service_id) {
+        stop_replica(run, outcome::lost);
+      } else {
+        end_run(progress_[run.job].row, ending::lost);
+      }
+    }
+  }
+
+  void obey(const decision& next) {
+    if (next.is_replica()) return obey_for_service(next);
+    progress& job = progress_[next.run.job];
+    if (next.what == action::start) {
+      job.row = out_.runs.size();
+      job.works_from = now_ + (job.attempt > 0 ? load_->restart : duration{});
+      job.attempt = next.run.attempt;
+      out_.runs.push_back(out_.begin_row(next.run.job, now_, next.gpus));
+      exits_.push({job.works_from + load_->jobs[next.run.job].length - job.done, job.row, false});
+      ++running_;
+    }
+    row& run = out_.runs[job.row];
+    if (next.what == action::preempt) {
+      run.notice = now_;
+      run.why = next.why;
+      exits_.push({now_ + load_->checkpoint, job.row, true});
+    } else if (next.funded) {
+      run.funded = now_;
+    }
+  }
+
+  /// Replicas stop at once, and those of time 0 are warm, as in a cluster that was already serving.
+  void obey_for_service(const decision& next) {
+    const std::size_t which = next.run.job - first_service_id;
+    if (which >= replicas_.size()) throw std::invalid_argument{"allot: a service has no traffic"};
+    if (next.what == action::preempt) return stop_replica(next.run, outcome::preempted);
+    const duration warmup = now_ > instant::zero() ? load_->services[which].warmup : duration{};
+    replicas_[which].launch({next.run, next.gpus, now_, now_ + warmup, next.funded});
+  }
+
+  void stop_replica(run_id run, outcome result) {
+    replicas_[run.job - first_service_id].stop(run, now_, out_);
+    require(scheduler_.released(now_, run, result));
+  }
+
+  void end_due_runs() {
+    for (; !exits_.empty() && exits_.top().at <= now_; exits_.pop()) {
+      if (is_stale(exits_.top())) continue;
+      end_run(exits_.top().row, exits_.top().on_notice ? ending::preempted : ending::completed);
+    }
+  }
+
+  void end_run(std::size_t which, ending how) {
+    row& run = out_.runs[which];
+    progress& job = progress_[run.owner];
+    run.end = last_end_ = last_change_ = now_;
+    run.outcome = how;
+    --running_;
+    if (how == ending::preempted) job.done += std::max(run.notice - job.works_from, duration{});
+    const outcome unfinished = how == ending::lost ? outcome::lost : outcome::preempted;
+    require(scheduler_.released(now_, {run.owner, job.attempt},
+                                how == ending::completed ? outcome::completed : unfinished));
+    if (scheduler_.view().find(run.owner) == nullptr) --unfinished_;
+  }
+
+  static void require(const status& answer) {
+    if (!answer) throw std::invalid_argument{"allot: " + answer.message};
+  }
+
+  Scheduler scheduler_;
+  const workload<Data>* load_;
+  schedule out_;
+  std::vector<std::size_t> arrivals_;
+  std::vector<node_event> events_;
+  std::vector<progress> progress_;
+  std::vector<detail::replica_set> replicas_;
+  std::vector<instant> next_demand_;
+  std::priority_queue<exit, std::vector<exit>, std::greater<>> exits_;
+  job<Data> request_;
+  std::size_t arrived_ = 0;
+  std::size_t played_ = 0;
+  std::size_t running_ = 0;
+  std::size_t unfinished_ = 0;
+  instant now_{};
+  instant last_end_{};
+  instant last_change_{};
+};
+
+/// Replays a workload through a scheduler.
+template <class Scheduler, class Data>
+[[nodiscard]] schedule simulate(Scheduler scheduler, const workload<Data>& load) {
+  return simulator{std::move(scheduler), load}.finish();
+}
+
+}  // namespace allot::sim

@@ -1,0 +1,179 @@
+#include "formats/config_toml.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "formats/text.hpp"
+#include "formats/values.hpp"
+#include "schedulers/replay.hpp"
+
+namespace allot::runtime {
+namespace {
+
+void read_nodes(toml_section section, cluster& machines) {
+  node next;
+  int count = 1;
+  section.read("count", count);
+  section.read("gpus", next.gpus);
+  section.read("model", next.model);
+  section.read("group", next.group);
+  section.read("name", next.name);
+  section.read("cost", next.cost);
+  section.read("nvlink", next.nvlink);
+  section.read("numa", next.numa);
+  section.finish({"gpus"});
+  if (count < 1) throw section.error("count", "count must be at least 1; remove the section for none");
+  if (std::int64_t{count} * next.gpus > max_cluster_gpus && next.gpus <= max_node_gpus) {
+    throw section.error("count", "a cluster has at most 1,000,000 GPUs");
+  }
+  try {
+    for (int added = 0; added < count; ++added) machines.add(next);
+  } catch (const config_error& wrong) {
+    throw section.error(wrong.subject(), wrong.what());
+  }
+}
+
+share read_share(toml_section& section, std::string_view key) {
+  const toml::node* node = section.find(key);
+  double weight = 1;
+  if (node == nullptr || node->is_number()) return section.read(key, weight) ? weight : 1;
+  const std::string_view text = node->is_string() ? trimmed(node->as_string()->get()) : "";
+  try {
+    if (!text.ends_with('%')) throw value_error{"it must be a percentage in quotes or a bare number"};
+    return percent{parse_number(trimmed(text.substr(0, text.size() - 1)), decimal_mark::unknown)};
+  } catch (const value_error& wrong) {
+    throw section.error(key, fmt::format("{}: {}; write a share like \"35%\", or a weight like 2",
+                                         in_quotes(key), wrong.what()));
+  }
+}
+
+/// In the order of the file, since ties in rank go to the account listed first.
+std::vector<budget> read_budgets(toml_section section, option_lines& lines) {
+  section.record_lines("budgets", lines);
+  std::vector<budget> all;
+  for (const auto& [key, value] : section.table()) {
+    budget& line = all.emplace_back(budget{.account = std::string{key.str()}});
+    if (!value.is_table()) {
+      line.share = read_share(section, key.str());
+      continue;
+    }
+    toml_section details{*value.as_table(), section.file(), "the budget " + in_quotes(key.str())};
+    line.share = read_share(details, "share");
+    details.read("cap_gpu_hours", line.cap_gpu_hours);
+    details.finish();
+  }
+  std::stable_sort(all.begin(), all.end(), [&](const budget& left, const budget& right) {
+    return lines["budgets." + left.account] < lines["budgets." + right.account];
+  });
+  return all;
+}
+
+void read_time_slice(toml_section section, time_slice& options, option_lines& lines) {
+  const bool has_default = section.read("default_min_runtime", options.default_min_runtime);
+  section.read("max_min_runtime", options.max_min_runtime);
+  section.read("grace", options.grace);
+  section.read("lend_idle", options.lend_idle);
+  section.read("rotate", options.rotate);
+  section.finish();
+  section.record_lines("time_slice", lines);
+  if (has_default && options.default_min_runtime > options.max_min_runtime) {
+    throw section.error("default_min_runtime",
+                        "default_min_runtime is above max_min_runtime, which is " +
+                            to_string(options.max_min_runtime) + "; lower it, or raise that");
+  }
+}
+
+void read_horizon(toml_section section, horizon<>& options, option_lines& lines) {
+  section.read("length", options.length);
+  section.read("step", options.step);
+  section.read("effort", options.effort);
+  section.read("depth", options.depth);
+  section.read("patience", options.patience);
+  section.finish();
+  section.record_lines("horizon", lines);
+}
+
+service read_service(toml_section section, option_lines& lines) {
+  service made;
+  section.read("name", made.name);
+  section.read("min_gpus", made.min_gpus);
+  section.read("max_gpus", made.max_gpus);
+  section.read("gpus_per_replica", made.gpus_per_replica);
+  section.read("warmup", made.warmup);
+  section.read("headroom", made.headroom);
+  section.read("max_swaps", made.max_swaps);
+  section.read("priority", made.priority);
+  section.read("account", made.account);
+  section.read("repeat", made.curve.repeat);
+  made.forecast = static_cast<forecast>(section.choice("forecast", {"history", "exact", "peak"}).value_or(0));
+  section.finish({"name"});
+  section.record_lines("services." + made.name, lines);
+  return made;
+}
+
+/// A service's account must have a share, or it would rank its whole branch last.
+void check_service_accounts(const presets::options& options) {
+  account_tree tree;
+  const share_table table{options.budgets.lines, tree};
+  std::vector<std::string_view> names;
+  for (std::size_t at = 1; at < tree.size(); ++at) names.emplace_back(tree.name(static_cast<account_id>(at)));
+  for (const service& next : options.realtime.services) {
+    if (table.open() || next.account.empty() || tree.find(next.account)) continue;
+    throw config_error{"services." + next.name + ".account",
+                       "the account " + in_quotes(next.account) + " is not under [budgets]" +
+                           detail::did_you_mean(next.account, names)};
+  }
+}
+
+}  // namespace
+
+config read_config(toml_section& top, option_lines& lines) {
+  config made;
+  presets::options& options = made.options;
+  const std::vector<std::string_view> policies = policy_names();
+  if (const auto chosen = top.choice("policy", policies)) made.policy = policies[*chosen];
+  for (const toml_section& nodes : top.sections("nodes")) read_nodes(nodes, made.machines);
+  options.budgets.lines = read_budgets(top.section("budgets"), lines);
+
+  toml_section fair = top.section("fair_share");
+  fair.read("window", options.ledger.window);
+  fair.read("tick", options.fair_share.tick);
+  fair.read("patience", options.fair_share.patience);
+  fair.finish();
+  fair.record_lines("fair_share", lines);
+
+  toml_section placement = top.section("placement");
+  placement.read("adjacent_nodes", options.placement.adjacent_nodes);
+  placement.finish();
+
+  read_time_slice(top.section("time_slice"), options.time_slice, lines);
+  read_horizon(top.section("horizon"), made.planner, lines);
+  options.realtime.step = made.planner.step;
+  options.realtime.grace = options.time_slice.grace;
+  for (const toml_section& service : top.sections("services")) {
+    options.realtime.services.push_back(read_service(service, lines));
+  }
+  return made;
+}
+
+void check_config(const config& given, const std::string& file, const option_lines& lines) {
+  if (given.machines.size() == 0) {
+    throw input_error{file, 1, "there are no nodes; add a [[nodes]] section with, say, gpus = 8"};
+  }
+  try {
+    check_options(given);
+    check_service_accounts(given.options);
+  } catch (const config_error& wrong) {
+    // An option that was left at its default is reported at its section.
+    std::string subject = wrong.subject();
+    auto found = lines.find(subject);
+    if (found == lines.end()) found = lines.lower_bound(subject.append("/"));
+    if (found == lines.end() || !found->first.starts_with(subject)) {
+      found = lines.find(wrong.subject().substr(0, wrong.subject().rfind('.')));
+    }
+    throw input_error{file, found != lines.end() ? found->second : 0, wrong.what()};
+  }
+}
+
+}  // namespace allot::runtime

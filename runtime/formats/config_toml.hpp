@@ -1,0 +1,14 @@
+#pragma once
+
+#include "formats/config.hpp"
+#include "formats/toml_section.hpp"
+
+namespace allot::runtime {
+
+/// Reads the keys of `top` that describe the cluster and its policies.
+[[nodiscard]] config read_config(toml_section& top, option_lines& lines);
+
+/// Throws `input_error`, at the option's line, unless the schedulers accept the options.
+void check_config(const config& given, const std::string& file, const option_lines& lines);
+
+}  // namespace allot::runtime

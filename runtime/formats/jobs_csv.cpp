@@ -1,0 +1,129 @@
+#include "formats/jobs_csv.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <allot/engine/detail/check_request.hpp>
+#include <array>
+#include <unordered_map>
+
+#include "formats/text.hpp"
+
+namespace allot::runtime {
+namespace {
+
+namespace column {
+enum : std::size_t {
+  id, submit, duration, gpus, account, priority, user, nodes, min_runtime, resumable, estimate,
+  model, observed_start, kind,
+};
+}  // namespace column
+
+constexpr std::array<csv_column, 14> columns{{
+    {"id", true}, {"submit", true, true}, {"duration", true, true}, {"gpus", true, true},
+    {"account"}, {"priority", false, true}, {"user"}, {"nodes", false, true},
+    {"min_runtime", false, true}, {"resumable"}, {"estimate", false, true}, {"model"},
+    {"observed_start", false, true}, {"kind"},
+}};
+
+/// Reads times that are all durations, or all dates.
+class time_reader {
+ public:
+  explicit time_reader(conventions style) : style_{style} {}
+
+  instant operator()(std::string_view text) {
+    if (!looks_like_date(text)) {
+      expect(form::offset, text);
+      return parse_duration(text, style_.decimal);
+    }
+    const timestamp found = parse_date(text, style_.dates);
+    expect(found.has_zone ? form::zoned_date : form::date, text);
+    return found.time;
+  }
+
+  [[nodiscard]] bool has_dates() const { return seen_.value_or(form::offset) != form::offset; }
+
+ private:
+  enum class form { offset, date, zoned_date };
+
+  void expect(form found, std::string_view text) {
+    constexpr std::array names{"a time from the start", "a date with no zone", "a date with a zone"};
+    if (!seen_) seen_ = found;
+    if (found == *seen_) return;
+    throw value_error{fmt::format("{} is {}, but the first row has {}; write them all alike",
+                                  in_quotes(text), names.at(index_of(found)), names.at(index_of(*seen_)))};
+  }
+
+  conventions style_;
+  std::optional<form> seen_;
+};
+
+bool is_interactive(std::string_view text) {
+  constexpr std::array<std::string_view, 4> kinds{"training", "batch_inference", "quantization",
+                                                  "interactive"};
+  std::string kind = lower_case(text);
+  std::replace(kind.begin(), kind.end(), ' ', '_');
+  if (std::count(kinds.begin(), kinds.end(), kind) == 0) {
+    throw value_error{in_quotes(text) + " is not training, batch_inference, quantization or interactive" +
+                      detail::did_you_mean(kind, kinds)};
+  }
+  return kind == "interactive";
+}
+
+sim::task<> read_job(const csv_table& table, std::size_t row, time_reader& times) {
+  const decimal_mark mark = table.style().decimal;
+  const auto length = [mark](std::string_view text) { return parse_duration(text, mark); };
+  const auto count = [mark](std::string_view text) { return parse_count(text, mark); };
+  const auto number = [mark](std::string_view text) { return parse_number(text, mark); };
+  const auto words = [](std::string_view text) { return std::string{text}; };
+
+  sim::task<> task{.name = table.read(row, column::id, words).value_or(""),
+                   .submit = table.read(row, column::submit, std::ref(times)).value_or(instant{}),
+                   .length = table.read(row, column::duration, length).value_or(duration{})};
+  job<>& request = task.request;
+  request.gpus = table.read(row, column::gpus, count).value_or(0);
+  request.nodes = table.read(row, column::nodes, count).value_or(0);
+  request.account = table.read(row, column::account, words).value_or("default");
+  request.user = table.cell(row, column::user);
+  request.model = table.cell(row, column::model);
+  request.priority = table.read(row, column::priority, number).value_or(1);
+  request.min_runtime = table.read(row, column::min_runtime, length);
+  request.estimate = table.read(row, column::estimate, length);
+  request.resumable = table.read(row, column::resumable, parse_flag).value_or(true);
+  if (table.read(row, column::kind, is_interactive).value_or(false)) request.resumable = false;
+  if (const status checked = detail::check_request(request); !checked) {
+    throw table.error(row, checked.message);
+  }
+  return task;
+}
+
+}  // namespace
+
+job_list read_jobs(const std::filesystem::path& file, conventions given,
+                   std::vector<std::string>& notes) {
+  const csv_table table{file, columns, given, notes};
+  time_reader times{table.style()};
+  job_list list;
+  list.jobs.reserve(table.rows());
+  std::unordered_map<std::string_view, std::size_t> line_of_id(table.rows());
+  instant earliest = never;
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    const sim::task<>& task = list.jobs.emplace_back(read_job(table, row, times));
+    list.lines.push_back(table.line(row));
+    earliest = std::min(earliest, task.submit);
+    const auto [first, fresh] = line_of_id.emplace(table.cell(row, column::id), table.line(row));
+    if (!fresh) {
+      throw table.error(row, fmt::format("the id {} is also on line {}; give each job its own",
+                                         in_quotes(task.name), first->second));
+    }
+  }
+  for (std::size_t row = 0; times.has_dates() && row < table.rows(); ++row) {
+    list.jobs[row].submit -= earliest;
+    if (list.jobs[row].submit > std::chrono::hours{100 * 365 * 24}) {
+      throw table.error(row, "submit: it is over 100 years after the earliest job; check the year");
+    }
+  }
+  return list;
+}
+
+}  // namespace allot::runtime

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <toml++/toml.h>
+
+#include <allot/core/time.hpp>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/input_error.hpp"
+
+namespace allot::runtime {
+
+/// Where each option stands, by the name that a `config_error` gives it.
+using option_lines = std::map<std::string, std::size_t>;
+
+/// One table of a TOML file. It remembers which keys were asked for, so that `finish` can refuse
+/// the others and name the nearest. Every failure is an `input_error` with the line.
+class toml_section {
+ public:
+  toml_section(const toml::table& table, std::string file, std::string name)
+      : table_{&table}, file_{std::move(file)}, name_{std::move(name)} {}
+
+  /// Each leaves `value` alone if the key is absent, and returns whether it was there.
+  bool read(std::string_view key, std::string& value);
+  bool read(std::string_view key, bool& value);
+  bool read(std::string_view key, int& value);
+  bool read(std::string_view key, double& value);
+  bool read(std::string_view key, duration& value);
+  bool read(std::string_view key, std::vector<int>& value);
+
+  template <class Value>
+  bool read(std::string_view key, std::optional<Value>& value) {
+    Value found{};
+    if (!read(key, found)) return false;
+    value = found;
+    return true;
+  }
+
+  /// The position of the key's text among `choices`.
+  [[nodiscard]] std::optional<std::size_t> choice(std::string_view key,
+                                                  const std::vector<std::string_view>& choices);
+
+  /// `[key]`, empty if it is absent; and each `[[key]]`.
+  [[nodiscard]] toml_section section(std::string_view key);
+  [[nodiscard]] std::vector<toml_section> sections(std::string_view key);
+
+  /// The value of any type, or null.
+  [[nodiscard]] const toml::node* find(std::string_view key);
+  [[nodiscard]] const toml::table& table() const { return *table_; }
+  [[nodiscard]] const std::string& file() const { return file_; }
+
+  /// Refuses keys that were never asked for, then insists on the `required` ones.
+  void finish(const std::vector<std::string_view>& required = {}) const;
+
+  /// Records the line of each key as `prefix.key`.
+  void record_lines(const std::string& prefix, option_lines& lines) const;
+
+  /// At the key's line, or at the section's if it is absent.
+  [[nodiscard]] input_error error(std::string_view key, const std::string& message) const;
+
+ private:
+  [[nodiscard]] input_error wrong_type(std::string_view key, std::string_view expected) const;
+
+  const toml::table* table_;
+  std::string file_;
+  std::string name_;
+  std::vector<std::string> known_;
+};
+
+/// Throws `input_error`.
+[[nodiscard]] toml::table parse_toml(const std::string& file);
+
+}  // namespace allot::runtime

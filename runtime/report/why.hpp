@@ -1,0 +1,23 @@
+#pragma once
+
+#include <allot/core/explanation.hpp>
+#include <functional>
+#include <string>
+
+namespace allot::runtime {
+
+/// The answer to "why is this job where it is?".
+struct why_report {
+  std::string job{};
+  instant at{};
+  /// `waiting`, `running`, `borrowing` or `leaving`; or how the job ended, or `not_submitted`.
+  std::string state{};
+  explanation details{};
+  /// The name of a job or a service.
+  std::function<std::string(job_id)> name_of{};
+};
+
+[[nodiscard]] std::string why_text(const why_report& report);
+[[nodiscard]] std::string why_json(const why_report& report);
+
+}  // namespace allot::runtime
