@@ -19,10 +19,12 @@ std::size_t position_of(const sim::workload<>& load, const std::string& name) {
     if (job.name == name) return names.size();
     names.emplace_back(job.name);
   }
-  throw input_error{"--why: there is no job " + in_quotes(name) + detail::did_you_mean(name, names)};
+  throw input_error{"--why: there is no job " + in_quotes(name) +
+                    detail::did_you_mean(name, names)};
 }
 
-instant time_asked(const sim::workload<>& load, std::size_t job, const std::optional<std::string>& at) {
+instant time_asked(const sim::workload<>& load, std::size_t job,
+                   const std::optional<std::string>& at) {
   try {
     const instant time = at ? parse_duration(*at) : load.jobs[job].submit;
     if (time < load.until.value_or(never)) return time;
@@ -34,7 +36,8 @@ instant time_asked(const sim::workload<>& load, std::size_t job, const std::opti
 }
 
 /// The scheduler forgets a job when it ends, so the schedule has to answer.
-void explain_absence(const sim::schedule& done, std::size_t job, instant submit, why_report& report) {
+void explain_absence(const sim::schedule& done, std::size_t job, instant submit,
+                     why_report& report) {
   explanation& details = report.details;
   report.state = "not_submitted";
   details.summary = "It is not submitted until " + to_string(submit) + ".";
@@ -65,7 +68,8 @@ why_report ask_why(const scenario& given, std::string_view policy, const std::st
   const std::size_t asked = position_of(load, job);
   why_report report{.job = job, .at = time_asked(load, asked, at)};
   report.name_of = [&load](job_id id) {
-    return id >= first_service_id ? load.services[id - first_service_id].service : load.jobs[id].name;
+    return id >= first_service_id ? load.services[id - first_service_id].service
+                                  : load.jobs[id].name;
   };
   const std::unique_ptr<replay> simulation = start_replay(policy, given.setup, load);
   simulation->run_to(report.at);

@@ -27,8 +27,9 @@ void tell_rejections(const scenario& given, const result& run) {
   constexpr std::size_t shown = 10;
   const std::vector<sim::rejection>& all = run.schedule.rejections;
   for (const sim::rejection& refused : std::span{all}.first(std::min(all.size(), shown))) {
-    tell(fmt::format("{}:{}: {} rejects {}: {}", given.jobs_file, given.job_lines[refused.job], run.policy,
-                     in_quotes(given.load.jobs[refused.job].name), refused.reason.message));
+    tell(fmt::format("{}:{}: {} rejects {}: {}", given.jobs_file, given.job_lines[refused.job],
+                     run.policy, in_quotes(given.load.jobs[refused.job].name),
+                     refused.reason.message));
   }
   if (all.size() > shown) {
     tell(fmt::format("{} rejects {} more; --schedule lists them", run.policy, all.size() - shown));
@@ -36,7 +37,8 @@ void tell_rejections(const scenario& given, const result& run) {
 }
 
 std::string tables(const scenario& given, std::span<const result> results) {
-  return fmt::format("{} jobs on {} GPUs\n\n{}\n{}", as_count(static_cast<double>(given.load.jobs.size())),
+  return fmt::format("{} jobs on {} GPUs\n\n{}\n{}",
+                     as_count(static_cast<double>(given.load.jobs.size())),
                      as_count(given.setup.machines.gpus()),
                      figures_table(results, !given.load.services.empty()), accounts_table(results));
 }
@@ -77,7 +79,8 @@ std::string simulate(const simulate_options& options) {
   }
   const std::vector<result> results = run_policies({policy}, given.setup, given.load);
   if (options.schedule) {
-    write_text(*options.schedule, schedule_csv(given.setup.machines, given.load, results[0].schedule));
+    write_text(*options.schedule,
+               schedule_csv(given.setup.machines, given.load, results[0].schedule));
   }
   tell_rejections(given, results[0]);
   return options.json ? result_json(results[0]) : tables(given, results);

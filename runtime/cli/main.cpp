@@ -58,12 +58,14 @@ void add_simulate(CLI::App& app, command_line& line) {
   add_optional(command, "--policy", "NAME", options.policy, std::string{"One of "} + policy_list);
   add_optional(command, "--schedule", "FILE", options.schedule, "Write every run to this CSV file");
   add_optional(command, "--why", "JOB", options.why, "Explain this job instead of the figures");
-  add_optional(command, "--at", "TIME", options.at, "When to explain it; by default, at submission");
+  add_optional(command, "--at", "TIME", options.at,
+               "When to explain it; by default, at submission");
   command.get_option("--at")->needs("--why");
   command.get_option("--why")->excludes("--schedule");
   command.add_flag("--json", options.json, "Print JSON");
-  command.footer("Examples:\n  allot simulate examples/squatting --schedule runs.csv\n"
-                 "  allot simulate examples/squatting --why train-3 --at 90m");
+  command.footer(
+      "Examples:\n  allot simulate examples/squatting --schedule runs.csv\n"
+      "  allot simulate examples/squatting --why train-3 --at 90m");
   command.callback([&line] { line.chosen = [&line] { return simulate(line.simulate); }; });
 }
 
@@ -103,7 +105,8 @@ int run(int count, char** arguments) {
     return app.exit(wrong) == 0 ? 0 : exit_bad_input;
   }
   const std::string result = line.chosen();
-  if (std::fwrite(result.data(), 1, result.size(), stdout) != result.size() || std::fflush(stdout) != 0) {
+  if (std::fwrite(result.data(), 1, result.size(), stdout) != result.size() ||
+      std::fflush(stdout) != 0) {
     throw std::system_error{errno, std::generic_category(), "cannot write the result"};
   }
   return 0;

@@ -23,7 +23,8 @@ void read_nodes(toml_section section, cluster& machines) {
   section.read("nvlink", next.nvlink);
   section.read("numa", next.numa);
   section.finish({"gpus"});
-  if (count < 1) throw section.error("count", "count must be at least 1; remove the section for none");
+  if (count < 1)
+    throw section.error("count", "count must be at least 1; remove the section for none");
   if (std::int64_t{count} * next.gpus > max_cluster_gpus && next.gpus <= max_node_gpus) {
     throw section.error("count", "a cluster has at most 1,000,000 GPUs");
   }
@@ -40,7 +41,8 @@ share read_share(toml_section& section, std::string_view key) {
   if (node == nullptr || node->is_number()) return section.read(key, weight) ? weight : 1;
   const std::string_view text = node->is_string() ? trimmed(node->as_string()->get()) : "";
   try {
-    if (!text.ends_with('%')) throw value_error{"it must be a percentage in quotes or a bare number"};
+    if (!text.ends_with('%'))
+      throw value_error{"it must be a percentage in quotes or a bare number"};
     return percent{parse_number(trimmed(text.substr(0, text.size() - 1)), decimal_mark::unknown)};
   } catch (const value_error& wrong) {
     throw section.error(key, fmt::format("{}: {}; write a share like \"35%\", or a weight like 2",
@@ -106,7 +108,8 @@ service read_service(toml_section section, option_lines& lines) {
   section.read("priority", made.priority);
   section.read("account", made.account);
   section.read("repeat", made.curve.repeat);
-  made.forecast = static_cast<forecast>(section.choice("forecast", {"history", "exact", "peak"}).value_or(0));
+  made.forecast =
+      static_cast<forecast>(section.choice("forecast", {"history", "exact", "peak"}).value_or(0));
   section.finish({"name"});
   section.record_lines("services." + made.name, lines);
   return made;
@@ -117,7 +120,8 @@ void check_service_accounts(const presets::options& options) {
   account_tree tree;
   const share_table table{options.budgets.lines, tree};
   std::vector<std::string_view> names;
-  for (std::size_t at = 1; at < tree.size(); ++at) names.emplace_back(tree.name(static_cast<account_id>(at)));
+  for (std::size_t at = 1; at < tree.size(); ++at)
+    names.emplace_back(tree.name(static_cast<account_id>(at)));
   for (const service& next : options.realtime.services) {
     if (table.open() || next.account.empty() || tree.find(next.account)) continue;
     throw config_error{"services." + next.name + ".account",

@@ -78,8 +78,16 @@ class record_reader {
 /// `Min Runtime` and `min-runtime` both name `min_runtime`.
 std::string column_name(std::string_view header) {
   std::string name = lower_case(trimmed(header.substr(header.starts_with('#') ? 1 : 0)));
-  std::replace_if(name.begin(), name.end(), [](char next) { return next == ' ' || next == '-'; }, '_');
+  std::replace_if(
+      name.begin(), name.end(), [](char next) { return next == ' ' || next == '-'; }, '_');
   return name;
+}
+
+/// Short names have too many neighbours, such as `notes` and `nodes`, to count as misspelt.
+bool is_misspelling(std::string_view name, const csv_column& column) {
+  const std::size_t allowed = column.name.size() > 7 ? 2 : 1;
+  return (column.required || column.name.size() > 5) &&
+         detail::edit_distance(name.substr(0, 64), column.name) <= allowed;
 }
 
 struct header_place {
@@ -100,10 +108,12 @@ header_place find_header(std::string_view text, std::span<const csv_column> colu
     for (const char delimiter : {',', ';', '\t', '|'}) {
       record_reader reader{candidate, delimiter, line};
       reader.next();
-      const auto known = std::count_if(columns.begin(), columns.end(), [&](const csv_column& column) {
-        return std::any_of(reader.fields().begin(), reader.fields().end(),
-                           [&](const std::string& field) { return column_name(field) == column.name; });
-      });
+      const auto known =
+          std::count_if(columns.begin(), columns.end(), [&](const csv_column& column) {
+            return std::any_of(
+                reader.fields().begin(), reader.fields().end(),
+                [&](const std::string& field) { return column_name(field) == column.name; });
+          });
       if (known > best.known_columns) best = {from_here, line, delimiter, known};
     }
   }
@@ -126,11 +136,14 @@ csv_table::csv_table(const std::filesystem::path& file, std::span<const csv_colu
   const std::string text = read_text(file);
   const header_place place = find_header(text, columns);
   if (place.known_columns == 0) {
-    throw input_error{file_, 1, "there is no header; begin the file with " + required_names(columns)};
+    throw input_error{file_, 1,
+                      "there is no header; begin the file with " + required_names(columns)};
   }
-  const std::string_view title = std::string_view{text}.substr(0, text.size() - place.from_here.size());
+  const std::string_view title =
+      std::string_view{text}.substr(0, text.size() - place.from_here.size());
   if (title.find_first_not_of("\n \t,;|\"") != std::string_view::npos) {
-    notes.push_back(fmt::format("{}:{}: the lines above this header are taken as a title", file_, place.line));
+    notes.push_back(
+        fmt::format("{}:{}: the lines above this header are taken as a title", file_, place.line));
   }
   record_reader reader{place.from_here, place.delimiter, place.line};
   reader.next();
@@ -139,8 +152,9 @@ csv_table::csv_table(const std::filesystem::path& file, std::span<const csv_colu
   while (reader.next()) {
     const record& fields = reader.fields();
     if (!reader.complete()) {
-      throw input_error{file_, reader.line(), "a quote opens here and never closes; close it, and "
-                                              "write a quote inside a field as \"\""};
+      throw input_error{file_, reader.line(),
+                        "a quote opens here and never closes; close it, and "
+                        "write a quote inside a field as \"\""};
     }
     // Files that were joined repeat their header.
     const bool blank = std::all_of(fields.begin(), fields.end(), std::mem_fn(&std::string::empty));
@@ -149,7 +163,8 @@ csv_table::csv_table(const std::filesystem::path& file, std::span<const csv_colu
   settle_style();
 }
 
-void csv_table::match_header(const record& header, std::size_t line, std::vector<std::string>& notes) {
+void csv_table::match_header(const record& header, std::size_t line,
+                             std::vector<std::string>& notes) {
   header_width_ = header.size();
   in_file_.assign(columns_.size(), absent);
   std::vector<std::string> unknown;
@@ -159,8 +174,10 @@ void csv_table::match_header(const record& header, std::size_t line, std::vector
                                      [&](const csv_column& next) { return next.name == name; });
     if (column == columns_.end()) {
       if (!name.empty()) unknown.push_back(name);
-    } else if (std::exchange(in_file_[static_cast<std::size_t>(column - columns_.begin())], at) != absent) {
-      throw input_error{file_, line, "the column " + in_quotes(name) + " is there twice; remove one"};
+    } else if (std::exchange(in_file_[static_cast<std::size_t>(column - columns_.begin())], at) !=
+               absent) {
+      throw input_error{file_, line,
+                        "the column " + in_quotes(name) + " is there twice; remove one"};
     }
   }
   for (std::size_t column = 0; column < columns_.size(); ++column) {
@@ -168,13 +185,15 @@ void csv_table::match_header(const record& header, std::size_t line, std::vector
     if (in_file_[column] != absent) continue;
     const std::string_view wanted = columns_[column].name;
     for (const std::string& name : unknown) {
-      if (detail::edit_distance(name.substr(0, 64), wanted) > (wanted.size() > 6 ? 2 : 1)) continue;
-      throw input_error{file_, line, fmt::format("there is no column {}; did you mean {}?",
-                                                 in_quotes(name), in_quotes(wanted))};
+      if (!is_misspelling(name, columns_[column])) continue;
+      throw input_error{file_, line,
+                        fmt::format("there is no column {}; did you mean {}?", in_quotes(name),
+                                    in_quotes(wanted))};
     }
     if (columns_[column].required) {
-      throw input_error{file_, line, fmt::format("the column {} is missing; the header needs {}",
-                                                 in_quotes(wanted), required_names(columns_))};
+      throw input_error{file_, line,
+                        fmt::format("the column {} is missing; the header needs {}",
+                                    in_quotes(wanted), required_names(columns_))};
     }
   }
   for (const std::string& name : unknown) {
@@ -188,7 +207,8 @@ void csv_table::add_row(const record& fields, std::size_t line) {
     if (fields[at].empty()) continue;
     throw input_error{file_, line,
                       fmt::format("the row has {} fields, and the header {}; put quotes around a "
-                                  "field that holds the delimiter", fields.size(), header_width_)};
+                                  "field that holds the delimiter",
+                                  fields.size(), header_width_)};
   }
   for (const std::size_t at : in_file_) {
     if (at == absent) continue;
@@ -201,7 +221,8 @@ void csv_table::add_row(const record& fields, std::size_t line) {
 
 void csv_table::settle_style() {
   for (std::size_t column = 0; column < columns_.size(); ++column) {
-    for (std::size_t row = 0; columns_[column].numeric && in_row_[column] != absent && row < rows(); ++row) {
+    for (std::size_t row = 0; columns_[column].numeric && in_row_[column] != absent && row < rows();
+         ++row) {
       const std::string_view text = cell(row, column);
       if (text.find_first_of(".,/-") == std::string_view::npos) continue;
       if (looks_like_date(text)) {

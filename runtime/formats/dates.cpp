@@ -43,7 +43,8 @@ class scanner {
   }
 
   void skip_spaces() {
-    while (one_of(" ") != 0 || word("\xC2\xA0") || word("\xE2\x80\xAF")) {}
+    while (one_of(" ") != 0 || word("\xC2\xA0") || word("\xE2\x80\xAF")) {
+    }
   }
 
   [[nodiscard]] bool done() const { return rest_.empty(); }
@@ -134,15 +135,18 @@ date_order date_evidence(std::string_view text) {
 
 timestamp parse_date(std::string_view text, date_order order) {
   const auto wrong = [&] {
-    return value_error{in_quotes(text) + " is not a date; write it like 2026-03-04 15:30:00, with "
-                                         "Z or +02:00 after it for a zone"};
+    return value_error{in_quotes(text) +
+                       " is not a date; write it like 2026-03-04 15:30:00, with "
+                       "Z or +02:00 after it for a zone"};
   };
   scanner in{text};
   const std::optional<written_date> written = scan_date(in);
   if (!written) throw wrong();
-  if (order == date_order::unknown && !written->year_first() && written->parts[0] != written->parts[1]) {
-    throw value_error{in_quotes(text) + " could have the day or the month first; set date_order = "
-                                        "\"dmy\" or \"mdy\" under [workload]"};
+  if (order == date_order::unknown && !written->year_first() &&
+      written->parts[0] != written->parts[1]) {
+    throw value_error{in_quotes(text) +
+                      " could have the day or the month first; set date_order = "
+                      "\"dmy\" or \"mdy\" under [workload]"};
   }
   const date::year_month_day day = calendar_day(*written, order);
   if (!day.ok() || day.year() < date::year{1970}) throw wrong();

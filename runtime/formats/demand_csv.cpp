@@ -54,17 +54,23 @@ void read_demand(const std::filesystem::path& file, conventions given, std::span
     const std::size_t which = table.read(row, column::service, position).value_or(0);
     const int gpus = table.read(row, column::gpus, level).value_or(0);
     if (const duration repeat = services[which].curve.repeat; repeat > duration{} && at >= repeat) {
-      throw table.error(row, fmt::format("time: {} is not before the service's repeat of {}; remove "
-                                         "the row, or lengthen the repeat", to_string(at), to_string(repeat)));
+      throw table.error(row,
+                        fmt::format("time: {} is not before the service's repeat of {}; remove "
+                                    "the row, or lengthen the repeat",
+                                    to_string(at), to_string(repeat)));
     }
-    const level_row& first = levels[which].emplace(at, level_row{gpus, table.line(row)}).first->second;
+    const level_row& first =
+        levels[which].emplace(at, level_row{gpus, table.line(row)}).first->second;
     if (first.gpus != gpus) {
-      throw table.error(row, fmt::format("line {} gives this service another level at the same time; "
-                                         "remove one", first.line));
+      throw table.error(row,
+                        fmt::format("line {} gives this service another level at the same time; "
+                                    "remove one",
+                                    first.line));
     }
   }
   for (std::size_t which = 0; which < services.size(); ++which) {
-    for (const auto& [at, row] : levels[which]) services[which].curve.points.push_back({at, row.gpus});
+    for (const auto& [at, row] : levels[which])
+      services[which].curve.points.push_back({at, row.gpus});
   }
 }
 

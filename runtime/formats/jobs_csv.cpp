@@ -14,16 +14,38 @@ namespace {
 
 namespace column {
 enum : std::size_t {
-  id, submit, duration, gpus, account, priority, user, nodes, min_runtime, resumable, estimate,
-  model, observed_start, kind,
+  id,
+  submit,
+  duration,
+  gpus,
+  account,
+  priority,
+  user,
+  nodes,
+  min_runtime,
+  resumable,
+  estimate,
+  model,
+  observed_start,
+  kind,
 };
 }  // namespace column
 
 constexpr std::array<csv_column, 14> columns{{
-    {"id", true}, {"submit", true, true}, {"duration", true, true}, {"gpus", true, true},
-    {"account"}, {"priority", false, true}, {"user"}, {"nodes", false, true},
-    {"min_runtime", false, true}, {"resumable"}, {"estimate", false, true}, {"model"},
-    {"observed_start", false, true}, {"kind"},
+    {"id", true},
+    {"submit", true, true},
+    {"duration", true, true},
+    {"gpus", true, true},
+    {"account"},
+    {"priority", false, true},
+    {"user"},
+    {"nodes", false, true},
+    {"min_runtime", false, true},
+    {"resumable"},
+    {"estimate", false, true},
+    {"model"},
+    {"observed_start", false, true},
+    {"kind"},
 }};
 
 /// Reads times that are all durations, or all dates.
@@ -47,11 +69,13 @@ class time_reader {
   enum class form { offset, date, zoned_date };
 
   void expect(form found, std::string_view text) {
-    constexpr std::array names{"a time from the start", "a date with no zone", "a date with a zone"};
+    constexpr std::array names{"a time from the start", "a date with no zone",
+                               "a date with a zone"};
     if (!seen_) seen_ = found;
     if (found == *seen_) return;
     throw value_error{fmt::format("{} is {}, but the first row has {}; write them all alike",
-                                  in_quotes(text), names.at(index_of(found)), names.at(index_of(*seen_)))};
+                                  in_quotes(text), names.at(index_of(found)),
+                                  names.at(index_of(*seen_)))};
   }
 
   conventions style_;
@@ -64,7 +88,8 @@ bool is_interactive(std::string_view text) {
   std::string kind = lower_case(text);
   std::replace(kind.begin(), kind.end(), ' ', '_');
   if (std::count(kinds.begin(), kinds.end(), kind) == 0) {
-    throw value_error{in_quotes(text) + " is not training, batch_inference, quantization or interactive" +
+    throw value_error{in_quotes(text) +
+                      " is not training, batch_inference, quantization or interactive" +
                       detail::did_you_mean(kind, kinds)};
   }
   return kind == "interactive";

@@ -64,7 +64,8 @@ void add_jobs(scenario& made, const fs::path& file, conventions style, bool exac
   }
 }
 
-void read_workload(toml_section section, scenario& made, const std::optional<fs::path>& other_jobs) {
+void read_workload(toml_section section, scenario& made,
+                   const std::optional<fs::path>& other_jobs) {
   const std::optional<fs::path> jobs = read_path(section, "jobs");
   const std::optional<fs::path> demand = read_path(section, "demand");
   bool exact_estimates = false;
@@ -91,11 +92,13 @@ void read_workload(toml_section section, scenario& made, const std::optional<fs:
     read_demand(existing(*demand, section, "demand"), style, options.realtime.services, made.notes);
   }
   if (other_jobs || jobs) {
-    add_jobs(made, other_jobs ? *other_jobs : existing(*jobs, section, "jobs"), style, exact_estimates);
+    add_jobs(made, other_jobs ? *other_jobs : existing(*jobs, section, "jobs"), style,
+             exact_estimates);
   } else if (!made.load.until) {
-    throw input_error{section.file(), std::max<std::size_t>(1, section.table().source().begin.line),
-                      "there are no jobs; add jobs = \"jobs.csv\" under [workload], pass --jobs, or "
-                      "set until to replay only services"};
+    throw input_error{
+        section.file(), std::max<std::size_t>(1, section.table().source().begin.line),
+        "there are no jobs; add jobs = \"jobs.csv\" under [workload], pass --jobs, or "
+        "set until to replay only services"};
   }
 }
 
@@ -112,7 +115,8 @@ scenario read_scenario(const fs::path& path, const std::optional<fs::path>& jobs
   option_lines lines;
   scenario made{.setup = read_config(top, lines), .files = {file}};
   if (top.read("until", made.load.until) && made.load.until == duration::zero()) {
-    throw top.error("until", "until must be later than 0s; remove it to run until the last job ends");
+    throw top.error("until",
+                    "until must be later than 0s; remove it to run until the last job ends");
   }
   const toml_section workload = top.section("workload");
   const std::vector<toml_section> events = top.sections("events");

@@ -28,7 +28,8 @@ std::string schedule_csv(const cluster& machines, const sim::workload<>& load,
                    gpu_list(machines, done.gpus(run)), to_string(run.outcome));
   };
   for (const sim::row& run : done.runs) add(load.jobs[run.owner].name, run);
-  for (const sim::row& stretch : done.service_rows) add(load.services[stretch.owner].service, stretch);
+  for (const sim::row& stretch : done.service_rows)
+    add(load.services[stretch.owner].service, stretch);
   for (const sim::rejection& refused : done.rejections) {
     text += csv_field(load.jobs[refused.job].name) + ",,,,,,rejected\n";
   }

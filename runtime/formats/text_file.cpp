@@ -69,11 +69,13 @@ std::string decode(std::string bytes, const fs::path& file) {
   if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("\xD0\xCF\x11\xE0")) {
     throw input_error{file, 0, "it is a workbook or an archive; save or unpack it as plain text"};
   }
-  if (bytes.starts_with("\x1F\x8B")) throw input_error{file, 0, "it is compressed; run gunzip on it"};
+  if (bytes.starts_with("\x1F\x8B"))
+    throw input_error{file, 0, "it is compressed; run gunzip on it"};
   std::optional<std::string> text;
   if (const char* wide = wide_encoding(bytes)) {
     text = to_utf8(bytes, wide);
-  } else if (std::all_of(bytes.begin(), bytes.end(), [](char byte) { return (byte & 0x80) == 0; })) {
+  } else if (std::all_of(bytes.begin(), bytes.end(),
+                         [](char byte) { return (byte & 0x80) == 0; })) {
     text = std::move(bytes);
   } else {
     text = to_utf8(bytes, "UTF-8");

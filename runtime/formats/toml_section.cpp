@@ -111,7 +111,8 @@ std::optional<std::size_t> toml_section::choice(std::string_view key,
 toml_section toml_section::section(std::string_view key) {
   static const toml::table empty;
   const toml::node* node = find(key);
-  if (node != nullptr && !node->is_table()) throw wrong_type(key, fmt::format("a section, [{}]", key));
+  if (node != nullptr && !node->is_table())
+    throw wrong_type(key, fmt::format("a section, [{}]", key));
   return {node != nullptr ? *node->as_table() : empty, file_, fmt::format("[{}]", key)};
 }
 

@@ -114,8 +114,8 @@ std::optional<double> seconds_on_clock(std::string_view text) {
   const std::string_view minutes = detail::take_until(text, ':');
   if (!is_digits(days) || !is_digits(hours) || !is_digits(minutes)) return std::nullopt;
   if (text.empty() && !has_days) {
-    throw value_error{fmt::format("{} could be hours or minutes; write HH:MM:SS, or a unit as in 90m",
-                                  in_quotes(original))};
+    throw value_error{fmt::format(
+        "{} could be hours or minutes; write HH:MM:SS, or a unit as in 90m", in_quotes(original))};
   }
   std::string rest{text.empty() ? "0" : text};
   std::replace(rest.begin(), rest.end(), ',', '.');
@@ -146,7 +146,8 @@ double parse_number(std::string_view text, decimal_mark mark) {
 
 int parse_count(std::string_view text, decimal_mark mark) {
   const std::optional<double> value = written_number(text, mark);
-  if (!value || *value != std::floor(*value)) throw value_error{in_quotes(text) + " is not a whole number"};
+  if (!value || *value != std::floor(*value))
+    throw value_error{in_quotes(text) + " is not a whole number"};
   if (*value < 0) throw value_error{in_quotes(text) + " is negative"};
   if (*value > 1e9) throw value_error{in_quotes(text) + " is too large"};
   return static_cast<int>(*value);
@@ -169,7 +170,8 @@ duration parse_duration(std::string_view text, decimal_mark mark) {
                                                       : seconds_with_units(text, mark);
   }
   if (seconds) return from_seconds(*seconds);
-  throw value_error{in_quotes(text) + (text.starts_with('-') ? " is negative" : " is not a duration") +
+  throw value_error{in_quotes(text) +
+                    (text.starts_with('-') ? " is negative" : " is not a duration") +
                     "; write seconds, or text such as 90s, 15m, 1h30m, 7d or 01:30:00"};
 }
 

@@ -39,7 +39,8 @@ inline constexpr auto cluster_figures = std::to_array<figure<all>>({
     {"utilization_first_day", "", member<&all::utilization_first_day>, as_percent},
     {"fill", "GPUs at work, of those wanted (fill)", member<&all::fill>, as_percent},
     {"goodput", "Job time not lost to switching (goodput)", member<&all::goodput>, as_percent},
-    {"fragmentation", "GPUs free but scattered (fragmentation)", member<&all::fragmentation>, as_percent},
+    {"fragmentation", "GPUs free but scattered (fragmentation)", member<&all::fragmentation>,
+     as_percent},
     {"value", "Priority-weighted work (value)", member<&all::value>, as_amount},
     {"impact", "Top priorities' time running (impact)", member<&all::impact>, as_percent},
     {"delivered", "Owed GPU time delivered", member<&all::delivered>, as_percent},
@@ -52,8 +53,10 @@ inline constexpr auto cluster_figures = std::to_array<figure<all>>({
     {"wide_wait_p90_s", "  of jobs on 32 GPUs or more", member<&all::wide_wait_p90_s>, as_wait},
     {"unmet_share", "Realtime demand unmet", member<&all::unmet_share>, as_percent, true},
     {"unmet_gpu_hours", "  in GPU-hours", member<&all::unmet_gpu_hours>, as_amount, true},
-    {"service_idle_gpu_hours", "GPU-hours that services held idle", member<&all::service_idle_gpu_hours>, as_amount, true},
-    {"static_idle_gpu_hours", "  that a static reservation would", member<&all::static_idle_gpu_hours>, as_amount, true},
+    {"service_idle_gpu_hours", "GPU-hours that services held idle",
+     member<&all::service_idle_gpu_hours>, as_amount, true},
+    {"static_idle_gpu_hours", "  that a static reservation would",
+     member<&all::static_idle_gpu_hours>, as_amount, true},
 });
 
 inline constexpr auto account_figures = std::to_array<figure<own>>({

@@ -72,11 +72,13 @@ std::string accounts_table(std::span<const result> results) {
   if (results.size() > 1) add_column("Policy", [](const line& next) { return *next.policy; });
   for (const auto& figure : account_figures) {
     if (figure.label.empty() || (figure.of_services && !charges_services)) continue;
-    add_column(figure.label, [&](const line& next) { return figure.show(figure.get(*next.account)); });
+    add_column(figure.label,
+               [&](const line& next) { return figure.show(figure.get(*next.account)); });
   }
-  std::string text = aligned(rows, results.size() > 1 ? 2 : 1) +
-                     "\nAmounts are GPU-hours. An account is owed its share while it asks for it; the "
-                     "rest is unclaimed.\n";
+  std::string text =
+      aligned(rows, results.size() > 1 ? 2 : 1) +
+      "\nAmounts are GPU-hours. An account is owed its share while it asks for it; the "
+      "rest is unclaimed.\n";
   if (const double spare = results.front().figures.unassigned_share; spare > 0) {
     text += "The budgets give " + as_percent(spare) + " of the cluster to no account.\n";
   }

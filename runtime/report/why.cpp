@@ -25,16 +25,18 @@ table_rows facts(const why_report& report) {
   table_rows rows;
   if (details.why != cause::none) rows.push_back({"Cause", std::string{to_string(details.why)}});
   if (report.state == "waiting") {
-    rows.push_back({"GPUs", fmt::format("needs {}; {} free; {} short of its best block", details.gpus,
+    rows.push_back({"GPUs", fmt::format("needs {}; {} free; {} short", details.gpus,
                                         details.free_gpus, details.shortfall)});
-    rows.push_back({"Expected start",
-                    details.expected_start ? when(*details.expected_start, report.at) : "not within a year"});
+    rows.push_back({"Expected start", details.expected_start
+                                          ? when(*details.expected_start, report.at)
+                                          : "not within a year"});
     rows.push_back({"Latest start", details.latest_start ? when(*details.latest_start, report.at)
                                                          : "none is guaranteed"});
   } else if (details.expected_start) {
     rows.push_back({"Expected start", when(*details.expected_start, report.at)});
   }
-  if (details.protected_until) rows.push_back({"Protected until", when(*details.protected_until, report.at)});
+  if (details.protected_until)
+    rows.push_back({"Protected until", when(*details.protected_until, report.at)});
   if (details.interrupted && details.interrupted->for_job) {
     rows.push_back({"Last yielded to", report.name_of(*details.interrupted->for_job)});
   }
@@ -44,7 +46,8 @@ table_rows facts(const why_report& report) {
 table_rows standings(const explanation& details) {
   table_rows rows{{"Account", "Share", "Used", "Promised", "Rank"}};
   for (const standing& level : details.standings) {
-    rows.push_back({level.account, as_percent(level.share), as_amount(level.used_gpu_hours) + " GPU-h",
+    rows.push_back({level.account, as_percent(level.share),
+                    as_amount(level.used_gpu_hours) + " GPU-h",
                     as_amount(level.promised_gpu_hours) + " GPU-h",
                     fmt::format("{} of {}", level.rank, level.siblings)});
   }
@@ -55,7 +58,8 @@ table_rows obstacles(const why_report& report) {
   table_rows rows{{"In the way", "Account", "GPUs", ""}};
   for (const obstacle& next : report.details.in_the_way) {
     const std::string time = when(next.until, report.at);
-    const std::string holds = next.until <= report.at ? "runs unprotected" : "holds them until " + time;
+    const std::string holds =
+        next.until <= report.at ? "runs unprotected" : "holds them until " + time;
     rows.push_back({report.name_of(next.job), next.account, std::to_string(next.gpus),
                     next.claim ? "has claimed them from " + time : holds});
   }
@@ -66,7 +70,9 @@ table_rows obstacles(const why_report& report) {
 
 std::string why_text(const why_report& report) {
   const explanation& details = report.details;
-  std::string text = printable(fmt::format("{} at {}: {}", report.job, to_string(report.at), details.summary)) + "\n";
+  std::string text =
+      printable(fmt::format("{} at {}: {}", report.job, to_string(report.at), details.summary)) +
+      "\n";
   if (const table_rows rows = facts(report); !rows.empty()) text += "\n" + aligned(rows, 2);
   if (!details.standings.empty()) text += "\n" + aligned(standings(details));
   if (!details.in_the_way.empty()) text += "\n" + aligned(obstacles(report), 4);
@@ -98,9 +104,10 @@ std::string why_json(const why_report& report) {
                        {"retry_at_s", time_json(refused->retry_at)}};
   }
   if (const auto& notice = details.interrupted) {
-    made["interruption"] = {{"cause", to_string(notice->why)},
-                            {"at_s", time_json(notice->at)},
-                            {"for_job", notice->for_job ? json(report.name_of(*notice->for_job)) : json{}}};
+    made["interruption"] = {
+        {"cause", to_string(notice->why)},
+        {"at_s", time_json(notice->at)},
+        {"for_job", notice->for_job ? json(report.name_of(*notice->for_job)) : json{}}};
   }
   for (const standing& level : details.standings) {
     made["standings"].push_back({{"account", level.account},

@@ -23,7 +23,8 @@ class replay_of final : public replay {
 };
 
 template <class Scheduler>
-[[nodiscard]] std::unique_ptr<replay> make_replay(Scheduler scheduler, const sim::workload<>& load) {
+[[nodiscard]] std::unique_ptr<replay> make_replay(Scheduler scheduler,
+                                                  const sim::workload<>& load) {
   return std::make_unique<replay_of<Scheduler>>(std::move(scheduler), load);
 }
 

@@ -107,7 +107,8 @@ class block {
  private:
   void copy_inline(const block& other) {
     size_ = other.size_;
-    for (std::size_t at = 0; size_ <= inline_.size() && at < size_; ++at) inline_[at] = other.inline_[at];
+    for (std::size_t at = 0; size_ <= inline_.size() && at < size_; ++at)
+      inline_[at] = other.inline_[at];
   }
 
   [[nodiscard]] slice* data() { return size_ <= inline_.size() ? inline_.data() : spilled_.data(); }

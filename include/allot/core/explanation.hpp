@@ -60,7 +60,7 @@ struct explanation {
   std::string summary{};
   int gpus = 0;
   int free_gpus = 0;
-  /// How many more GPUs must be free for the job's best block.
+  /// How many more GPUs must come free at least; with a claim, how many of its own.
   int shortfall = 0;
   /// Waiting jobs that go before this one, as ranks stand.
   int jobs_ahead = 0;

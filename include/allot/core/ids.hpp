@@ -29,9 +29,7 @@ enum class user_id : std::uint32_t {};
 
 /// The array position behind a dense id or handle.
 template <class Id>
-  requires std::is_enum_v<Id>
-[[nodiscard]] constexpr std::size_t index_of(Id id) {
-  return static_cast<std::size_t>(id);
-}
+requires std::is_enum_v<Id>
+[[nodiscard]] constexpr std::size_t index_of(Id id) { return static_cast<std::size_t>(id); }
 
 }  // namespace allot

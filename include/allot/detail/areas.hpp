@@ -1,9 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <allot/core/cluster.hpp>
 #include <allot/detail/bits.hpp>
 #include <allot/detail/name_table.hpp>
-#include <algorithm>
 #include <vector>
 
 namespace allot::detail {

@@ -40,7 +40,8 @@ class cycle : public view<Machine> {
   void tighten(const claim_record& seen, instant from) {
     claim_record& claim = machine_.held.claims[seen.handle];
     claim.touched = false;
-    if (from >= claim.from || this->timeline().collides(claim.gpus, from, claim.from, claim.handle)) {
+    if (from >= claim.from ||
+        this->timeline().collides(claim.gpus, from, claim.from, claim.handle)) {
       return;
     }
     machine_.held.detach(claim);
@@ -115,7 +116,9 @@ class cycle : public view<Machine> {
       const room* found = search.find();
       if (found == nullptr) return nullptr;
       const instant until = found->clear_at + job.span();
-      if (!this->timeline().collides(found->gpus, now(), until, job.claim, job.shield() == duration::zero())) return found;
+      if (!this->timeline().collides(found->gpus, now(), until, job.claim,
+                                     job.shield() == duration::zero()))
+        return found;
       from = found->clear_at;
     }
   }
@@ -137,8 +140,9 @@ class cycle : public view<Machine> {
   /// Funds a job that runs on borrowed GPUs, if they can be promised to it.
   bool try_fund(const job_record& job) {
     const run_record& run = (*this)[job.run];
-    const bool allowed = std::all_of(run.gpus.begin(), run.gpus.end(),
-                                     [&](const slice& part) { return this->allows(job, part.node); });
+    const bool allowed = std::all_of(run.gpus.begin(), run.gpus.end(), [&](const slice& part) {
+      return this->allows(job, part.node);
+    });
     return allowed && enact([&](auto& change) { return change.fund(run); });
   }
 

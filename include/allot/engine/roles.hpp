@@ -35,7 +35,7 @@ struct state_type {
   using type = no_state;
 };
 template <class Policy>
-  requires requires { typename Policy::state; }
+requires requires { typename Policy::state; }
 struct state_type<Policy> {
   using type = typename Policy::state;
 };
@@ -47,7 +47,9 @@ using state_t = typename detail::state_type<Policy>::type;
 // One concept for each role. `Cycle::view_type` is what the hooks that only answer are given.
 
 template <class Policy, class Cycle>
-concept setup_policy = requires(const Policy& policy, Cycle& cycle) { policy.set_up(cycle); };
+concept setup_policy = requires(const Policy& policy, Cycle& cycle) {
+  policy.set_up(cycle);
+};
 
 template <class Policy, class View>
 concept terms_policy = requires(const Policy& policy, const View& view, application& job) {
@@ -121,10 +123,14 @@ concept blockage_policy = requires(const Policy& policy, Cycle& cycle, const job
 };
 
 template <class Policy, class Cycle>
-concept upkeep_policy = requires(const Policy& policy, Cycle& cycle) { policy.upkeep(cycle); };
+concept upkeep_policy = requires(const Policy& policy, Cycle& cycle) {
+  policy.upkeep(cycle);
+};
 
 template <class Policy, class Cycle>
-concept planner_policy = requires(const Policy& policy, Cycle& cycle) { policy.plan(cycle); };
+concept planner_policy = requires(const Policy& policy, Cycle& cycle) {
+  policy.plan(cycle);
+};
 
 template <class Policy, class View, class Event>
 concept observer_policy = requires(const Policy& policy, const Event& what, state_t<Policy>& state,

@@ -125,7 +125,17 @@ class scheduler {
   static void set_up(machine_type& machine) {
     cycle<machine_type> first{machine};
     machine.tick = forever;
-    machine.policies.template each<role::setup>([&](const auto& policy) { policy.set_up(first); });
+    // So that the order of policies does not matter here, placers are ready before any other asks
+    // them, and all look again if one has added accounts.
+    const auto set_up_each = [&](bool placers) {
+      machine.policies.template each<role::setup>([&]<class Policy>(const Policy& policy) {
+        if (detail::plays<Policy, role::placer> == placers) policy.set_up(first);
+      });
+    };
+    const std::size_t accounts = machine.accounts.size();
+    set_up_each(true);
+    set_up_each(false);
+    if (machine.accounts.size() > accounts) set_up_each(false);
     machine.register_accounts(false);
     machine.rank_all();
     machine.unsettled = true;
@@ -154,8 +164,8 @@ class scheduler {
     const run_handle handle =
         job->is_service() ? machine_.replica_ids.find(detail::world::replica_key(run)) : job->run;
     if (handle == run_handle::none || view()[handle].id != run) {
-      return {error_code::stale,
-              "attempt " + std::to_string(run.attempt) + " of " + name(run.job) + " is not running"};
+      return {error_code::stale, "attempt " + std::to_string(run.attempt) + " of " + name(run.job) +
+                                     " is not running"};
     }
     return at(now, [&] { apply(machine_.held.runs[handle]); });
   }
@@ -194,9 +204,10 @@ class scheduler {
 /// `Data` is the type of the host's own fields in each job.
 template <class Data = no_data, class... Policies>
 [[nodiscard]] auto make_scheduler(cluster machines, const Policies&... policies) {
-  return boost::hana::unpack(detail::composed(policies...), [&]<class... Flat>(const Flat&... flat) {
-    return scheduler<Data, Flat...>{std::move(machines), flat...};
-  });
+  return boost::hana::unpack(detail::composed(policies...),
+                             [&]<class... Flat>(const Flat&... flat) {
+                               return scheduler<Data, Flat...>{std::move(machines), flat...};
+                             });
 }
 
 }  // namespace allot

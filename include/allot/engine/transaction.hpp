@@ -132,7 +132,8 @@ class transaction {
   [[nodiscard]] std::vector<step>& steps() { return machine_.work.steps; }
   [[nodiscard]] instant now() const { return machine_.now; }
 
-  [[nodiscard]] bool fits(const job_record& job, const block& gpus, bool funded, instant from, instant until) {
+  [[nodiscard]] bool fits(const job_record& job, const block& gpus, bool funded, instant from,
+                          instant until) {
     const bool unprotected = job.shield(funded) == duration::zero();
     return open_ && !job.cancelled && machine_.suits(job.size, gpus) &&
            !held().timeline().collides(gpus, from, until, job.claim, unprotected);

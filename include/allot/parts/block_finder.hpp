@@ -132,7 +132,9 @@ class block_finder {
     const auto inside = [&](node_id node) {
       return node < nodes_.size() && detail::has_bit(area.nodes, node);
     };
-    const auto whole = [&](node_id node) { return inside(node) && pool[node] == nodes_[node].gpus; };
+    const auto whole = [&](node_id node) {
+      return inside(node) && pool[node] == nodes_[node].gpus;
+    };
     int least_room = INT_MAX;
     for (node_id first = 0, end = 0; first < nodes_.size(); first = end + 1) {
       int room = 0;

@@ -10,8 +10,8 @@ namespace allot {
 
 /// Learns a service's daily and weekly pattern from the demand that it has seen.
 ///
-/// It keeps the peak of each quarter of an hour for eight days. It predicts from the last three days,
-/// or from the last week while that has been the better guide.
+/// It keeps the peak of each quarter of an hour for eight days. It predicts from the last three
+/// days, or from the last week while that has been the better guide.
 class demand_history {
  public:
   static constexpr duration bin = std::chrono::minutes{15};

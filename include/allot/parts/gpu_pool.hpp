@@ -79,7 +79,8 @@ class gpu_pool {
     return {rows_.data() + number * words_, words_};
   }
 
-  /// The rows that list a node with these GPUs: row 0 if it is whole, else one for each run's length.
+  /// The rows that list a node with these GPUs: row 0 if it is whole, else one for each run's
+  /// length.
   [[nodiscard]] std::uint64_t rows_for(node_id node, gpu_mask gpus) const {
     if (std::popcount(gpus) == sizes_[node]) return 1;
     std::uint64_t rows = 0;

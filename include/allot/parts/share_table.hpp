@@ -27,7 +27,7 @@ inline namespace literals {
 
 /// A percentage of the cluster, or a weight that splits what percentages leave of the parent.
 struct share {
-  constexpr share(double weight = 1) : value{weight} {}                     // NOLINT(*-explicit-*)
+  constexpr share(double weight = 1) : value{weight} {}                   // NOLINT(*-explicit-*)
   constexpr share(percent part) : value{part.value}, is_percent{true} {}  // NOLINT(*-explicit-*)
 
   double value;

@@ -24,7 +24,8 @@ class timeline {
   explicit timeline(node_id nodes = 0) : nodes_(nodes) {}
 
   void add(claim_handle claim, const block& gpus, instant from, instant until, bool firm = true) {
-    for (const slice& part : gpus) nodes_[part.node].push_back({claim, firm, part.gpus, from, until});
+    for (const slice& part : gpus)
+      nodes_[part.node].push_back({claim, firm, part.gpus, from, until});
   }
 
   void remove(claim_handle claim, const block& gpus) {

@@ -35,7 +35,8 @@ struct backfill {
     if (job.has_claim()) return verdict::pass;
     if (give_up(cycle, own)) return verdict::acted;
     const room* found = cycle.find_soonest(job, [&](const run_record& run) {
-      return run.is_replica() ? never : std::max(cycle.now(), run.started + cycle[run.job].expected);
+      return run.is_replica() ? never
+                              : std::max(cycle.now(), run.started + cycle[run.job].expected);
     });
     if (found == nullptr) return verdict::pass;
     own.holder = job.id;

@@ -7,7 +7,8 @@
 namespace allot {
 
 /// Enforces each budget's `cap_gpu_hours`. A funded run is granted only if used + promised + its
-/// minimum runtime fits under every cap above it. At a cap, runs get notice as their protection ends.
+/// minimum runtime fits under every cap above it. At a cap, runs get notice as their protection
+/// ends.
 struct caps {
   using roles = allot::roles<role::setup, role::admission, role::gate, role::filter, role::upkeep,
                              role::observer<event::account_added>>;

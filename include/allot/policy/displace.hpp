@@ -7,11 +7,19 @@ namespace allot {
 /// Who may take an unprotected run's GPUs under the time-slice contract: any funded job if the run
 /// is unfunded; else a better-ranked account, or a higher priority or a short job in its own.
 struct displace {
-  using roles = allot::roles<role::setup, role::displacement>;
+  using roles =
+      allot::roles<role::setup, role::displacement, role::observer<event::protection_ended>>;
   static constexpr bool reads_only_shapes = true;
 
   /// Equal jobs of one account also take turns.
   bool rotate = false;
+
+  /// When a run of each account last outlived its protection.
+  using state = detail::table<account_id, instant>;
+
+  static void observe(const event::protection_ended& what, state& own, const auto& view) {
+    if (what.run.state == run_state::exposed) own.ensure(what.run.account) = view.now();
+  }
 
   void set_up(auto& cycle) const {
     if (rotate) cycle.tick_every(std::chrono::minutes{5});
@@ -29,16 +37,18 @@ struct displace {
       return job.priority > holder.priority ? cause::priority : cause::none;
     }
     if (job.is_short() && !holder.is_short()) return cause::short_job;
-    return rotate && holder.resumable && has_its_turn(view, job, holder, run) ? cause::rotation
-                                                                               : cause::none;
+    const bool turns = rotate && holder.resumable && has_its_turn(view, job, holder);
+    return turns ? cause::rotation : cause::none;
   }
 
  private:
   /// A job that was just rotated out waits a turn. Otherwise it would push out the next expired
   /// run at once, and that one the next.
   [[nodiscard]] static bool has_its_turn(const auto& view, const job_record& job,
-                                         const job_record& holder, const run_record& run) {
-    return job.interrupted.why != cause::rotation || run.safe_until > job.since ||
+                                         const job_record& holder) {
+    const state& expiries = state_of<displace>(view);
+    return job.interrupted.why != cause::rotation ||
+           (expiries.has(job.account) && expiries[job.account] > job.since) ||
            view.last_tick() - job.since >= holder.min_runtime;
   }
 };

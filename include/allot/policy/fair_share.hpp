@@ -30,7 +30,8 @@ struct fair_share {
     if (tick <= duration::zero() || !in_range(tick)) {
       throw config_error{"fair_share.tick", "the tick must be longer than 0s"};
     }
-    if (!in_range(patience)) throw config_error{"fair_share.patience", "patience cannot be negative"};
+    if (!in_range(patience))
+      throw config_error{"fair_share.patience", "patience cannot be negative"};
     cycle.tick_every(std::min(tick, policy_of<ledger>(cycle).window / 24));
   }
 

@@ -9,7 +9,8 @@ namespace allot {
 struct decaying_value {
   duration half_life = std::chrono::hours{24};
 
-  [[nodiscard]] double operator()(const auto& /*view*/, const job_record& job, instant start) const {
+  [[nodiscard]] double operator()(const auto& /*view*/, const job_record& job,
+                                  instant start) const {
     const double halvings = to_hours(start - job.since) / to_hours(half_life);
     return job.priority * job.size.gpus * to_hours(job.expected) * std::exp2(-halvings);
   }
@@ -18,7 +19,8 @@ struct decaying_value {
 /// Plans all waiting jobs on a grid of GPUs by time, around services' forecasts, for the most
 /// value. It plans again at each event and starts only what is due now.
 ///
-/// `value(view, job, start)` is what a job is worth if it starts then. It should not rise with time.
+/// `value(view, job, start)` is what a job is worth if it starts then. It should not rise with
+/// time.
 template <class Value = decaying_value>
 struct horizon {
   using roles = allot::roles<role::setup, role::planner>;
@@ -46,10 +48,12 @@ struct horizon {
       throw config_error{"horizon.step", "the step must be above 0s and at most 30d"};
     }
     if (length < step || length / step > 1000) {
-      throw config_error{"horizon.length", "the length must be from 1 to 1,000 steps of " + to_string(step)};
+      throw config_error{"horizon.length",
+                         "the length must be from 1 to 1,000 steps of " + to_string(step)};
     }
     if (effort < 0) throw config_error{"horizon.effort", "effort cannot be negative"};
-    if (depth < 1 || depth > 10'000) throw config_error{"horizon.depth", "depth is from 1 to 10,000"};
+    if (depth < 1 || depth > 10'000)
+      throw config_error{"horizon.depth", "depth is from 1 to 10,000"};
     if (!in_range(patience)) throw config_error{"horizon.patience", "patience cannot be negative"};
     detail::planner_memory& memory = state_of<horizon>(cycle).memory;
     memory.layout = detail::word_layout{cycle.cluster()};

@@ -8,9 +8,9 @@ namespace allot {
 /// Counts each account's funded GPU time over a sliding window, and the time promised to it.
 /// Every account includes those below it.
 struct ledger {
-  using roles = allot::roles<
-      role::setup, role::observer<event::funded, event::protection_ended, event::released,
-                                  event::claimed, event::unclaimed>>;
+  using roles =
+      allot::roles<role::setup, role::observer<event::funded, event::protection_ended,
+                                               event::released, event::claimed, event::unclaimed>>;
 
   duration window = std::chrono::hours{7 * 24};
 
@@ -46,6 +46,7 @@ struct ledger {
   static void observe(const event::funded& what, state& own, const auto& view) {
     view.accounts().climb(what.run.account, [&](account_id account) {
       own.books.open(account, view.now(), what.run.rate, what.job.promise());
+      own.books.earmark(account, deposit(what.job, what.run));
     });
   }
 
@@ -60,6 +61,7 @@ struct ledger {
     if (!what.run.is_funded()) return;
     view.accounts().climb(what.run.account, [&](account_id account) {
       own.books.close(account, view.now(), what.run.rate);
+      own.books.earmark(account, -deposit(what.job, what.run));
       if (what.result == outcome::never_started) {
         own.books.refund(account, view.now(), what.run.rate, what.run.funded_at);
       }
@@ -75,6 +77,13 @@ struct ledger {
   }
 
  private:
+  /// A run that is never interrupted has no end of protection to count down to. Its minimum runtime
+  /// stands as promised until it ends, so that a burst of them still moves ranks.
+  [[nodiscard]] static gpu_time deposit(const job_record& job, const run_record& run) {
+    if (job.is_service() || job.protection.minimum != forever) return 0;
+    return run.rate * std::min(job.min_runtime, longest_min_runtime).count();
+  }
+
   static void earmark(state& own, const auto& view, account_id leaf, gpu_time amount) {
     view.accounts().climb(leaf, [&](account_id account) { own.books.earmark(account, amount); });
   }

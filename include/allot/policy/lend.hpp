@@ -5,7 +5,8 @@
 namespace allot {
 
 /// Places unfunded jobs last, on what no funded job could use. With `idle`, a resumable job may
-/// borrow such GPUs too: it starts unfunded, keeps its turn, and is funded in place when that comes.
+/// borrow such GPUs too: it starts unfunded, keeps its turn, and is funded in place when that
+/// comes.
 struct lend {
   using roles = allot::roles<role::lender>;
   static constexpr bool reads_only_shapes = true;

@@ -37,9 +37,12 @@ struct preempt {
                          (run.idle ? 0 : 2) + (holder.resumable ? 0 : 1);
     const int beside = std::popcount(view.free_on(run.gpus.begin()->node));
     const int gained = std::min(run.width + beside, job.size.gpus);
-    return {static_cast<double>(dearness), static_cast<double>(std::max(0, run.width - job.size.gpus)),
-            static_cast<double>(-gained), static_cast<double>(run.width),
-            -lateness(view, run.account), static_cast<double>(run.is_funded() ? run.safe_until.count() : 0)};
+    return {static_cast<double>(dearness),
+            static_cast<double>(std::max(0, run.width - job.size.gpus)),
+            static_cast<double>(-gained),
+            static_cast<double>(run.width),
+            -lateness(view, run.account),
+            static_cast<double>(run.is_funded() ? run.safe_until.count() : 0)};
   }
 
  private:

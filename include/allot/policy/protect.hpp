@@ -25,9 +25,10 @@ struct protect {
   static status admit(const auto& view, const application& job) {
     const duration most = policy_of<min_runtimes>(view).max_min_runtime;
     if (job.min_runtime <= most) return {};
-    return {error_code::refused, (job.states_min_runtime ? "its min_runtime of " : "its default min_runtime of ") + to_string(job.min_runtime) +
-                                     " is above max_min_runtime; ask for " + to_string(most) +
-                                     " or less"};
+    return {error_code::refused,
+            (job.states_min_runtime ? "its min_runtime of " : "its default min_runtime of ") +
+                to_string(job.min_runtime) + " is above max_min_runtime; ask for " +
+                to_string(most) + " or less"};
   }
 
   [[nodiscard]] protection protection_for(const auto& /*view*/, const job_record& job) const {

@@ -6,8 +6,8 @@
 
 namespace allot {
 
-/// Keeps part of a busy cluster on loan, so that short jobs and accounts that are behind always find
-/// GPUs that can be cleared at once.
+/// Keeps part of a busy cluster on loan, so that short jobs and accounts that are behind always
+/// find GPUs that can be cleared at once.
 ///
 /// An account is owed its share while it asks for it. Once it has had more than that in the window,
 /// its long resumable jobs borrow instead of being promised GPUs, until enough is on loan.
@@ -18,7 +18,7 @@ struct ration {
 
   /// Nothing is held back until this part of the healthy GPUs is protected.
   double when_protected = 0.4;
-  /// Nor while this part runs unfunded.
+  /// Nor while this part runs unfunded. Where that is less than a node, nor is a job that is wider.
   double on_loan = 0.125;
 
   struct state {
@@ -32,7 +32,8 @@ struct ration {
 
   static void set_up(auto& cycle) {
     const duration window = std::max(policy_of<ledger>(cycle).window, duration{1});
-    if (state& own = state_of<ration>(cycle); own.accounts.size() == 0) own.owed = usage_ledger{window};
+    if (state& own = state_of<ration>(cycle); own.accounts.size() == 0)
+      own.owed = usage_ledger{window};
   }
 
   static void observe(const event::submitted& what, state& own, const auto& view) {
@@ -46,10 +47,13 @@ struct ration {
   }
 
   [[nodiscard]] std::optional<refusal> refuse(const auto& view, const job_record& job) const {
-    if (job.is_short() || job.has_claim() || job.promoted || !view.loan_for(job)) return std::nullopt;
+    if (job.is_short() || job.has_claim() || job.promoted || !view.loan_for(job))
+      return std::nullopt;
     const int borrowed = job.is_running() && !view[job.run].is_funded() ? job.size.gpus : 0;
+    const double wanted = on_loan * view.healthy_gpus();
     if (view.gpus_in(run_state::safe) < when_protected * view.healthy_gpus() ||
-        view.unfunded_gpus() - borrowed >= on_loan * view.healthy_gpus()) {
+        view.unfunded_gpus() - borrowed >= wanted ||
+        std::min(job.size.gpus, view.cluster()[0].gpus) > wanted) {
       return std::nullopt;
     }
     const state& own = state_of<ration>(view);
@@ -72,15 +76,16 @@ struct ration {
     if (!job.is_funded()) return;
     const std::int64_t capacity = view.cluster().capacity();
     const std::int64_t asked = own.accounts[job.account].asked += gpus;
-    const auto allowance =
-        static_cast<std::int64_t>(state_of<shares>(view).of(job.account) * static_cast<double>(capacity));
+    const auto allowance = static_cast<std::int64_t>(state_of<shares>(view).of(job.account) *
+                                                     static_cast<double>(capacity));
     const std::int64_t mean_rate = capacity / view.cluster().gpus();
     own.owed.open(job.account, view.now(),
                   std::min(asked * mean_rate, allowance) - own.owed.rate(job.account));
   }
 
   /// Priority must work inside an account however much that has had.
-  [[nodiscard]] static bool outranks_own_run(const auto& view, const state& own, const job_record& job) {
+  [[nodiscard]] static bool outranks_own_run(const auto& view, const state& own,
+                                             const job_record& job) {
     if (job.is_running() || job.priority <= own.accounts[job.account].lowest_priority) return false;
     const auto runs = view.runs(run_state::exposed);
     return std::any_of(runs.begin(), runs.end(), [&](run_handle run) {

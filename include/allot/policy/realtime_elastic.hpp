@@ -9,10 +9,10 @@ namespace allot {
 /// Gives each service the replicas that its demand needs, and leaves the troughs to batch work.
 /// Services come first but never break a promise, so GPUs that a forecast needs are claimed ahead.
 struct realtime_elastic {
-  using roles = allot::roles<
-      role::setup, role::admission, role::upkeep,
-      role::observer<event::demand, event::submitted, event::started, event::noticed,
-                     event::released, event::unclaimed, event::health_changed>>;
+  using roles =
+      allot::roles<role::setup, role::admission, role::upkeep,
+                   role::observer<event::demand, event::submitted, event::started, event::noticed,
+                                  event::released, event::unclaimed, event::health_changed>>;
   using state = detail::services_state;
 
   std::vector<service> services{};
@@ -48,10 +48,11 @@ struct realtime_elastic {
     const gpu_pool& left = state_of<realtime_elastic>(view).left_for_jobs;
     block found;
     if (services.empty() || view.place(left, job.size, found)) return {};
-    return {error_code::too_large,
-            "the job needs " + detail::counted(job.size.gpus, "GPU") + ", and services always hold " +
-                std::to_string(view.cluster().gpus() - left.count()) + " of the " +
-                std::to_string(view.cluster().gpus()) + ", which leaves no such block"};
+    return {error_code::too_large, "the job needs " + detail::counted(job.size.gpus, "GPU") +
+                                       ", and services always hold " +
+                                       std::to_string(view.cluster().gpus() - left.count()) +
+                                       " of the " + std::to_string(view.cluster().gpus()) +
+                                       ", which leaves no such block"};
   }
 
   void upkeep(auto& cycle) const {
@@ -121,7 +122,8 @@ struct realtime_elastic {
     }
     own.services[which].record = record.handle;
     own.services[which].fluid = planned && options.gpus_per_replica == 1 &&
-                                options.warmup == duration::zero() && options.forecast != forecast::peak;
+                                options.warmup == duration::zero() &&
+                                options.forecast != forecast::peak;
   }
 
   /// Takes what services always hold from the cluster's end, as they will when they start.
@@ -134,7 +136,8 @@ struct realtime_elastic {
     for (const bool required : {true, false}) {
       for (const std::size_t which : own.by_priority) {
         const service& options = services[which];
-        const int minimum = (options.min_gpus + options.gpus_per_replica - 1) / options.gpus_per_replica;
+        const int minimum =
+            (options.min_gpus + options.gpus_per_replica - 1) / options.gpus_per_replica;
         const int always = detail::service_needs{options, own.services[which].seen, {}}.least();
         for (int left = required ? minimum : always - minimum; left > 0; --left) {
           const auto* found = pick(which);
@@ -143,7 +146,7 @@ struct realtime_elastic {
           own.left_for_jobs.remove(found->gpus);
         }
         if (block found; required && !cycle.place(gpu_pool::full(cycle.cluster()),
-                                      {.gpus = options.gpus_per_replica}, found)) {
+                                                  {.gpus = options.gpus_per_replica}, found)) {
           throw too_large(options, "gpus_per_replica", cycle.cluster());
         }
       }

@@ -40,7 +40,8 @@ struct reserve {
   static void set_up(auto& cycle) { cycle.tick_every(std::chrono::minutes{5}); }
 
   static void observe(const event::claimed& what, state& own, const auto& /*view*/) {
-    if (what.claim.kind == claim_kind::reservation) own.accounts.ensure(what.job.account).holds = true;
+    if (what.claim.kind == claim_kind::reservation)
+      own.accounts.ensure(what.job.account).holds = true;
   }
 
   static void observe(const event::unclaimed& what, state& own, const auto& /*view*/) {
@@ -91,7 +92,8 @@ struct reserve {
   static void improve_one(auto& cycle, state& own) {
     std::erase_if(own.holders, [&](job_handle holder) {
       const job_record& job = cycle[holder];
-      return job.size.gpus == 1 || !job.has_claim() || cycle[job.claim].kind != claim_kind::reservation;
+      return job.size.gpus == 1 || !job.has_claim() ||
+             cycle[job.claim].kind != claim_kind::reservation;
     });
     if (own.holders.empty()) return;
     try_reserve(cycle, cycle[own.holders[own.improvements++ % own.holders.size()]], false);
@@ -109,7 +111,8 @@ struct reserve {
   }
 
   /// Of the jobs of the account's highest priority, it serves the one whose wait times width is
-  /// the greatest. Each reservation out of turn must be earned anew, so they never exceed the share.
+  /// the greatest. Each reservation out of turn must be earned anew, so they never exceed the
+  /// share.
   void reserve_overdue(auto& cycle, account_id id) const {
     if (state_of<reserve>(cycle).accounts.ensure(id).holds) return;
     const auto waited = [&](const job_record& job) {
@@ -126,13 +129,15 @@ struct reserve {
     const instant last = state_of<reserve>(cycle).accounts[id].last_out_of_turn;
     const double earned = state_of<shares>(cycle).of(id) * cycle.cluster().gpus() *
                           to_hours(std::min(waited(*neediest), cycle.now() - last));
-    if (earned >= neediest->size.gpus * to_hours(neediest->min_runtime) && start_or_reserve(cycle, *neediest)) {
+    if (earned >= neediest->size.gpus * to_hours(neediest->min_runtime) &&
+        start_or_reserve(cycle, *neediest)) {
       state_of<reserve>(cycle).accounts[id].last_out_of_turn = cycle.now();
     }
   }
 
   static bool start_or_reserve(auto& cycle, const job_record& job) {
-    if (!job.is_funded() || state_of<reserve>(cycle).accounts.ensure(job.account).holds) return false;
+    if (!job.is_funded() || state_of<reserve>(cycle).accounts.ensure(job.account).holds)
+      return false;
     if (cycle.refusal_for(job)) return false;
     return cycle.try_start(job) || try_reserve(cycle, job, false) || try_reserve(cycle, job, true);
   }
@@ -179,7 +184,9 @@ struct reserve {
     if (cycle.try_start(job)) return;
     const room* found =
         cycle.find_room(job, [&](const run_record& run) { return run.gpus.overlaps(claim.gpus); });
-    const auto why = [](const run_record& /*run*/) { return cause::reservation; };
+    const auto why = [&](const run_record& run) {
+      return cycle.displaces(job, run) == cause::rotation ? cause::rotation : cause::reservation;
+    };
     if (found != nullptr) {
       cycle.enact([&](auto& change) { return clear_room(cycle, change, job, *found, why); });
     } else if (cycle.now() > claim.from) {

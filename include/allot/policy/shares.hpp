@@ -9,8 +9,8 @@ namespace allot {
 /// Gives each account its share, and admits only jobs that name a leaf of the tree.
 /// With no lines, any account is welcome and has weight 1 at its level.
 struct shares {
-  using roles = allot::roles<role::setup, role::terms, role::admission,
-                             role::observer<event::account_added>>;
+  using roles =
+      allot::roles<role::setup, role::terms, role::admission, role::observer<event::account_added>>;
   using state = share_table;
 
   std::vector<budget> lines{};
@@ -72,7 +72,8 @@ struct shares {
     for (std::size_t at = 1; at < tree.size(); ++at) {
       const auto id = static_cast<account_id>(at);
       const bool known = table.open() || table.declared(id);
-      if (known && (table.per_user(id) || is_leaf(table, tree, id))) names.emplace_back(tree.name(id));
+      if (known && (table.per_user(id) || is_leaf(table, tree, id)))
+        names.emplace_back(tree.name(id));
     }
     return detail::did_you_mean(job.account, names);
   }

@@ -18,20 +18,21 @@ namespace allot::presets {
 /// Arrival order, and nobody overtakes.
 template <class Data = no_data, class... More>
 [[nodiscard]] auto fifo(cluster machines, const options& given = {}, const More&... more) {
-  return make_scheduler<Data>(std::move(machines), given.placement, at_peak(given.realtime),
-                              given.min_runtimes(), run_to_completion{.grace = given.time_slice.grace},
-                              allot::fifo{}, more...);
+  return make_scheduler<Data>(
+      std::move(machines), given.placement, at_peak(given.realtime), given.min_runtimes(),
+      run_to_completion{.grace = given.time_slice.grace}, allot::fifo{}, more...);
 }
 
 /// Arrival order, with EASY backfill on estimates.
 template <class Data = no_data, class... More>
 [[nodiscard]] auto backfill(cluster machines, const options& given = {}, const More&... more) {
-  return make_scheduler<Data>(std::move(machines), given.placement, at_peak(given.realtime),
-                              given.min_runtimes(), run_to_completion{.grace = given.time_slice.grace},
-                              allot::backfill{}, more...);
+  return make_scheduler<Data>(
+      std::move(machines), given.placement, at_peak(given.realtime), given.min_runtimes(),
+      run_to_completion{.grace = given.time_slice.grace}, allot::backfill{}, more...);
 }
 
-/// Fixed priorities across accounts, with backfill. Only jobs with `min_runtime = 0` are interrupted.
+/// Fixed priorities across accounts, with backfill. Only jobs with `min_runtime = 0` are
+/// interrupted.
 template <class Data = no_data, class... More>
 [[nodiscard]] auto priority(cluster machines, const options& given = {}, const More&... more) {
   return make_scheduler<Data>(

@@ -12,8 +12,7 @@ template <class Data = no_data, class Value = decaying_value, class... More>
                            const allot::horizon<Value>& planner = {}, const More&... more) {
   realtime_elastic realtime = given.realtime;
   realtime.planned = true;
-  return make_scheduler<Data>(std::move(machines), given.placement, realtime,
-                              given.min_runtimes(),
+  return make_scheduler<Data>(std::move(machines), given.placement, realtime, given.min_runtimes(),
                               run_to_completion{.grace = given.time_slice.grace}, planner, more...);
 }
 

@@ -26,7 +26,8 @@ struct account_figures {
   std::optional<double> wait_p90_s{};
 };
 
-/// How good a schedule is. A ratio is empty if it would divide by 0. `docs/figures.md` defines each.
+/// How good a schedule is. A ratio is empty if it would divide by 0. `docs/figures.md` defines
+/// each.
 struct figures {
   int jobs = 0;
   int completed = 0;

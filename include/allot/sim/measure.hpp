@@ -86,7 +86,8 @@ class measurer {
     if (!account_tree::check(name)) return accounts_.ensure(account_id::root);
     const std::size_t known = tree_.size();
     const account_id id = tree_.add(name);
-    for (std::size_t at = known; at < tree_.size(); ++at) shares_.adopt(static_cast<account_id>(at), tree_);
+    for (std::size_t at = known; at < tree_.size(); ++at)
+      shares_.adopt(static_cast<account_id>(at), tree_);
     accounts_.ensure(id).listed = true;
     return accounts_[id];
   }
@@ -97,7 +98,9 @@ class measurer {
     for (const row& run : done_.runs) runs.push_back(&run);
     std::stable_sort(runs.begin(), runs.end(),
                      [](const row* left, const row* right) { return left->owner < right->owner; });
-    const auto same_job = [](const row* left, const row* right) { return left->owner == right->owner; };
+    const auto same_job = [](const row* left, const row* right) {
+      return left->owner == right->owner;
+    };
     std::vector<std::span<const row* const>> of_job(load_.jobs.size());
     for (const auto own : runs | ranges::views::chunk_by(same_job)) {
       of_job[own.front()->owner] = {own.begin(), own.end()};
@@ -124,7 +127,8 @@ class measurer {
       add_run(job, *run, run == runs.front(), waited, totals.figures);
     }
     const ending last = runs.empty() ? ending::running : runs.back()->outcome;
-    const bool over = last == ending::completed || (last != ending::running && !job.request.resumable);
+    const bool over =
+        last == ending::completed || (last != ending::running && !job.request.resumable);
     const instant leaves = over ? free_since : done_.end;
     meter_.add_wait(agreed.size, free_since, leaves);
     asked_.add(job.submit, leaves, gpus);
@@ -135,7 +139,8 @@ class measurer {
     if (job.submit >= done_.end) return;
 
     const double wait = to_seconds(std::min(settled, done_.end) - job.submit);
-    const bool is_short = agreed.min_runtime > duration::zero() && agreed.min_runtime <= short_runtime;
+    const bool is_short =
+        agreed.min_runtime > duration::zero() && agreed.min_runtime <= short_runtime;
     waits_.push_back(wait);
     totals.waits.push_back(wait);
     if (is_short && gpus <= 2) debug_waits_.push_back(wait);
@@ -152,14 +157,16 @@ class measurer {
     account.unfunded_gpu_hours += gpu_hours(run.start, std::min(run.funded, run.end));
     account.completed += run.outcome == ending::completed ? 1 : 0;
     account.preemptions += run.outcome == ending::preempted ? 1 : 0;
-    if (run.outcome == ending::lost || (run.outcome == ending::preempted && !job.request.resumable)) {
+    if (run.outcome == ending::lost ||
+        (run.outcome == ending::preempted && !job.request.resumable)) {
       return;
     }
     const instant begins = run.start + (first ? duration{} : load_.restart);
     const instant stops = std::min(run.notice, run.end);
     useful_ += gpu_hours(begins, stops);
     useful_first_day_ += gpu_hours(begins, std::min(stops, day));
-    out_.value += job.request.priority * gpu_hours(begins, stops) * std::exp2(-to_hours(waited) / 24);
+    out_.value +=
+        job.request.priority * gpu_hours(begins, stops) * std::exp2(-to_hours(waited) / 24);
   }
 
   void add_service(std::size_t which) {
@@ -182,7 +189,8 @@ class measurer {
       const int gpus = done_.gpus(held).count();
       service_held_ += gpus * to_hours(held.end - held.start);
       if (!service.account.empty()) {
-        account(service.account).figures.service_gpu_hours += gpus * to_hours(held.end - held.start);
+        account(service.account).figures.service_gpu_hours +=
+            gpus * to_hours(held.end - held.start);
       }
       if (held.outcome != ending::serving) continue;
       lacking.add(held.start, held.end, -gpus);

@@ -27,8 +27,9 @@ class simulator {
     std::stable_sort(arrivals_.begin(), arrivals_.end(), [&](std::size_t left, std::size_t right) {
       return load.jobs[left].submit < load.jobs[right].submit;
     });
-    std::stable_sort(events_.begin(), events_.end(),
-                     [](const node_event& left, const node_event& right) { return left.at < right.at; });
+    std::stable_sort(
+        events_.begin(), events_.end(),
+        [](const node_event& left, const node_event& right) { return left.at < right.at; });
     for (std::size_t which = 0; which < load.services.size(); ++which) {
       replicas_.emplace_back(which);
       next_demand_.emplace_back();
@@ -114,9 +115,11 @@ class simulator {
     now_ = now;
     end_due_runs();
     if (!decide) return;
-    for (; played_ < events_.size() && events_[played_].at <= now; ++played_) apply(events_[played_]);
+    for (; played_ < events_.size() && events_[played_].at <= now; ++played_)
+      apply(events_[played_]);
     for (std::size_t which = 0; which < replicas_.size(); ++which) report_demand(which);
-    for (; arrived_ < arrivals_.size() && load_->jobs[arrivals_[arrived_]].submit <= now; ++arrived_) {
+    for (; arrived_ < arrivals_.size() && load_->jobs[arrivals_[arrived_]].submit <= now;
+         ++arrived_) {
       submit(arrivals_[arrived_]);
     }
     do {
@@ -152,9 +155,10 @@ class simulator {
 
   void apply(const node_event& event) {
     last_change_ = now_;
-    const status answer = event.action == node_action::drain  ? scheduler_.drain(now_, event.node)
-                          : event.action == node_action::fail ? scheduler_.fail(now_, event.node)
-                                                              : scheduler_.restore(now_, event.node);
+    const status answer = event.action == node_action::drain ? scheduler_.drain(now_, event.node)
+                          : event.action == node_action::fail
+                              ? scheduler_.fail(now_, event.node)
+                              : scheduler_.restore(now_, event.node);
     if (answer.code != error_code::duplicate) require(answer);
     if (event.action != node_action::fail) return;
     std::vector<run_id> hit;

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <allot/detail/random.hpp>
 #include <allot/parts/share_table.hpp>
 #include <allot/policy/service.hpp>
 #include <allot/sim/workload.hpp>
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>
@@ -50,15 +50,18 @@ inline constexpr std::array<job_kind, 4> job_kinds{{
   double roll = dice.fraction();
   const job_kind* kind = job_kinds.data();
   for (; kind != &job_kinds.back() && roll > kind->part; ++kind) roll -= kind->part;
-  const double hours = kind->least_hours * std::pow(kind->most_hours / kind->least_hours, dice.fraction());
+  const double hours =
+      kind->least_hours * std::pow(kind->most_hours / kind->least_hours, dice.fraction());
   task<> made{.length = std::chrono::seconds{std::llround(hours * 3600)}};
   made.request.gpus = std::min(kind->least_gpus << dice.below(kind->doublings), most_gpus);
   // People know roughly how long a job takes.
   made.request.min_runtime = longest_min_runtime;
   for (const int minutes : {240, 60, 15}) {
-    if (made.length <= std::chrono::minutes{minutes}) made.request.min_runtime = std::chrono::minutes{minutes};
+    if (made.length <= std::chrono::minutes{minutes})
+      made.request.min_runtime = std::chrono::minutes{minutes};
   }
-  made.request.estimate = std::chrono::hours{std::llround(std::ceil(hours * (1 + dice.fraction())))};
+  made.request.estimate =
+      std::chrono::hours{std::llround(std::ceil(hours * (1 + dice.fraction())))};
   return made;
 }
 
@@ -66,7 +69,8 @@ inline constexpr std::array<job_kind, 4> job_kinds{{
   service chat{.name = "chat", .curve = {.repeat = std::chrono::hours{24}}};
   for (int step = 0; step < 48; ++step) {
     const double busy = 0.625 - 0.375 * std::cos((step - 6) * std::numbers::pi / 24);
-    chat.curve.points.push_back({std::chrono::minutes{30 * step}, static_cast<int>(std::lround(peak * busy))});
+    chat.curve.points.push_back(
+        {std::chrono::minutes{30 * step}, static_cast<int>(std::lround(peak * busy))});
   }
   return chat;
 }
@@ -74,7 +78,8 @@ inline constexpr std::array<job_kind, 4> job_kinds{{
 }  // namespace detail
 
 /// A seeded workload. Teams have unequal shares, and appetites that ignore them; the hungrier mark
-/// their jobs with higher priorities. One service follows a daily curve up to an eighth of the GPUs.
+/// their jobs with higher priorities. One service follows a daily curve up to an eighth of the
+/// GPUs.
 [[nodiscard]] inline lab synthetic_lab(const lab_options& options = {}) {
   allot::detail::random dice{options.seed};
   lab made{.services = {detail::daily_service(options.gpus / 8)}};
@@ -92,7 +97,8 @@ inline constexpr std::array<job_kind, 4> job_kinds{{
     appetite_so_far.push_back(appetite + (team > 1 ? appetite_so_far.back() : 0));
   }
   const auto add_job = [&](instant submit) -> const task<>& {
-    task<>& next = made.load.jobs.emplace_back(detail::draw_job(dice, std::max(1, options.gpus / 8)));
+    task<>& next =
+        made.load.jobs.emplace_back(detail::draw_job(dice, std::max(1, options.gpus / 8)));
     const auto chosen = std::lower_bound(appetite_so_far.begin(), appetite_so_far.end(),
                                          dice.fraction() * appetite_so_far.back());
     const auto team = static_cast<std::size_t>(chosen - appetite_so_far.begin());
@@ -100,7 +106,8 @@ inline constexpr std::array<job_kind, 4> job_kinds{{
     next.name = "job-" + std::to_string(made.load.jobs.size());
     next.submit = submit;
     next.request.account = teams[team];
-    next.request.user = teams[team].substr(5) + "-" + std::to_string(1 + dice.below(options.researchers_per_team));
+    next.request.user =
+        teams[team].substr(5) + "-" + std::to_string(1 + dice.below(options.researchers_per_team));
     next.request.priority = 1 + dice.below(static_cast<int>(appetite) + 1);
     return next;
   };
@@ -116,7 +123,8 @@ inline constexpr std::array<job_kind, 4> job_kinds{{
     gpu_hours += next.request.gpus * to_hours(next.length) / sample;
   }
   const double gap_seconds = 3600 * gpu_hours / (options.gpus - serving);
-  for (double at = 0; (at -= gap_seconds * std::log(dice.fraction())) < to_seconds(options.length);) {
+  for (double at = 0;
+       (at -= gap_seconds * std::log(dice.fraction())) < to_seconds(options.length);) {
     add_job(std::chrono::seconds{static_cast<std::int64_t>(at)});
   }
   return made;

@@ -17,7 +17,9 @@ namespace allot::detail {
 namespace hana = boost::hana;
 
 template <class Policy>
-concept bundle = requires(const Policy& policy) { policy.parts(); };
+concept bundle = requires(const Policy& policy) {
+  policy.parts();
+};
 
 template <class Policy, class... Others>
 inline constexpr int copies_of = (0 + ... + (std::is_same_v<Policy, Others> ? 1 : 0));
@@ -25,16 +27,17 @@ inline constexpr int copies_of = (0 + ... + (std::is_same_v<Policy, Others> ? 1 
 /// The policies of a list, with each bundle replaced by its parts.
 template <class List>
 auto flattened(const List& policies) {
-  return hana::fold_left(policies, hana::tuple<>{}, []<class Policy>(auto done, const Policy& next) {
-    if constexpr (bundle<Policy>) {
-      return hana::concat(std::move(done), flattened(next.parts()));
-    } else {
-      static_assert(
-          requires { typename Policy::roles; },
-          "allot: a policy states its roles, as in `using roles = allot::roles<role::gate>;`");
-      return hana::append(std::move(done), next);
-    }
-  });
+  return hana::fold_left(
+      policies, hana::tuple<>{}, []<class Policy>(auto done, const Policy& next) {
+        if constexpr (bundle<Policy>) {
+          return hana::concat(std::move(done), flattened(next.parts()));
+        } else {
+          static_assert(
+              requires { typename Policy::roles; },
+              "allot: a policy states its roles, as in `using roles = allot::roles<role::gate>;`");
+          return hana::append(std::move(done), next);
+        }
+      });
 }
 
 template <class Policy>
@@ -53,7 +56,7 @@ auto with_needs(hana::tuple<Policies...> policies, needs<> /*none*/) {
 
 template <class... Policies, class First, class... Rest>
 auto with_needs(hana::tuple<Policies...> policies, needs<First, Rest...> /*wanted*/) {
-  if constexpr (copies_of<First, Policies...> > 0) {
+  if constexpr (copies_of < First, Policies... >> 0) {
     return with_needs(std::move(policies), needs<Rest...>{});
   } else {
     static_assert(std::is_default_constructible_v<First>,
@@ -76,8 +79,7 @@ auto composed(const Policies&... policies) {
 template <class... Policies>
 class composition {
  public:
-  explicit composition(const Policies&... policies)
-      : members_{member<Policies>{policies, {}}...} {}
+  explicit composition(const Policies&... policies) : members_{member<Policies>{policies, {}}...} {}
 
   template <class Role>
   static constexpr std::size_t count = (std::size_t{0} + ... + (plays<Policies, Role> ? 1 : 0));
@@ -89,8 +91,8 @@ class composition {
   static constexpr bool holds = copies_of<Policy, Policies...> > 0;
 
   template <class Role>
-  static constexpr bool only_shapes =
-      ((!plays<Policies, Role> || reads_only_shapes<Policies>)&&...);
+  static constexpr bool only_shapes = ((!plays<Policies, Role> ||
+                                        reads_only_shapes<Policies>)&&...);
 
   static_assert(count<role::planner> <= 1, "allot: a scheduler has at most one planner");
   static_assert(((copies_of<Policies, Policies...> == 1) && ...),
@@ -99,9 +101,8 @@ class composition {
   /// Calls `ask` on each policy that plays `Role`, in order, until it returns true.
   template <class Role, class Ask>
   bool any(Ask ask) const {
-    return hana::unpack(players<Role>(), [&](auto... at) {
-      return (ask(hana::at(members_, at).policy) || ...);
-    });
+    return hana::unpack(players<Role>(),
+                        [&](auto... at) { return (ask(hana::at(members_, at).policy) || ...); });
   }
 
   template <class Role, class Tell>

@@ -48,9 +48,6 @@ void list_obstacles(const Machine& machine, const job_record& job, const block& 
                ? machine.services[static_cast<service_id>(other.id - first_service_id)]
                : machine.accounts.name(other.account);
   };
-  for (const slice& part : gpus) {
-    answer.shortfall += std::popcount(part.gpus & ~machine.held.node(part.node).free());
-  }
   machine.held.each_holder(gpus, [&](const run_record& run) {
     answer.in_the_way.push_back({run.id.job, name(machine.jobs[run.job]), run.width, false,
                                  run.deadline == never ? run.safe_until : run.deadline});
@@ -79,6 +76,10 @@ void find_cause(Machine& machine, const job_record& job, explanation& answer) {
     healthy.set(node, now.healthy_on(node));
   }
   block gpus;
+  if (!now.place(free, job.size, gpus)) {
+    answer.shortfall =
+        std::max({1, job.size.gpus - free.count(), job.size.piece() - machine.widest(free)});
+  }
   if (now.find_free(job) != nullptr) {
     answer.why = cause::queue_order;
   } else if (now.place(allowed, job.size, gpus)) {
@@ -88,7 +89,6 @@ void find_cause(Machine& machine, const job_record& job, explanation& answer) {
     answer.why = cause::rule;
   } else if (!now.place(healthy, job.size, gpus)) {
     answer.why = cause::drain;
-    answer.shortfall = std::max(0, job.size.gpus - now.free_gpus());
   } else {
     answer.why = job.size.gpus <= now.free_gpus() ? cause::fragmentation : cause::capacity;
     room_search search{machine, job, instant::min()};
@@ -125,6 +125,9 @@ template <class Machine>
       const claim_record& claim = now[job.claim];
       answer.why = claim.kind == claim_kind::hand_over ? cause::hand_over : cause::reservation;
       if (job.protection.minimum != forever) answer.latest_start = claim.promised_by;
+      for (const slice& part : claim.gpus) {
+        answer.shortfall += std::popcount(part.gpus & ~now.free_on(part.node));
+      }
       list_obstacles(machine, job, claim.gpus, answer);
     } else {
       find_cause(machine, job, answer);

@@ -65,7 +65,8 @@ class holdings {
   }
 
   void attach(const claim_record& claim) {
-    timeline_.add(claim.handle, claim.gpus, claim.from, claim.until, claim.kind != claim_kind::forecast);
+    timeline_.add(claim.handle, claim.gpus, claim.from, claim.until,
+                  claim.kind != claim_kind::forecast);
     by_kind_[index_of(claim.kind)].insert(claim.handle);
     refresh_claimed(claim.gpus);
   }
@@ -117,7 +118,8 @@ class holdings {
     if (state.claimed == 0) return state.healthy;
     gpu_mask barred = 0;
     for (const timeline::entry& other : timeline_.on(node)) {
-      const bool bars = other.firm ? exclusive || other.from < until : !only_firm && other.from < until;
+      const bool bars =
+          other.firm ? exclusive || other.from < until : !only_firm && other.from < until;
       barred |= bars && other.claim != own ? other.gpus : 0;
     }
     return state.healthy & ~barred;

@@ -22,11 +22,11 @@ status admit(Machine& machine, application& form) {
   machine.policies.template each<role::terms>(
       [&](const auto& policy) { policy.complete(machine.view(), form); });
   if (!machine.place(machine.everything, form.size, machine.work.found)) {
-    return {error_code::too_large,
-            "the job needs " + describe(form.size) +
-                (form.size.any_model() ? "" : " of its models") +
-                ", and no model in one top-level group of this cluster of " +
-                counted(machine.machines.gpus(), "GPU") + " has such a block"};
+    return {error_code::too_large, "the job needs " + describe(form.size) +
+                                       (form.size.any_model() ? "" : " of its models") +
+                                       ", and no model in one top-level group of this cluster of " +
+                                       counted(machine.machines.gpus(), "GPU") +
+                                       " has such a block"};
   }
   status answer;
   machine.policies.template any<role::admission>([&](const auto& policy) {
@@ -53,7 +53,8 @@ status submit(Machine& machine, instant now, const job<Data>& request) {
   form.min_runtime =
       request.min_runtime.value_or(request.resumable ? resumable_min_runtime : longest_min_runtime);
   form.states_min_runtime = request.min_runtime.has_value();
-  if (status known = machine.machines.resolve_models(request.model, form.size); !known) return known;
+  if (status known = machine.machines.resolve_models(request.model, form.size); !known)
+    return known;
   machine.applicant = &request.data;
   status admitted = admit(machine, form);
   machine.applicant = nullptr;
@@ -77,6 +78,7 @@ status submit(Machine& machine, instant now, const job<Data>& request) {
          .resumable = form.resumable,
          .has_estimate = form.estimate.has_value()};
   machine.data.ensure(handle) = request.data;
+  if constexpr (!Machine::template has<role::protection>) job.protection.minimum = job.min_runtime;
   machine.policies.template each<role::protection>([&](const auto& policy) {
     const protection offered = policy.protection_for(machine.view(), std::as_const(job));
     job.protection.minimum = std::clamp(offered.minimum, job.protection.minimum, forever);

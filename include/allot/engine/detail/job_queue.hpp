@@ -53,8 +53,14 @@ class job_queue {
   }
 
   void push(const job_record& job, wish wants, const account_tree& accounts) {
-    const shape form{job.size, job.span(), job.min_runtime, job.resumable, job.interrupted.why == cause::rotation, job.promoted, wants,
- wants == wish::reserved ? job.handle : job_handle::none};
+    const shape form{job.size,
+                     job.span(),
+                     job.min_runtime,
+                     job.resumable,
+                     job.interrupted.why == cause::rotation,
+                     job.promoted,
+                     wants,
+                     wants == wish::reserved ? job.handle : job_handle::none};
     const lane_handle handle = lane_for(job.account, form);
     lane& line = lanes_[handle];
     lane_of_[job.handle] = handle;
@@ -78,7 +84,8 @@ class job_queue {
   /// Makes the next walk look again at what the account's jobs can take from each other.
   void contest(account_id account, const account_tree& accounts) {
     const shape_set waiting = branches_[owner(account)].waiting;
-    accounts.climb(owner(account), [&](account_id above) { branches_[above].contested |= waiting; });
+    accounts.climb(owner(account),
+                   [&](account_id above) { branches_[above].contested |= waiting; });
   }
 
   [[nodiscard]] branch& operator[](account_id account) { return branches_[account]; }

@@ -65,8 +65,8 @@ void announce(Machine& machine, const step& done) {
     if (run.is_funded()) announce_funding(machine, job, run);
     machine.contest(job.account);
     machine.set_timer(run);
-    machine.decisions.push_back({starts ? action::start : action::fund, run.id, run.gpus,
-                                 run.is_funded(), run.safe_until});
+    machine.decisions.push_back(
+        {starts ? action::start : action::fund, run.id, run.gpus, run.is_funded(), run.safe_until});
   }
 }
 

@@ -4,8 +4,9 @@
 
 namespace allot::detail {
 
-/// The default planner. It visits jobs in turn (gate, place, remedies) and starts again from the top
-/// after each grant, since ranks have moved. Then, if a policy lends, it gives out what still idles.
+/// The default planner. It visits jobs in turn (gate, place, remedies) and starts again from the
+/// top after each grant, since ranks have moved. Then, if a policy lends, it gives out what still
+/// idles.
 ///
 /// It looks only at the first job of each lane, and skips every branch of the account tree whose
 /// shapes are too wide for what could be had, or have already failed for a better-ranked job.
@@ -71,8 +72,8 @@ class queue_walk {
     if constexpr (Machine::by_account) {
       for (const account_id child : machine_.ranks.children(account)) {
         const auto& below = machine_.queue[child];
-        const shape_set wanted = at_front_ ? below.waiting
-                                           : (below.waiting & open_) | (below.contested & contestable_);
+        const shape_set wanted =
+            at_front_ ? below.waiting : (below.waiting & open_) | (below.contested & contestable_);
         if (wanted.any() && visit(child)) return true;
         waiting |= below.waiting;
         contested |= below.contested;
@@ -100,18 +101,20 @@ class queue_walk {
   step visit(const lane& line, bool& first, bool& contests) {
     const job_record& job = machine_.jobs[line.first];
     if (line.shape.wants == wish::funding) return fund(job);
-    if (!lending_ && Machine::template has<role::lender> && !job.is_funded()) return step::next_lane;
+    if (!lending_ && Machine::template has<role::lender> && !job.is_funded())
+      return step::next_lane;
     bool hopeful = reachable_[line.bit] && job.size.piece() <= reach_;
     if (hopeful && !open_[line.bit]) hopeful = contests = contests && has_advantage(job);
     if (hopeful && !lending_ && bounded) hopeful = within_reach(line, job);
     if (lending_ && job.has_claim()) return step::next_lane;
     if (!hopeful && !first) return step::next_lane;
 
-    if (const auto refused = cycle_.refusal_for(job); refused && !(lending_ && refused->may_borrow)) {
+    if (const auto refused = cycle_.refusal_for(job);
+        refused && !(lending_ && refused->may_borrow)) {
       return skip(job, *refused);
     }
-    if (hopeful && (lending_ ? cycle_.try_lend(job)
-                             : cycle_.try_start(job) || cycle_.try_remedies(job))) {
+    if (hopeful &&
+        (lending_ ? cycle_.try_lend(job) : cycle_.try_start(job) || cycle_.try_remedies(job))) {
       return act();
     }
     if (std::exchange(first, false)) {

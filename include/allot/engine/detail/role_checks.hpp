@@ -46,8 +46,9 @@ template <class P, class View, class Cycle>
 constexpr bool check_roles() {
   static_assert(plays<P, role::setup> == setup_policy<P, Cycle>,
                 "allot: role::setup goes with `void set_up(auto& cycle) const`");
-  static_assert(plays<P, role::terms> == terms_policy<P, View>,
-                "allot: role::terms goes with `void complete(const auto& view, application&) const`");
+  static_assert(
+      plays<P, role::terms> == terms_policy<P, View>,
+      "allot: role::terms goes with `void complete(const auto& view, application&) const`");
   static_assert(plays<P, role::admission> == admission_policy<P, View>,
                 "allot: role::admission goes with "
                 "`status admit(const auto& view, const application&) const`");
@@ -79,8 +80,9 @@ constexpr bool check_roles() {
   static_assert(plays<P, role::lender> == lender_policy<P, View>,
                 "allot: role::lender goes with "
                 "`std::optional<duration> loan(const auto& view, const job_record&) const`");
-  static_assert(plays<P, role::remedy> == remedy_policy<P, Cycle>,
-                "allot: role::remedy goes with `bool remedy(auto& cycle, const job_record&) const`");
+  static_assert(
+      plays<P, role::remedy> == remedy_policy<P, Cycle>,
+      "allot: role::remedy goes with `bool remedy(auto& cycle, const job_record&) const`");
   static_assert(plays<P, role::blockage> == blockage_policy<P, Cycle>,
                 "allot: role::blockage goes with "
                 "`verdict blocked(auto& cycle, const job_record&) const`");

@@ -21,15 +21,17 @@ template <class Machine>
 class room_search {
  public:
   /// GPUs that another's claim needs before `needed_until` are out of bounds.
-  room_search(Machine& machine, const job_record& job, instant needed_until, purpose aim = purpose::start)
+  room_search(Machine& machine, const job_record& job, instant needed_until,
+              purpose aim = purpose::start)
       : machine_{machine},
         held_{machine.held},
         work_{machine.work},
         job_{job},
         needed_until_{needed_until},
         exclusive_{aim == purpose::reservation},
- unprotected_{job.shield(aim != purpose::loan) == duration::zero()},
-        filtered_{machine.is_filtered(job)}, least_part_{machine.least_part(job.size)} {
+        unprotected_{job.shield(aim != purpose::loan) == duration::zero()},
+        filtered_{machine.is_filtered(job)},
+        least_part_{machine.least_part(job.size)} {
     work_.at_once.clear();
     work_.later.clear();
   }
@@ -78,7 +80,8 @@ class room_search {
       found.clear_at = std::max(found.clear_at, taken_.front().clears);
     }
     held_.each_holder(found.gpus, [&](const run_record& run) {
-      if (run.state != run_state::safe) found.clear_at = std::max(found.clear_at, machine_.clears_at(run));
+      if (run.state != run_state::safe)
+        found.clear_at = std::max(found.clear_at, machine_.clears_at(run));
     });
     return &found;
   }
@@ -121,7 +124,8 @@ class room_search {
     for (const candidate& next : runs) {
       for (const slice& part : held_.runs[next.run].gpus) {
         const gpu_mask gpus = std::exchange(work_.gathered[part.node], 0);
-        if (gpus != 0) work_.pool.set(part.node, work_.pool[part.node] | (gpus & usable(part.node)));
+        if (gpus != 0)
+          work_.pool.set(part.node, work_.pool[part.node] | (gpus & usable(part.node)));
       }
     }
   }
@@ -134,7 +138,8 @@ class room_search {
   }
 
   static constexpr auto clears_later = [](const candidate& left, const candidate& right) {
-    return left.clears != right.clears ? left.clears > right.clears : left.sequence < right.sequence;
+    return left.clears != right.clears ? left.clears > right.clears
+                                       : left.sequence < right.sequence;
   };
 
   /// The job fits if all the exposed runs go. This finds the cheapest of them that will do.

@@ -79,7 +79,9 @@ class shape_table {
 
   /// At least every shape that a block of `width` GPUs could serve.
   [[nodiscard]] const shape_set& up_to(int width) const { return up_to_[slot(width)]; }
-  [[nodiscard]] const shape_set& same_span(std::size_t bit) const { return entries_[bit].same_span; }
+  [[nodiscard]] const shape_set& same_span(std::size_t bit) const {
+    return entries_[bit].same_span;
+  }
   [[nodiscard]] const shape_set& unfunded() const { return unfunded_; }
 
  private:

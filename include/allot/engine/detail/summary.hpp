@@ -34,7 +34,8 @@ namespace allot::detail {
     text += ": it would come to " + number(refused.needed) + ", and the limit is " +
             number(refused.limit);
   }
-  if (refused.retry_at != never) text += "; it is asked again in " + to_string(refused.retry_at - now);
+  if (refused.retry_at != never)
+    text += "; it is asked again in " + to_string(refused.retry_at - now);
   return text;
 }
 
@@ -44,7 +45,8 @@ namespace allot::detail {
   const std::string short_by = std::to_string(answer.shortfall);
   switch (answer.why) {
     case cause::reservation:
-      return "it has reserved " + counted(answer.gpus, "GPU") + ", with " + short_by + " yet to clear";
+      return "it has reserved " + counted(answer.gpus, "GPU") + ", with " + short_by +
+             " yet to clear";
     case cause::hand_over: return "its GPUs are being released for it, with " + short_by + " to go";
     case cause::queue_order: return "it would fit, but other work goes first";
     case cause::claimed: return "the free GPUs that would do are held for other work";

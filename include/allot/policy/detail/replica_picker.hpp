@@ -13,7 +13,8 @@ class replica_picker {
     const job_record* service = nullptr;
     /// When the GPUs must be clear.
     instant by{};
-    /// It is time to give notice, so this may take other jobs' claims and lesser services' replicas.
+    /// It is time to give notice, so this may take other jobs' claims and lesser services'
+    /// replicas.
     bool due = false;
   };
 
@@ -27,7 +28,8 @@ class replica_picker {
   void reset(const cluster& machines) {
     gpus_.clear();
     for (node_id node = 0; node < machines.size(); ++node) {
-      for (int gpu = 0; gpu < machines[node].gpus; ++gpu) gpus_.push_back({{node, gpu_run(gpu, 1)}});
+      for (int gpu = 0; gpu < machines[node].gpus; ++gpu)
+        gpus_.push_back({{node, gpu_run(gpu, 1)}});
     }
     if (pool_.nodes() != machines.size()) pool_ = gpu_pool{machines};
   }
@@ -132,7 +134,8 @@ class replica_picker {
     const auto cost = [&](const entry& gpu) {
       const bool claimed = wanted.due && gpu.claimed_until > wanted.by;
       const int stranger = gpu.recent == wanted.service->id ? 0 : 1 + (gpu.recent != 0 ? 1 : 0);
-      const bool anothers = gpu.cleared_for != job_handle::none && gpu.cleared_for != wanted.service->handle;
+      const bool anothers =
+          gpu.cleared_for != job_handle::none && gpu.cleared_for != wanted.service->handle;
       const int taking = (gpu.replica ? 16 : 0) + (claimed ? 8 : 0) + (anothers ? 4 : 0) + stranger;
       return std::tuple{std::max(ready_for(gpu, wanted), limit), taking, wanted.due ? gpu.harm : 0,
                         !gpu.earmarked};

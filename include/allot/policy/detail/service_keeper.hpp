@@ -135,7 +135,8 @@ class service_keeper {
     if (less != run_handle::none) changed.lose(cycle_[less].gpus, now_);
     changed.gain(more, warm_at(options_[which], now_));
     // After a failure the cap may be broken already; then a change must not make that worse.
-    if (changed.swaps(now_) <= std::max(own.held.swaps(now_), *options_[which].max_swaps)) return true;
+    if (changed.swaps(now_) <= std::max(own.held.swaps(now_), *options_[which].max_swaps))
+      return true;
     review_by(own.held.eases_at(now_));
     return false;
   }
@@ -162,8 +163,10 @@ class service_keeper {
       return first != run_handle::none &&
              cycle_.enact([&](auto& change) { return change.retire(cycle_[first], why); });
     };
-    while (std::ssize(replicas) - count(which) > missing_warm && retire_first(false)) {}
-    while (count(which) > keep && retire_first(true)) {}
+    while (std::ssize(replicas) - count(which) > missing_warm && retire_first(false)) {
+    }
+    while (count(which) > keep && retire_first(true)) {
+    }
   }
 
   /// A replica may be taken by a service of higher priority, or for another's minimum.
@@ -173,7 +176,7 @@ class service_keeper {
       const std::size_t other = run.id.job - first_service_id;
       return other != which && count(other) > minimum(other) &&
              (for_minimum || options_[other].priority < options_[which].priority) &&
- may_change(other, {}, run.handle);
+             may_change(other, {}, run.handle);
     });
   }
 
@@ -195,12 +198,14 @@ class service_keeper {
       const auto* found = state_.picker.pick(cycle_, {&record(which), now_, true}, now_ + notice());
       if (found == nullptr || !may_change(which, found->gpus, run_handle::none)) break;
       changed = !cycle_.is_free(found->gpus);
-      take(which, *found, have < launch && has_room(which) && may_change(which, found->gpus, run_handle::none));
+      take(which, *found,
+           have < launch && has_room(which) && may_change(which, found->gpus, run_handle::none));
     }
     state_.wanting |= count(which) < launch;
     if (!only_minimum && std::ssize(state_.services[which].replicas) > count(which)) {
       if (warmup == duration::zero()) shrink(which);
-      for (const run_handle run : state_.services[which].replicas) review_by(cycle_[run].started + warmup);
+      for (const run_handle run : state_.services[which].replicas)
+        review_by(cycle_[run].started + warmup);
     }
   }
 
@@ -208,13 +213,15 @@ class service_keeper {
   bool has_room(std::size_t which) {
     const std::vector<run_handle>& replicas = state_.services[which].replicas;
     const service& options = options_[which];
-    if (std::ssize(replicas) < options.max_gpus.value_or(max_cluster_gpus) / options.gpus_per_replica) {
+    if (std::ssize(replicas) <
+        options.max_gpus.value_or(max_cluster_gpus) / options.gpus_per_replica) {
       return true;
     }
     const auto drained = std::find_if(replicas.begin(), replicas.end(),
                                       [this](run_handle run) { return !is_sound(cycle_[run]); });
     return drained != replicas.end() && may_change(which, {}, *drained) &&
-           cycle_.enact([&](auto& change) { return change.retire(cycle_[*drained], cause::drain); });
+           cycle_.enact(
+               [&](auto& change) { return change.retire(cycle_[*drained], cause::drain); });
   }
 
   void take(std::size_t which, const replica_picker::choice& found, bool launch) {
@@ -222,7 +229,8 @@ class service_keeper {
     const bool in_grace = found.ready <= now_ + notice();
     cycle_.enact([&](auto& change) {
       const auto any = [](const claim_record& /*claim*/) { return true; };
-      for (claim_handle claim{}; (claim = cycle_.find_claim(found.gpus, any)) != claim_handle::none;) {
+      for (claim_handle claim{};
+           (claim = cycle_.find_claim(found.gpus, any)) != claim_handle::none;) {
         change.drop(claim, true);
       }
       if (launch && cycle_.is_free(found.gpus)) return change.start(service, found.gpus) != nullptr;
@@ -230,7 +238,8 @@ class service_keeper {
       cycle_.each_holder(found.gpus, [&](const run_record& run) {
         if (!in_grace || run.state == run_state::leaving) return;
         if (run.is_replica()) cleared &= change.retire(run);
-        if (run.state == run_state::exposed) cleared &= change.preempt(run, cause::service, &service);
+        if (run.state == run_state::exposed)
+          cleared &= change.preempt(run, cause::service, &service);
       });
       return cleared && change.reserve(service, found.gpus, now_) != claim_handle::none;
     });
@@ -246,7 +255,8 @@ class service_keeper {
     state_.picker.survey(cycle_, [](const run_record& /*run*/) { return false; });
     for (const auto& next : state_.foreseen) {
       const job_record& service = record(next.second);
-      const auto* found = state_.picker.pick(cycle_, {&service, next.first, false}, now_ + notice());
+      const auto* found =
+          state_.picker.pick(cycle_, {&service, next.first, false}, now_ + notice());
       if (found == nullptr) continue;
       cycle_.enact([&](auto& change) {
         const instant from = std::max(next.first, found->ready);
@@ -267,7 +277,8 @@ class service_keeper {
     const int recent = recently_held(which);
     instant time = now_;
     for (; time <= now_ + ahead + margin + options.warmup; time = need.next_change(time)) {
-      for (const int wanted = std::min(std::max(need.possible(time), recent), most); have < wanted; ++have) {
+      for (const int wanted = std::min(std::max(need.possible(time), recent), most); have < wanted;
+           ++have) {
         state_.foreseen.emplace_back(std::max(now_, time - options.warmup), which);
       }
     }

@@ -53,8 +53,8 @@ class service_needs {
   /// Replicas that it always holds.
   [[nodiscard]] int least() const {
     if (options_.forecast != forecast::peak) return replicas_for(0);
-    const int known = options_.curve.points.empty() ? options_.max_gpus.value_or(0)
-                                                    : options_.curve.peak();
+    const int known =
+        options_.curve.points.empty() ? options_.max_gpus.value_or(0) : options_.curve.peak();
     return replicas_for(std::max(known, seen_.highest()));
   }
 

@@ -33,7 +33,8 @@ class swap_log {
   /// Calls `visit` on each set that served at some time from one step ago until before `now`.
   template <class Visit>
   void each_recent(instant now, Visit visit) const {
-    for (auto set = at(now - step_); set != sets_.end() && set->since < now; ++set) visit(set->gpus);
+    for (auto set = at(now - step_); set != sets_.end() && set->since < now; ++set)
+      visit(set->gpus);
   }
 
   /// The most swaps at any time from `now` on, if nothing else changes.
@@ -61,7 +62,8 @@ class swap_log {
 
   [[nodiscard]] std::vector<entry>::const_iterator at(instant time) const {
     return std::partition_point(sets_.begin() + 1, sets_.end(),
-                                [time](const entry& set) { return set.since <= time; }) - 1;
+                                [time](const entry& set) { return set.since <= time; }) -
+           1;
   }
 
   /// The set that begins at `time`, made if need be.

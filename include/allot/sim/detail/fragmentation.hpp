@@ -86,7 +86,8 @@ class fragmentation_meter {
 
   [[nodiscard]] bool is_fragmented(const gpu_pool& free) {
     return std::any_of(waiting_.begin(), waiting_.end(), [&](const queue& next) {
-      return next.jobs > 0 && next.size.gpus <= free.count() && !finder_.find(free, next.size, found_);
+      return next.jobs > 0 && next.size.gpus <= free.count() &&
+             !finder_.find(free, next.size, found_);
     });
   }
 

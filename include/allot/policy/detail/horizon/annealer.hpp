@@ -27,8 +27,8 @@ class annealer {
     std::size_t starts = 0;
     /// How many GPUs they then share.
     double later_gpus = 1;
-    /// For each slot, how many GPUs must be free of jobs in both it and the slot before, if services
-    /// are to keep within their swap caps. May be empty.
+    /// For each slot, how many GPUs must be free of jobs in both it and the slot before, if
+    /// services are to keep within their swap caps. May be empty.
     std::span<const int> steady;
   };
 

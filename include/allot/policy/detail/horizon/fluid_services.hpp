@@ -33,7 +33,8 @@ class fluid_services {
 
   /// For the slots that begin at `edges`: the GPUs that they may need in each, and how many of
   /// those their swap caps tie to the slot before.
-  void forecast(std::span<const instant> edges, std::vector<int>& needed, std::vector<int>& steady) const {
+  void forecast(std::span<const instant> edges, std::vector<int>& needed,
+                std::vector<int>& steady) const {
     needed.assign(edges.size() - 1, 0);
     steady.assign(edges.size() - 1, 0);
     for (std::size_t which = 0; which < options_.size(); ++which) {
@@ -51,14 +52,17 @@ class fluid_services {
   }
 
   /// For each service with a swap cap: how many of the GPUs that it held a step ago jobs may take.
-  void add_guards(const word_layout& layout, const grid& base, std::vector<grid_guard>& guards) const {
+  void add_guards(const word_layout& layout, const grid& base,
+                  std::vector<grid_guard>& guards) const {
     for (std::size_t which = 0; which < options_.size(); ++which) {
       if (!states_[which].fluid || !options_[which].max_swaps) continue;
       const auto holds = static_cast<int>(states_[which].replicas.size());
       states_[which].held.each_recent(cycle_.now(), [&](const block& old) {
-        grid_guard guard{layout.parts(old), std::max(0, old.count() - holds) + *options_[which].max_swaps};
+        grid_guard guard{layout.parts(old),
+                         std::max(0, old.count() - holds) + *options_[which].max_swaps};
         int lost = 0;
-        for (const word_part& part : guard.gpus) lost += std::popcount(base.busy(part.word, 0) & part.bits);
+        for (const word_part& part : guard.gpus)
+          lost += std::popcount(base.busy(part.word, 0) & part.bits);
         guard.most = std::max(guard.most, lost);
         if (guard.most < old.count()) guards.push_back(std::move(guard));
       });
@@ -79,12 +83,14 @@ class fluid_services {
       const block place{best_free_gpu(which, plan)};
       if (change.start(cycle_[old.job], place) == nullptr || !change.retire(old)) return false;
       if (!options_[which].max_swaps) continue;
-      swap_log& log = changed[which] ? *changed[which] : changed[which].emplace(states_[which].held);
+      swap_log& log =
+          changed[which] ? *changed[which] : changed[which].emplace(states_[which].held);
       log.lose(old.gpus, cycle_.now());
       log.gain(place, cycle_.now());
     }
     for (std::size_t which = 0; which < changed.size(); ++which) {
-      if (changed[which] && changed[which]->swaps(cycle_.now()) > options_[which].max_swaps) return false;
+      if (changed[which] && changed[which]->swaps(cycle_.now()) > options_[which].max_swaps)
+        return false;
     }
     return true;
   }

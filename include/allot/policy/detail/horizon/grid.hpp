@@ -128,7 +128,8 @@ class grid {
     return false;
   }
 
-  [[nodiscard]] std::uint64_t taken(const grid_job& job, std::size_t word, const window& when) const {
+  [[nodiscard]] std::uint64_t taken(const grid_job& job, std::size_t word,
+                                    const window& when) const {
     std::uint64_t bits = job.barred != nullptr ? job.barred[word] : 0;
     for (std::size_t slot = when.start; slot < when.end; ++slot) bits |= busy(word, slot);
     return bits;

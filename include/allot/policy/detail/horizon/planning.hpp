@@ -60,7 +60,8 @@ struct planner_memory {
   std::vector<int> steady_gpus{};
 };
 
-/// One decision of the `horizon` planner: draw the grid, choose the jobs, search, start the present.
+/// One decision of the `horizon` planner: draw the grid, choose the jobs, search, start the
+/// present.
 template <class Cycle, class Options>
 class planning {
  public:
@@ -86,8 +87,10 @@ class planning {
     const auto value = [this](std::size_t job, std::size_t slot) {
       return value_of(cycle_[memory_.candidates[job].job], time_of(slot));
     };
-    const annealer::problem problem{&memory_.base, memory_.jobs, memory_.guards, starts_, later_gpus_,
- std::span{memory_.steady_gpus}.first(slots_for(options_.length))};
+    const annealer::problem problem{
+        &memory_.base,  memory_.jobs,
+        memory_.guards, starts_,
+        later_gpus_,    std::span{memory_.steady_gpus}.first(slots_for(options_.length))};
     grid& planned = memory_.search.solve(problem, memory_.order, search_steps(), value);
     for (std::size_t position = 0; position < memory_.order.size(); ++position) {
       const gene& next = memory_.order[position];
@@ -96,9 +99,10 @@ class planning {
       note(job, next.spot);
     }
     fill_with_the_rest(planned);
-    std::sort(plan_.begin(), plan_.end(), [](const planned_start& left, const planned_start& right) {
-      return std::tie(left.start, left.job) < std::tie(right.start, right.job);
-    });
+    std::sort(plan_.begin(), plan_.end(),
+              [](const planned_start& left, const planned_start& right) {
+                return std::tie(left.start, left.job) < std::tie(right.start, right.job);
+              });
     for (const planned_start& next : plan_) {
       if (next.start == now_) start(next, planned);
     }
@@ -148,7 +152,8 @@ class planning {
       const word_part out = memory_.layout.part({node, ~cycle_.healthy_on(node)});
       if (out.bits != 0) base.bar(out, 0, slots);
       for (const timeline::entry& claim : cycle_.timeline().on(node)) {
-        const auto from = static_cast<std::size_t>(std::max(claim.from - now_, duration{}) / options_.step);
+        const auto from =
+            static_cast<std::size_t>(std::max(claim.from - now_, duration{}) / options_.step);
         base.bar(memory_.layout.part({node, claim.gpus}), from, slots_for(claim.until - now_));
       }
     }
@@ -203,13 +208,15 @@ class planning {
     return made;
   }
 
-  /// Whether services leave the job room for its whole length at some time, were no other job there.
+  /// Whether services leave the job room for its whole length at some time, were no other job
+  /// there.
   [[nodiscard]] bool fits_beside_services(const job_record& job) const {
     std::size_t roomy = 0;
     for (std::size_t slot = 0; slot < memory_.service_gpus.size(); ++slot) {
       const bool fits = job.size.gpus + memory_.service_gpus[slot] <= cycle_.healthy_gpus();
       roomy = fits ? roomy + 1 : 0;
-      const bool enough = roomy >= length_of(job) || (fits && slot + 1 == memory_.service_gpus.size());
+      const bool enough =
+          roomy >= length_of(job) || (fits && slot + 1 == memory_.service_gpus.size());
       if (enough) return slot + 1 - roomy < starts_;
     }
     return false;
@@ -218,7 +225,9 @@ class planning {
   /// Keeps a block for the job that has waited longest, once that is beyond the patience.
   void choose_pinned() {
     std::optional<planner_memory::pin>& pin = memory_.pinned;
-    const auto is_pinned = [&](const candidate& next) { return pin && next.sequence == pin->sequence; };
+    const auto is_pinned = [&](const candidate& next) {
+      return pin && next.sequence == pin->sequence;
+    };
     const auto kept = std::find_if(memory_.candidates.begin(), memory_.candidates.end(), is_pinned);
     if (kept != memory_.candidates.end() && fits_beside_services(cycle_[kept->job]) &&
         std::all_of(pin->gpus.begin(), pin->gpus.end(), [this](const slice& part) {
@@ -249,18 +258,21 @@ class planning {
     if (!memory_.pinned) return;
     const planner_memory::pin& pin = *memory_.pinned;
     const job_record& job = *cycle_.find(pin.job);
-    std::erase_if(memory_.candidates, [&](const candidate& next) { return next.job == job.handle; });
+    std::erase_if(memory_.candidates,
+                  [&](const candidate& next) { return next.job == job.handle; });
     grid& base = memory_.base;
     grid_job wanted = on_grid(job);
     grid_spot spot = base.earliest(wanted, false, 0, 1, memory_.guards);
-    const block_menu only{job.size, std::vector<std::uint64_t>(memory_.layout.words()),
+    const block_menu only{job.size,
+                          std::vector<std::uint64_t>(memory_.layout.words()),
                           {memory_.layout.parts(pin.gpus)}};
     if (spot.slot == grid_spot::nowhere) {
       wanted.menu = &only;
       wanted.extra = nullptr;
       spot = base.earliest(wanted, false, 0, starts_, memory_.guards);
       if (spot.slot != 0) closed_ = pin.gpus;
-      const auto closes = static_cast<std::size_t>(std::max(pin.from - now_, duration{}) / options_.step);
+      const auto closes =
+          static_cast<std::size_t>(std::max(pin.from - now_, duration{}) / options_.step);
       for (const word_part& part : only.others.front()) base.bar(part, closes, spot.slot, true);
     }
     base.put(wanted, spot);
@@ -293,7 +305,8 @@ class planning {
   }
 
   [[nodiscard]] static bool more_urgent(const candidate& left, const candidate& right) {
-    return left.urgency != right.urgency ? left.urgency > right.urgency : left.sequence < right.sequence;
+    return left.urgency != right.urgency ? left.urgency > right.urgency
+                                         : left.sequence < right.sequence;
   }
 
   /// A step costs jobs times words, so large plans get fewer; tiny ones need fewer.

@@ -1,0 +1,113 @@
+#include <sys/wait.h>
+
+#include <nlohmann/json.hpp>
+
+#include "support/catch.hpp"
+#include "support/scratch.hpp"
+
+namespace allot::test {
+namespace {
+
+/// Runs the real program in a folder with a small scenario.
+struct shell : scratch {
+  shell() {
+    write("scenario.toml",
+          "[[nodes]]\ngpus = 4\n[workload]\njobs = \"jobs.csv\"\ncheckpoint = 0.25\n");
+    write("jobs.csv",
+          "id,submit,duration,gpus,account\na,0,3h,3,x\n\"b,1\",2h,1h,2,y\nc,0,1h,5,x\n");
+  }
+
+  int allot(const std::string& arguments) {
+    const std::string command =
+        "cd '" + folder().string() + "' && '" ALLOT_PROGRAM "' >out.txt 2>err.txt " + arguments;
+    const int status = std::system(command.c_str());  // NOLINT(cert-env33-c,concurrency-mt-unsafe)
+    out = read("out.txt");
+    err = read("err.txt");
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  }
+
+  std::string out;
+  std::string err;
+};
+
+TEST_CASE("simulate writes the schedule, prints the figures, and reports rejections on stderr") {
+  shell user;
+  REQUIRE(user.allot("simulate . --schedule runs.csv --json") == 0);
+  CHECK(user.read("runs.csv") ==
+        "job,start,funded,notice,end,gpus,outcome\n"
+        "a,0,0,7200,7200.250,0-2,preempted\n"
+        "\"b,1\",7200.250,7200.250,,10800.250,0-1,completed\n"
+        "a,10800.250,10800.250,,14400.250,0-2,completed\n"
+        "c,,,,,,rejected\n");
+  const auto figures = nlohmann::json::parse(user.out);
+  CHECK((figures["completed"] == 2 && figures["rejected"] == 1 &&
+         figures["wide_wait_p90_s"].is_null()));
+  CHECK(figures["accounts"]["y"]["funded_gpu_hours"] == 2);
+  CHECK(mentions(user.err, "jobs.csv:4: fair-share rejects \"c\": the job needs 5 GPUs"));
+}
+
+TEST_CASE("compare puts policies side by side") {
+  shell user;
+  REQUIRE(user.allot("compare --policies fifo,horizon scenario.toml") == 0);
+  CHECK((mentions(user.out, "fifo  horizon\n") && mentions(user.out, "Unclaimed")));
+  REQUIRE(user.allot("compare . --json") == 0);
+  const auto figures = nlohmann::json::parse(user.out);
+  CHECK((figures.size() == 4 && figures["fifo"]["preemptions"] == 0 &&
+         figures["fair-share"]["preemptions"] == 1));
+}
+
+TEST_CASE("why answers for a job in any state") {
+  shell user;
+  REQUIRE(user.allot("simulate . --why a --at 2h30m") == 0);
+  CHECK(
+      (mentions(user.out, "a better-ranked account needed its GPUs") && mentions(user.out, "b,1")));
+  const auto state = [&](const std::string& question) {
+    REQUIRE(user.allot("simulate . --json --why " + question) == 0);
+    return nlohmann::json::parse(user.out)["state"];
+  };
+  CHECK(state("b,1 --at 1h") == "not_submitted");
+  CHECK(state("b,1") == "waiting");
+  CHECK(state("a --at 1h") == "running");
+  CHECK(state("a --at 9d") == "completed");
+  CHECK(state("c") == "rejected");
+}
+
+TEST_CASE("the demo says that it is synthetic") {
+  shell user;
+  REQUIRE(user.allot("demo --policies fifo") == 0);
+  CHECK(
+      mentions(user.out, "A synthetic workload (seed 1): 1,024 GPUs, 150 researchers in 15 teams"));
+}
+
+TEST_CASE("bad input or usage exits 2, prints no result, and leaves files as they were") {
+  shell user;
+  user.write("runs.csv", "precious");
+  user.write("bad.csv", "id,submit,duration,gpus\na,0,\x1b[2J,1\n");
+  const auto [arguments, cause] = GENERATE(table<std::string, std::string>({
+      {"", "Usage"},
+      {"simulat .", "did you mean \"simulate\"?"},
+      {"simulate", "SCENARIO is required"},
+      {"simulate nowhere.toml", "nowhere.toml: cannot open it"},
+      {"simulate jobs.csv", "pass a job list with --jobs"},
+      {"simulate . --policy fairshare --schedule runs.csv", "did you mean \"fair-share\"?"},
+      {"simulate . --jobs bad.csv --schedule runs.csv", R"(bad.csv:2: duration: "\x1b[2J")"},
+      {"simulate . --schedule no/such/runs.csv", "cannot write there"},
+      {"simulate . --schedule jobs.csv", "the scenario reads this file"},
+      {"simulate . --why aa", "did you mean \"a\"?"},
+      {"simulate . --why a --at noon", "--at: \"noon\" is not a duration"},
+  }));
+  CAPTURE(arguments);
+  CHECK(user.allot(arguments) == 2);
+  CHECK(mentions(user.err, cause));
+  CHECK(user.out.empty());
+  CHECK(user.read("runs.csv") == "precious");
+}
+
+TEST_CASE("a full disk exits 1") {
+  shell user;
+  CHECK(user.allot("simulate . >/dev/full") == 1);
+  CHECK(mentions(user.err, "No space left"));
+}
+
+}  // namespace
+}  // namespace allot::test
