@@ -37,7 +37,8 @@ class busy_cluster {
   busy_cluster(Scheduler scheduler, const scale& size) : scheduler_{std::move(scheduler)} {
     for (int number = 0; number < size.accounts; ++number) names_.push_back(scale::account(number));
     // About one job runs for each eight GPUs.
-    jobs_.resize(static_cast<std::size_t>(size.waiting + size.gpus / 8));
+    const int jobs = size.waiting + size.gpus / 8;
+    jobs_.resize(static_cast<std::size_t>(jobs));
     for (job_id id = 0; id < jobs_.size(); ++id) {
       draw(id);
       static_cast<void>(scheduler_.submit(now_, request_));

@@ -40,7 +40,6 @@ bool register_plans() noexcept {
       chosen != nullptr ? chosen : ALLOT_SOURCE_DIR "/examples/planning", missing};
   for (const auto& folder : std::set<std::filesystem::path>(begin(entries), end(entries))) {
     if (!std::filesystem::exists(folder / "scenario.toml", missing)) continue;
-    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns it.
     benchmark::RegisterBenchmark(("plan/" + folder.filename().string()).c_str(), plan, folder)
         ->Unit(benchmark::kMillisecond);
   }

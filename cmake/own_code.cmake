@@ -27,7 +27,7 @@ add_library(allot_strict INTERFACE)
 target_compile_options(allot_strict INTERFACE
   -Wall -Wextra -Wconversion $<$<BOOL:${ALLOT_WARNINGS_AS_ERRORS}>:-Werror>)
 
-# g++ 12 reports an impossible overlap inside std::string's own code (GCC bug 105651).
+# g++ 12 reports an impossible overlap inside std::string's own code.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   target_compile_options(allot_strict INTERFACE -Wno-restrict)
 endif()

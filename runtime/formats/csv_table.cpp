@@ -244,7 +244,7 @@ std::string_view csv_table::cell(std::size_t row, std::size_t column) const {
 std::string csv_field(std::string_view text) {
   // A spreadsheet would run these as formulas. Its own way to mark text is a leading apostrophe.
   const bool formula = !text.empty() && std::string_view{"=+-@\t\r"}.find(text[0]) != absent;
-  const std::string plain = formula ? "'" + std::string{text} : std::string{text};
+  std::string plain = formula ? "'" + std::string{text} : std::string{text};
   if (plain.find_first_of(",\"\n\r") == absent) return plain;
   std::string field(plain.size() * 2 + 2, '\0');
   field.resize(csv_write(field.data(), field.size(), plain.data(), plain.size()));

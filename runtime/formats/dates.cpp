@@ -78,7 +78,10 @@ std::optional<duration> scan_time(scanner& in) {
   double fraction = 0;
   if (in.one_of(".,") != 0) {
     double scale = 0.1;
-    for (int digit = 0; (digit = in.number(1)) >= 0; scale /= 10) fraction += digit * scale;
+    for (int digit = in.number(1); digit >= 0; digit = in.number(1)) {
+      fraction += digit * scale;
+      scale /= 10;
+    }
   }
   in.skip_spaces();
   if (const bool morning = in.word("am"); morning || in.word("pm")) {

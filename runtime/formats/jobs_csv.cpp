@@ -6,6 +6,7 @@
 #include <allot/engine/detail/check_request.hpp>
 #include <array>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "formats/text.hpp"
 
@@ -56,7 +57,11 @@ class time_reader {
   instant operator()(std::string_view text) {
     if (!looks_like_date(text)) {
       expect(form::offset, text);
-      return parse_duration(text, style_.decimal);
+      try {
+        return parse_duration(text, style_.decimal);
+      } catch (const value_error& wrong) {
+        throw value_error{fmt::format("{}; or a date such as 2026-03-04 15:30:00", wrong.what())};
+      }
     }
     const timestamp found = parse_date(text, style_.dates);
     expect(found.has_zone ? form::zoned_date : form::date, text);
@@ -122,6 +127,33 @@ sim::task<> read_job(const csv_table& table, std::size_t row, time_reader& times
   return task;
 }
 
+/// Valid, but more likely a slip than meant.
+void note_oddities(const std::string& file, const job_list& list, bool has_dates,
+                   std::vector<std::string>& notes) {
+  if (list.jobs.empty()) notes.push_back(file + ": there are no jobs below the header");
+  // A spreadsheet counts the days from 2000 to 2100 like this.
+  const auto like_day = [](const sim::task<>& job) {
+    return job.submit.count() > 36'526'000 && job.submit.count() < 73'051'000;
+  };
+  const auto has_fraction = [](const sim::task<>& job) { return job.submit.count() % 1000 != 0; };
+  if (!has_dates && std::all_of(list.jobs.begin(), list.jobs.end(), like_day) &&
+      std::any_of(list.jobs.begin(), list.jobs.end(), has_fraction)) {
+    notes.push_back(file +
+                    ": submit is read as seconds; if these are a spreadsheet's day numbers, format "
+                    "the column as dates");
+  }
+  std::unordered_set<std::string_view> accounts;
+  std::unordered_map<std::string, std::string_view> spelling;
+  for (std::size_t at = 0; at < list.jobs.size(); ++at) {
+    const std::string& account = list.jobs[at].request.account;
+    if (!accounts.insert(account).second) continue;
+    if (const auto [first, fresh] = spelling.emplace(lower_case(account), account); !fresh) {
+      notes.push_back(fmt::format("{}:{}: {} and {} are different accounts", file, list.lines[at],
+                                  in_quotes(account), in_quotes(first->second)));
+    }
+  }
+}
+
 }  // namespace
 
 job_list read_jobs(const std::filesystem::path& file, conventions given,
@@ -148,6 +180,7 @@ job_list read_jobs(const std::filesystem::path& file, conventions given,
       throw table.error(row, "submit: it is over 100 years after the earliest job; check the year");
     }
   }
+  note_oddities(file, list, times.has_dates(), notes);
   return list;
 }
 

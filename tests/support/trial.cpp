@@ -41,7 +41,7 @@ void trial::run(const std::string& policy) {
   runtime::result result = std::move(runtime::run_policies({policy}, setup, load).front());
   done = std::move(result.schedule);
   figures = std::move(result.figures);
-  REQUIRE(audit(policy, setup, load, done) == "");
+  if (const std::string broken = audit(policy, setup, load, done); !broken.empty()) FAIL(broken);
 }
 
 void trial::run(instant until, const std::string& policy) {

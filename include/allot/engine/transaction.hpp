@@ -191,10 +191,11 @@ class transaction {
   claim_handle claim(const job_record& job, const block& gpus, claim_kind type, bool funded,
                      instant from, instant until) {
     if (from >= never || !fits(job, gpus, funded, from, until)) return claim_handle::none;
-    const block wanted = gpus;  // `gpus` may lie in the table that is about to grow.
+    // Made first, since `gpus` may lie in the table that is about to grow.
+    claim_record made{claim_handle::none, job.handle, type, funded, false, from, until, from, gpus};
     if (job.has_claim()) drop(job.claim);
-    const claim_handle handle = held().claims.acquire();
-    held().claims[handle] = {handle, job.handle, type, funded, false, from, until, from, wanted};
+    const claim_handle handle = made.handle = held().claims.acquire();
+    held().claims[handle] = made;
     held().attach(held().claims[handle]);
     if (!job.is_service()) machine_.jobs[job.handle].claim = handle;
     steps().push_back({.what = kind::claim, .job = job.handle, .claim = handle});

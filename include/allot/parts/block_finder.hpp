@@ -5,6 +5,8 @@
 #include <allot/parts/gpu_pool.hpp>
 #include <climits>
 #include <optional>
+#include <range/v3/view/chunk_by.hpp>
+#include <range/v3/view/iota.hpp>
 #include <tuple>
 #include <vector>
 
@@ -136,10 +138,14 @@ class block_finder {
       return inside(node) && pool[node] == nodes_[node].gpus;
     };
     int least_room = INT_MAX;
-    for (node_id first = 0, end = 0; first < nodes_.size(); first = end + 1) {
-      int room = 0;
-      for (end = first; whole(end); ++end) room += nodes_[end].size;
-      if (room == 0 || room >= least_room) continue;
+    const auto alike = [&](node_id left, node_id right) { return whole(left) == whole(right); };
+    for (const auto stretch :
+         ranges::views::iota(node_id{0}, pool.nodes()) | ranges::views::chunk_by(alike)) {
+      const node_id first = stretch.front();
+      const node_id end = stretch.back() + 1;
+      const int room = static_cast<int>(nodes_[end - 1].first_gpu - nodes_[first].first_gpu) +
+                       nodes_[end - 1].size;
+      if (!whole(first) || room >= least_room) continue;
       const int before =
           inside(first - 1) ? std::countl_one(pool[first - 1] << (64 - nodes_[first - 1].size)) : 0;
       const int after = inside(end) ? std::countr_one(pool[end]) : 0;

@@ -84,7 +84,7 @@ class gpu_pool {
   [[nodiscard]] std::uint64_t rows_for(node_id node, gpu_mask gpus) const {
     if (std::popcount(gpus) == sizes_[node]) return 1;
     std::uint64_t rows = 0;
-    while (gpus != 0) rows |= std::uint64_t{1} << detail::take_stretch(gpus).length;
+    while (gpus != 0) rows |= std::uint64_t{1} << (detail::take_stretch(gpus).length % 64);
     return rows;
   }
 

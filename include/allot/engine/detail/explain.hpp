@@ -99,6 +99,39 @@ void find_cause(Machine& machine, const job_record& job, explanation& answer) {
   }
 }
 
+void explain_run(const auto& now, const job_record& job, explanation& answer) {
+  const run_record& run = now[job.run];
+  answer.state = job_state::running;
+  if (run.state == run_state::safe) answer.protected_until = run.safe_until;
+  if (run.deadline != never) {
+    answer.state = job_state::leaving;
+    answer.why = job.interrupted.why;
+  } else if (job.is_funded() && !run.is_funded()) {
+    answer.state = job_state::borrowing;
+    answer.refused = now.refusal_for(job);
+    answer.why = answer.refused ? answer.refused->why : cause::claimed;
+  }
+}
+
+template <class Machine>
+void explain_wait(Machine& machine, const job_record& job, explanation& answer) {
+  const auto now = machine.view();
+  now.each_waiting(
+      [&](const job_record& other) { answer.jobs_ahead += now.goes_before(other, job) ? 1 : 0; });
+  if (!job.has_claim()) {
+    find_cause(machine, job, answer);
+    answer.refused = now.refusal_for(job);
+    if (answer.refused) answer.why = answer.refused->why;
+    return;
+  }
+  const claim_record& claim = now[job.claim];
+  answer.why = claim.kind == claim_kind::hand_over ? cause::hand_over : cause::reservation;
+  if (job.protection.minimum != forever) answer.latest_start = claim.promised_by;
+  for (const slice& part : claim.gpus)
+    answer.shortfall += std::popcount(part.gpus & ~now.free_on(part.node));
+  list_obstacles(machine, job, claim.gpus, answer);
+}
+
 /// Takes a copy, which it is free to search in and to run forward.
 template <class Machine>
 [[nodiscard]] explanation explain(Machine machine, job_handle handle) {
@@ -107,33 +140,9 @@ template <class Machine>
   explanation answer{.gpus = job.size.gpus, .free_gpus = now.free_gpus()};
   if (job.interrupted.why != cause::none) answer.interrupted = job.interrupted;
   if (job.is_running()) {
-    const run_record& run = now[job.run];
-    answer.state = job_state::running;
-    if (run.state == run_state::safe) answer.protected_until = run.safe_until;
-    if (run.deadline != never) {
-      answer.state = job_state::leaving;
-      answer.why = job.interrupted.why;
-    } else if (job.is_funded() && !run.is_funded()) {
-      answer.state = job_state::borrowing;
-      answer.refused = now.refusal_for(job);
-      answer.why = answer.refused ? answer.refused->why : cause::claimed;
-    }
+    explain_run(now, job, answer);
   } else {
-    now.each_waiting(
-        [&](const job_record& other) { answer.jobs_ahead += now.goes_before(other, job) ? 1 : 0; });
-    if (job.has_claim()) {
-      const claim_record& claim = now[job.claim];
-      answer.why = claim.kind == claim_kind::hand_over ? cause::hand_over : cause::reservation;
-      if (job.protection.minimum != forever) answer.latest_start = claim.promised_by;
-      for (const slice& part : claim.gpus) {
-        answer.shortfall += std::popcount(part.gpus & ~now.free_on(part.node));
-      }
-      list_obstacles(machine, job, claim.gpus, answer);
-    } else {
-      find_cause(machine, job, answer);
-      answer.refused = now.refusal_for(job);
-      if (answer.refused) answer.why = answer.refused->why;
-    }
+    explain_wait(machine, job, answer);
   }
   machine.policies.template each<role::explainer>(
       [&](const auto& policy) { policy.explain(now, job, answer); });

@@ -23,10 +23,11 @@ class queue_walk {
  private:
   using policy_list = typename Machine::policy_list;
 
-  static constexpr bool predictable = policy_list::template only_shapes<role::remedy> &&
-                                      policy_list::template only_shapes<role::displacement>;
   /// No remedy can use GPUs that are protected or claimed.
   static constexpr bool bounded = policy_list::template only_shapes<role::remedy>;
+  /// One job's failure speaks for the later ones of its shape.
+  static constexpr bool predictable =
+      bounded && policy_list::template only_shapes<role::displacement>;
   static constexpr std::size_t unlisted = shape_table::unlisted;
 
   enum class step {

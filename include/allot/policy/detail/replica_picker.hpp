@@ -1,6 +1,7 @@
 #pragma once
 
 #include <allot/policy.hpp>
+#include <range/v3/view/reverse.hpp>
 #include <tuple>
 #include <vector>
 
@@ -142,11 +143,11 @@ class replica_picker {
     };
     entry* best = nullptr;
     decltype(cost(gpus_.front())) least{never, 0, 0, false};
-    for (auto gpu = gpus_.rbegin(); gpu != gpus_.rend(); ++gpu) {
-      if (gpu->taken || gpu->ready > std::get<0>(least) || (gpu->replica && !wanted.due)) continue;
-      if (const auto next = cost(*gpu); next < least) {
+    for (entry& gpu : ranges::views::reverse(gpus_)) {
+      if (gpu.taken || gpu.ready > std::get<0>(least) || (gpu.replica && !wanted.due)) continue;
+      if (const auto next = cost(gpu); next < least) {
         least = next;
-        best = &*gpu;
+        best = &gpu;
       }
     }
     return best;

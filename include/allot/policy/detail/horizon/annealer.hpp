@@ -53,7 +53,8 @@ class annealer {
     const double cooling = std::pow(last_heat / first_heat, 1.0 / steps);
     double current = best;
     current_ = order;
-    for (int step = 0; step < steps; ++step, heat *= cooling) {
+    for (int step = 0; step < steps; ++step) {
+      heat *= cooling;
       trial_ = current_;
       const double tried = decode(trial_, mutate(trial_), value);
       if (tried < current && tried < current + heat * std::log(random_.fraction())) continue;
