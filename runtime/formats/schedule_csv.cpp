@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <allot/core/gpu_list.hpp>
-#include <iterator>
 
 #include "formats/csv_table.hpp"
 
@@ -23,9 +22,9 @@ std::string schedule_csv(const cluster& machines, const sim::workload<>& load,
                          const sim::schedule& done) {
   std::string text = "job,start,funded,notice,end,gpus,outcome\n";
   const auto add = [&](const std::string& name, const sim::row& run) {
-    fmt::format_to(std::back_inserter(text), "{},{},{},{},{},{},{}\n", csv_field(name),
-                   seconds(run.start), seconds(run.funded), seconds(run.notice), seconds(run.end),
-                   gpu_list(machines, done.gpus(run)), to_string(run.outcome));
+    text += fmt::format("{},{},{},{},{},{},{}\n", csv_field(name), seconds(run.start),
+                        seconds(run.funded), seconds(run.notice), seconds(run.end),
+                        gpu_list(machines, done.gpus(run)), to_string(run.outcome));
   };
   for (const sim::row& run : done.runs) add(load.jobs[run.owner].name, run);
   for (const sim::row& stretch : done.service_rows)
