@@ -1,3 +1,4 @@
+#include <allot/sim/detail/replica_set.hpp>
 #include <allot/sim/synthetic.hpp>
 #include <set>
 
@@ -43,6 +44,27 @@ TEST_CASE(
   run.run("fifo");
   CHECK(near(run.figures.fragmentation, 2.0 / 32));
   CHECK_FALSE(run.figures.impact);
+}
+
+TEST_CASE("with no budgets, an account whose jobs are all rejected still has its share") {
+  trial run{1, 1};
+  run.add({.name = "fits", .account = "a"});
+  run.add({.name = "too wide", .gpus = 2, .account = "b"});
+  run.run(1h);
+  CHECK(near(run.account("a").share, 0.5));
+}
+
+TEST_CASE("a service's row ends where a replica stops, even if it comes straight back") {
+  sim::schedule out;
+  sim::detail::replica_set service{0};
+  service.launch({.run = {first_service_id, 1}, .gpus = {{0, 1}}});
+  service.settle(0s, out);
+  service.stop({first_service_id, 1}, 1h, out);
+  service.launch({.run = {first_service_id, 2}, .gpus = {{0, 1}}, .launched = 1h, .warm_at = 1h});
+  service.settle(1h, out);
+  service.finish(2h, out);
+  REQUIRE(out.service_rows.size() == 2);
+  CHECK(out.service_rows[0].end == 1h);
 }
 
 TEST_CASE("a replay ends even if a job can never start") {

@@ -106,6 +106,8 @@ class measurer {
       of_job[own.front()->owner] = {own.begin(), own.end()};
     }
     for (const auto [job, agreed, own] : ranges::views::zip(load_.jobs, done_.jobs, of_job)) {
+      // With no budgets, every account that appears has a share.
+      if (agreed.rejected && shares_.open()) account(job.request.account);
       if (agreed.rejected) continue;
       account_totals& totals = account(job.request.account);
       if (job.submit < done_.end || !own.empty()) add_job(job, agreed, own, totals);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <allot/sim/schedule.hpp>
+#include <utility>
 #include <vector>
 
 namespace allot::sim::detail {
@@ -29,6 +30,7 @@ class replica_set {
     const auto gone = std::find_if(replicas_.begin(), replicas_.end(),
                                    [run](const replica& next) { return next.run == run; });
     if (!gone->warm) write_warming(*gone, now, out);
+    interrupted_ |= gone->warm;
     replicas_.erase(gone);
     changed_ = true;
   }
@@ -45,7 +47,8 @@ class replica_set {
       if (!next.warm) continue;
       for (const slice& part : next.gpus) serving.add(part);
     }
-    if (serving == serving_) return;
+    // A job of no length may have had the GPUs in between, even if the service has them back.
+    if (!std::exchange(interrupted_, false) && serving == serving_) return;
     write_serving(now, out);
     serving_ = serving;
     since_ = now;
@@ -88,6 +91,7 @@ class replica_set {
   instant next_warm_ = never;
   bool funded_ = false;
   bool changed_ = false;
+  bool interrupted_ = false;
 };
 
 }  // namespace allot::sim::detail
