@@ -1,64 +1,11 @@
 #pragma once
 
-#include <allot/policy/detail/horizon/annealer.hpp>
 #include <allot/policy/detail/horizon/fluid_services.hpp>
+#include <allot/policy/detail/horizon/planner_memory.hpp>
+#include <allot/policy/planned_start.hpp>
 #include <deque>
 
-namespace allot {
-
-/// When and where the planner means to start a job. Only the present is binding.
-struct planned_start {
-  job_id job = 0;
-  instant start{};
-  instant end{};
-  block gpus{};
-};
-
-namespace detail {
-
-/// What the planner keeps from one decision to the next.
-struct planner_memory {
-  /// A job that has waited too long, and the block that is being kept for it.
-  struct pin {
-    job_id job = 0;
-    std::uint64_t sequence = 0;
-    block gpus{};
-    instant from{};
-  };
-
-  /// A job's place in the last plan, from which the next search begins.
-  struct hint {
-    std::uint64_t sequence = 0;
-    std::size_t position = 0;
-    bool high = false;
-  };
-
-  struct candidate {
-    job_handle job = job_handle::none;
-    /// The value that it loses by waiting, for each GPU-step that it takes.
-    double urgency = 0;
-    std::uint64_t sequence = 0;
-  };
-
-  word_layout layout{};
-  std::deque<block_menu> menus{};
-  std::optional<pin> pinned{};
-  table<job_handle, hint> hints{};
-  /// Search is earned with time, so that a flood of events does not multiply its cost.
-  double credit = 0;
-  instant credited_at = -forever;
-
-  // Buffers.
-  annealer search{};
-  grid base{};
-  std::vector<candidate> candidates{};
-  std::vector<grid_job> jobs{};
-  std::vector<gene> order{};
-  std::vector<grid_guard> guards{};
-  std::vector<instant> edges{};
-  std::vector<int> service_gpus{};
-  std::vector<int> steady_gpus{};
-};
+namespace allot::detail {
 
 /// One decision of the `horizon` planner: draw the grid, choose the jobs, search, start the
 /// present.
@@ -376,5 +323,4 @@ class planning {
   std::deque<std::vector<std::uint64_t>> barred_;
 };
 
-}  // namespace detail
-}  // namespace allot
+}  // namespace allot::detail

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <allot/detail/slab.hpp>
+#include <allot/engine/records.hpp>
+#include <allot/policy/detail/horizon/annealer.hpp>
+#include <deque>
+#include <optional>
+
+namespace allot::detail {
+
+/// What the planner keeps from one decision to the next.
+struct planner_memory {
+  /// A job that has waited too long, and the block that is being kept for it.
+  struct pin {
+    job_id job = 0;
+    std::uint64_t sequence = 0;
+    block gpus{};
+    instant from{};
+  };
+
+  /// A job's place in the last plan, from which the next search begins.
+  struct hint {
+    std::uint64_t sequence = 0;
+    std::size_t position = 0;
+    bool high = false;
+  };
+
+  struct candidate {
+    job_handle job = job_handle::none;
+    /// The value that it loses by waiting, for each GPU-step that it takes.
+    double urgency = 0;
+    std::uint64_t sequence = 0;
+  };
+
+  word_layout layout{};
+  std::deque<block_menu> menus{};
+  std::optional<pin> pinned{};
+  table<job_handle, hint> hints{};
+  /// Search is earned with time, so that a flood of events does not multiply its cost.
+  double credit = 0;
+  instant credited_at = -forever;
+
+  // Buffers.
+  annealer search{};
+  grid base{};
+  std::vector<candidate> candidates{};
+  std::vector<grid_job> jobs{};
+  std::vector<gene> order{};
+  std::vector<grid_guard> guards{};
+  std::vector<instant> edges{};
+  std::vector<int> service_gpus{};
+  std::vector<int> steady_gpus{};
+};
+
+}  // namespace allot::detail
