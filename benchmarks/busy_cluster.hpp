@@ -95,7 +95,7 @@ class busy_cluster {
   };
 
   void draw(job_id id) {
-    const sim::task<> task = sim::detail::draw_job(dice_, 128);
+    const runtime::task task = sim::detail::draw_job(dice_, 128);
     request_ = task.request;
     request_.id = id;
     request_.account = names_[id % names_.size()];

@@ -18,7 +18,7 @@ void plan(benchmark::State& state, const std::filesystem::path& folder) {
     static_cast<void>(waiting.demand({}, service.service, service.curve.at({})));
   }
   job_id jobs = 0;
-  for (sim::task<> task : given.load.jobs) {
+  for (runtime::task task : given.load.jobs) {
     task.request.id = jobs;
     if (task.submit == instant{} && waiting.submit({}, task.request)) ++jobs;
   }

@@ -7,7 +7,7 @@
 #include <allot/sim/simulator.hpp>
 
 #include "formats/scenario.hpp"
-#include "schedulers/replay.hpp"
+#include "replay/replay.hpp"
 
 namespace allot::bench {
 namespace {
@@ -47,7 +47,7 @@ double wrong_by(double error, detail::random& dice) {
 }
 
 void spoil_estimates(scenario& given, double error, detail::random& dice) {
-  for (sim::task<>& job : given.load.jobs) {
+  for (runtime::task& job : given.load.jobs) {
     job.request.estimate = std::chrono::round<duration>(job.length * wrong_by(error, dice));
   }
 }

@@ -2,22 +2,44 @@ find_package(Catch2 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 include(Catch)
 
-file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp support/*.cpp)
-add_executable(allot_tests ${test_sources})
-target_include_directories(allot_tests PRIVATE .)
-target_link_libraries(allot_tests PRIVATE allot_runtime allot_strict Catch2::Catch2 nlohmann_json::nlohmann_json)
-target_compile_definitions(allot_tests PRIVATE
-  ALLOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-  ALLOT_PROGRAM="$<TARGET_FILE:allot_program>")
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(allot_test_support STATIC ${support_sources})
+target_include_directories(allot_test_support PUBLIC .)
+target_link_libraries(allot_test_support PUBLIC
+  allot_runtime allot_strict Catch2::Catch2 nlohmann_json::nlohmann_json)
 # The tests spend their time in the schedulers, which are compiled elsewhere.
-target_compile_options(allot_tests PRIVATE -O0)
-add_dependencies(allot_tests allot_program)
-catch_discover_tests(allot_tests)
+target_compile_options(allot_test_support PUBLIC -O0)
+set_source_files_properties(support/paths.cpp PROPERTIES COMPILE_DEFINITIONS
+  "ALLOT_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";ALLOT_BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
+
+# Makes allot_<folder>_tests from a folder's sources. Other arguments go to catch_discover_tests.
+function(allot_tests folder)
+  cmake_path(ABSOLUTE_PATH folder NORMALIZE)
+  string(REGEX MATCH "([^/]+)/?$" name ${folder})
+  set(target allot_${CMAKE_MATCH_1}_tests)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${target} ${sources})
+  target_link_libraries(${target} PRIVATE allot_test_support)
+  add_dependencies(${target} allot_program)
+  catch_discover_tests(${target} ${ARGN})
+endfunction()
+
+# A folder that needs more than that has a CMakeLists.txt of its own.
+file(GLOB folders CONFIGURE_DEPENDS */*_test.cpp)
+list(TRANSFORM folders REPLACE "/[^/]+$" "")
+list(REMOVE_DUPLICATES folders)
+foreach(folder IN LISTS folders)
+  if(EXISTS ${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  else()
+    allot_tests(${folder})
+  endif()
+endforeach()
 
 function(must_not_compile mistake message)
   add_test(NAME "a compile error names the mistake: ${mistake}"
     COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -D${mistake}
-      "-I$<JOIN:$<TARGET_PROPERTY:allot_tests,INCLUDE_DIRECTORIES>,;-I>"
+      "-I$<JOIN:$<TARGET_PROPERTY:allot_test_support,INCLUDE_DIRECTORIES>,;-I>"
       ${CMAKE_CURRENT_SOURCE_DIR}/must_not_compile/wrong_policies.cc
     COMMAND_EXPAND_LISTS)
   set_tests_properties("a compile error names the mistake: ${mistake}" PROPERTIES

@@ -6,7 +6,7 @@
 
 #include "formats/text.hpp"
 #include "formats/values.hpp"
-#include "schedulers/replay.hpp"
+#include "schedulers/any_scheduler.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -166,7 +166,10 @@ void check_config(const config& given, const std::string& file, const option_lin
     throw input_error{file, 1, "there are no nodes; add a [[nodes]] section with, say, gpus = 8"};
   }
   try {
-    check_options(given);
+    // Between them, these two read every option.
+    for (const std::string_view policy : {"fair-share", "horizon"}) {
+      static_cast<void>(open_scheduler(policy, given));
+    }
     check_service_accounts(given.options);
   } catch (const config_error& wrong) {
     // An option that was left at its default is reported at its section.

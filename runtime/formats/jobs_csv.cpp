@@ -100,17 +100,17 @@ bool is_interactive(std::string_view text) {
   return kind == "interactive";
 }
 
-sim::task<> read_job(const csv_table& table, std::size_t row, time_reader& times) {
+task read_job(const csv_table& table, std::size_t row, time_reader& times) {
   const decimal_mark mark = table.style().decimal;
   const auto length = [mark](std::string_view text) { return parse_duration(text, mark); };
   const auto count = [mark](std::string_view text) { return parse_count(text, mark); };
   const auto number = [mark](std::string_view text) { return parse_number(text, mark); };
   const auto words = [](std::string_view text) { return std::string{text}; };
 
-  sim::task<> task{.name = table.read(row, column::id, words).value_or(""),
-                   .submit = table.read(row, column::submit, std::ref(times)).value_or(instant{}),
-                   .length = table.read(row, column::duration, length).value_or(duration{})};
-  job<>& request = task.request;
+  task task{.name = table.read(row, column::id, words).value_or(""),
+            .submit = table.read(row, column::submit, std::ref(times)).value_or(instant{}),
+            .length = table.read(row, column::duration, length).value_or(duration{})};
+  job<fields>& request = task.request;
   request.gpus = table.read(row, column::gpus, count).value_or(0);
   request.nodes = table.read(row, column::nodes, count).value_or(0);
   request.account = table.read(row, column::account, words).value_or("default");
@@ -132,10 +132,10 @@ void note_oddities(const std::string& file, const job_list& list, bool has_dates
                    std::vector<std::string>& notes) {
   if (list.jobs.empty()) notes.push_back(file + ": there are no jobs below the header");
   // A spreadsheet counts the days from 2000 to 2100 like this.
-  const auto like_day = [](const sim::task<>& job) {
+  const auto like_day = [](const task& job) {
     return job.submit.count() > 36'526'000 && job.submit.count() < 73'051'000;
   };
-  const auto has_fraction = [](const sim::task<>& job) { return job.submit.count() % 1000 != 0; };
+  const auto has_fraction = [](const task& job) { return job.submit.count() % 1000 != 0; };
   if (!has_dates && std::all_of(list.jobs.begin(), list.jobs.end(), like_day) &&
       std::any_of(list.jobs.begin(), list.jobs.end(), has_fraction)) {
     notes.push_back(file +
@@ -165,7 +165,7 @@ job_list read_jobs(const std::filesystem::path& file, conventions given,
   std::unordered_map<std::string_view, std::size_t> line_of_id(table.rows());
   instant earliest = never;
   for (std::size_t row = 0; row < table.rows(); ++row) {
-    const sim::task<>& task = list.jobs.emplace_back(read_job(table, row, times));
+    const task& task = list.jobs.emplace_back(read_job(table, row, times));
     list.lines.push_back(table.line(row));
     earliest = std::min(earliest, task.submit);
     const auto [first, fresh] = line_of_id.emplace(table.cell(row, column::id), table.line(row));

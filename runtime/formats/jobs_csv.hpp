@@ -1,13 +1,12 @@
 #pragma once
 
-#include <allot/sim/workload.hpp>
-
 #include "formats/csv_table.hpp"
+#include "formats/workload.hpp"
 
 namespace allot::runtime {
 
 struct job_list {
-  std::vector<sim::task<>> jobs;
+  std::vector<task> jobs;
   /// The line that each job stands on.
   std::vector<std::size_t> lines;
 };

@@ -49,7 +49,7 @@ void add_jobs(scenario& made, const fs::path& file, conventions style, bool exac
   made.load.jobs = std::move(list.jobs);
   std::size_t late = 0;
   for (std::size_t at = 0; at < made.load.jobs.size(); ++at) {
-    sim::task<>& job = made.load.jobs[at];
+    task& job = made.load.jobs[at];
     if (exact_estimates) job.request.estimate = job.length;
     if (job.submit >= made.load.until.value_or(never)) ++late;
     for (const service& other : made.setup.options.realtime.services) {
@@ -118,14 +118,14 @@ scenario read_scenario(const fs::path& path, const std::optional<fs::path>& jobs
     throw top.error("until",
                     "until must be later than 0s; remove it to run until the last job ends");
   }
-  const toml_section workload = top.section("workload");
+  const toml_section replayed = top.section("workload");
   const std::vector<toml_section> events = top.sections("events");
   top.finish();
   check_config(made.setup, file, lines);
   for (const toml_section& event : events) {
     made.load.events.push_back(read_event(event, made.setup.machines));
   }
-  read_workload(workload, made, jobs);
+  read_workload(replayed, made, jobs);
   for (const service& next : made.setup.options.realtime.services) {
     made.load.services.push_back({next.name, next.curve, next.max_gpus, next.warmup, next.account});
   }

@@ -1,19 +1,19 @@
 #pragma once
 
-#include <allot/sim/workload.hpp>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "formats/config.hpp"
+#include "formats/workload.hpp"
 
 namespace allot::runtime {
 
 /// A config with the workload to replay through it.
 struct scenario {
   config setup{};
-  sim::workload<> load{};
+  workload load{};
   /// Every file that was read.
   std::vector<std::filesystem::path> files{};
   /// Where each job came from.

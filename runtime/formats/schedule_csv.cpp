@@ -18,8 +18,7 @@ std::string seconds(instant time) {
 
 }  // namespace
 
-std::string schedule_csv(const cluster& machines, const sim::workload<>& load,
-                         const sim::schedule& done) {
+std::string schedule_csv(const cluster& machines, const workload& load, const sim::schedule& done) {
   std::string text = "job,start,funded,notice,end,gpus,outcome\n";
   const auto add = [&](const std::string& name, const sim::row& run) {
     text += fmt::format("{},{},{},{},{},{},{}\n", csv_field(name), seconds(run.start),

@@ -2,13 +2,14 @@
 
 #include <allot/core/cluster.hpp>
 #include <allot/sim/schedule.hpp>
-#include <allot/sim/workload.hpp>
 #include <string>
+
+#include "formats/workload.hpp"
 
 namespace allot::runtime {
 
 /// One row a run, in order of start; then services' rows; then rejected jobs.
-[[nodiscard]] std::string schedule_csv(const cluster& machines, const sim::workload<>& load,
+[[nodiscard]] std::string schedule_csv(const cluster& machines, const workload& load,
                                        const sim::schedule& done);
 
 }  // namespace allot::runtime

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "schedulers/replay.hpp"
+#include "replay/replay.hpp"
 
 namespace allot::runtime {
 

@@ -1,11 +1,11 @@
 #include <allot/presets/fair_share.hpp>
 
-#include "schedulers/replay_of.hpp"
+#include "schedulers/scheduler_of.hpp"
 
 namespace allot::runtime {
 
-std::unique_ptr<replay> replay_fair_share(const config& setup, const sim::workload<>& load) {
-  return make_replay(presets::fair_share(setup.machines, setup.options), load);
+std::unique_ptr<any_scheduler> open_fair_share(const config& setup, const node_rule& /*rule*/) {
+  return erased(presets::fair_share<fields>(setup.machines, setup.options));
 }
 
 }  // namespace allot::runtime

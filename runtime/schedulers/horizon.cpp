@@ -1,11 +1,11 @@
 #include <allot/presets/horizon.hpp>
 
-#include "schedulers/replay_of.hpp"
+#include "schedulers/scheduler_of.hpp"
 
 namespace allot::runtime {
 
-std::unique_ptr<replay> replay_horizon(const config& setup, const sim::workload<>& load) {
-  return make_replay(presets::horizon(setup.machines, setup.options, setup.planner), load);
+std::unique_ptr<any_scheduler> open_horizon(const config& setup, const node_rule& /*rule*/) {
+  return erased(presets::horizon<fields>(setup.machines, setup.options, setup.planner));
 }
 
 }  // namespace allot::runtime

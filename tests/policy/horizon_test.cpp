@@ -10,7 +10,7 @@ namespace {
 /// Tries every start hour and every position on one node, for every job.
 class exhaustive_search {
  public:
-  exhaustive_search(const sim::workload<>& load, int gpus) : load_{load}, gpus_{gpus} {}
+  exhaustive_search(const runtime::workload& load, int gpus) : load_{load}, gpus_{gpus} {}
 
   double best() {
     search(0, 0);
@@ -21,7 +21,7 @@ class exhaustive_search {
   static constexpr int last_start = 24;
 
   [[nodiscard]] double value(std::size_t job, int hour) const {
-    const sim::task<>& task = load_.jobs[job];
+    const runtime::task& task = load_.jobs[job];
     return task.request.priority * task.request.gpus * to_hours(task.length) *
            std::exp2(-hour / 24.0);
   }
@@ -54,7 +54,7 @@ class exhaustive_search {
     });
   }
 
-  const sim::workload<>& load_;
+  const runtime::workload& load_;
   int gpus_;
   std::array<gpu_mask, 32> busy_{};
   double best_ = 0;

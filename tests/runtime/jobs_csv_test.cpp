@@ -38,7 +38,7 @@ TEST_CASE("a job list reads the same however it was saved") {
   CAPTURE(text);
   const job_list list = jobs_in(text);
   REQUIRE(list.jobs.size() == 1);
-  const sim::task<>& job = list.jobs[0];
+  const runtime::task& job = list.jobs[0];
   CHECK(job.name == "café");
   CHECK((job.submit == 90s && job.length == 25min && job.request.gpus == 2));
   CHECK(near(job.request.priority, 1.5));

@@ -1,37 +1,22 @@
-#include <sys/wait.h>
-
 #include <nlohmann/json.hpp>
 
 #include "support/catch.hpp"
-#include "support/scratch.hpp"
+#include "support/shell.hpp"
 
 namespace allot::test {
 namespace {
 
-/// Runs the real program in a folder with a small scenario.
-struct shell : scratch {
-  shell() {
+struct small_scenario : shell {
+  small_scenario() {
     write("scenario.toml",
           "[[nodes]]\ngpus = 4\n[workload]\njobs = \"jobs.csv\"\ncheckpoint = 0.25\n");
     write("jobs.csv",
           "id,submit,duration,gpus,account\na,0,3h,3,x\n\"b,1\",2h,1h,2,y\nc,0,1h,5,x\n");
   }
-
-  int allot(const std::string& arguments) {
-    const std::string command =
-        "cd '" + folder().string() + "' && '" ALLOT_PROGRAM "' >out.txt 2>err.txt " + arguments;
-    const int status = std::system(command.c_str());  // NOLINT(cert-env33-c,concurrency-mt-unsafe)
-    out = read("out.txt");
-    err = read("err.txt");
-    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-  }
-
-  std::string out;
-  std::string err;
 };
 
 TEST_CASE("simulate writes the schedule, prints the figures, and reports rejections on stderr") {
-  shell user;
+  small_scenario user;
   REQUIRE(user.allot("simulate . --schedule runs.csv --json") == 0);
   CHECK(user.read("runs.csv") ==
         "job,start,funded,notice,end,gpus,outcome\n"
@@ -47,7 +32,7 @@ TEST_CASE("simulate writes the schedule, prints the figures, and reports rejecti
 }
 
 TEST_CASE("compare puts policies side by side") {
-  shell user;
+  small_scenario user;
   REQUIRE(user.allot("compare --policies fifo,horizon scenario.toml") == 0);
   CHECK((mentions(user.out, "fifo  horizon\n") && mentions(user.out, "Unclaimed")));
   REQUIRE(user.allot("compare . --json") == 0);
@@ -57,7 +42,7 @@ TEST_CASE("compare puts policies side by side") {
 }
 
 TEST_CASE("why answers for a job in any state") {
-  shell user;
+  small_scenario user;
   REQUIRE(user.allot("simulate . --why a --at 2h30m") == 0);
   CHECK(
       (mentions(user.out, "a better-ranked account needed its GPUs") && mentions(user.out, "b,1")));
@@ -73,14 +58,14 @@ TEST_CASE("why answers for a job in any state") {
 }
 
 TEST_CASE("the demo says that it is synthetic") {
-  shell user;
+  small_scenario user;
   REQUIRE(user.allot("demo --policies fifo") == 0);
   CHECK(
       mentions(user.out, "A synthetic workload (seed 1): 1,024 GPUs, 150 researchers in 15 teams"));
 }
 
 TEST_CASE("bad input or usage exits 2, prints no result, and leaves files as they were") {
-  shell user;
+  small_scenario user;
   user.write("runs.csv", "precious");
   user.write("bad.csv", "id,submit,duration,gpus\na,0,\x1b[2J,1\n");
   const auto [arguments, cause] = GENERATE(table<std::string, std::string>({
@@ -104,7 +89,7 @@ TEST_CASE("bad input or usage exits 2, prints no result, and leaves files as the
 }
 
 TEST_CASE("a full disk exits 1") {
-  shell user;
+  small_scenario user;
   CHECK(user.allot("simulate . >/dev/full") == 1);
   CHECK(mentions(user.err, "No space left"));
 }

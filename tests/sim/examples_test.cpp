@@ -1,11 +1,12 @@
 #include "formats/scenario.hpp"
+#include "support/paths.hpp"
 #include "support/trial.hpp"
 
 namespace allot::test {
 namespace {
 
 trial example(const std::string& name, const std::string& policy) {
-  runtime::scenario given = runtime::read_scenario(ALLOT_SOURCE_DIR "/examples/" + name);
+  runtime::scenario given = runtime::read_scenario(source_dir() / "examples" / name);
   trial run{given.setup.machines};
   run.setup = std::move(given.setup);
   run.load = std::move(given.load);

@@ -76,18 +76,18 @@ TEST_CASE("a replay ends even if a job can never start") {
 }
 
 TEST_CASE("the synthetic lab is as described, and follows its seed") {
-  const sim::lab lab = sim::synthetic_lab();
+  const sim::lab lab = sim::synthetic_lab<runtime::fields>();
   std::set<std::string> users;
   int backlog = 0;
-  for (const sim::task<>& job : lab.load.jobs) {
+  for (const runtime::task& job : lab.load.jobs) {
     users.insert(job.request.user);
     backlog += job.submit == 0s ? job.request.gpus : 0;
   }
   CHECK(users.size() == 150);
   CHECK(near(backlog / 1024.0, 2.5, 0.15));
   CHECK(lab.services.at(0).curve.peak() == 128);
-  CHECK(sim::synthetic_lab().load.jobs.size() == lab.load.jobs.size());
-  CHECK(sim::synthetic_lab({.seed = 2}).load.jobs.size() != lab.load.jobs.size());
+  CHECK(sim::synthetic_lab<runtime::fields>().load.jobs.size() == lab.load.jobs.size());
+  CHECK(sim::synthetic_lab<runtime::fields>({.seed = 2}).load.jobs.size() != lab.load.jobs.size());
 }
 
 }  // namespace

@@ -1,7 +1,8 @@
 #include <algorithm>
+#include <allot/sim/simulator.hpp>
 
 #include "formats/schedule_csv.hpp"
-#include "schedulers/replay.hpp"
+#include "replay/replay.hpp"
 #include "support/random_trial.hpp"
 
 namespace allot::test {
@@ -25,7 +26,7 @@ TEST_CASE("every admitted job ends, and a replay repeats exactly") {
   given.load.services.clear();
   given.setup.options.realtime.services.clear();
   given.run(policy);
-  for (const sim::task<>& job : given.load.jobs) {
+  for (const runtime::task& job : given.load.jobs) {
     CAPTURE(job.name);
     if (!given.rejection(job.name).empty()) continue;
     REQUIRE(given.start(job.name) != never);
@@ -45,11 +46,12 @@ TEST_CASE("a job starts by the latest start that it was told, within the contrac
   for (service& next : given.setup.options.realtime.services) next.forecast = forecast::peak;
   given.run();
   const time_slice& contract = given.setup.options.time_slice;
-  const auto replay = runtime::start_replay("fair-share", given.setup, given.load);
+  const auto scheduler = runtime::open_scheduler("fair-share", given.setup);
+  sim::simulator<runtime::any_scheduler&, runtime::fields> replay{*scheduler, given.load};
   for (instant now = 1h; now < 36h; now += 7h) {
-    replay->run_to(now);
+    replay.run_to(now);
     for (job_id id = 0; id < given.load.jobs.size(); ++id) {
-      const std::optional<explanation> told = replay->explain(id);
+      const std::optional<explanation> told = scheduler->explain(id);
       if (!told || !told->latest_start) continue;
       CAPTURE(id, now.count());
       const auto starts_in_time = [&](const sim::row& run) {
@@ -68,7 +70,7 @@ TEST_CASE("an exact forecast leaves no demand unmet") {
   CAPTURE(policy, seed);
   trial given = random_trial(seed);
   given.load.events.clear();
-  for (sim::task<>& job : given.load.jobs) job.request.estimate = job.length;
+  for (runtime::task& job : given.load.jobs) job.request.estimate = job.length;
   for (service& next : given.setup.options.realtime.services) {
     next.forecast = forecast::exact;
     next.gpus_per_replica = 1;

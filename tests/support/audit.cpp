@@ -21,7 +21,7 @@ bool unbroken(const std::vector<int>& numbers) {
 
 class auditor {
  public:
-  auditor(const std::string& policy, const runtime::config& setup, const sim::workload<>& load,
+  auditor(const std::string& policy, const runtime::config& setup, const runtime::workload& load,
           const sim::schedule& done)
       : policy_{policy}, setup_{setup}, load_{load}, done_{done} {}
 
@@ -57,7 +57,7 @@ class auditor {
     }
   }
 
-  void check_job(const sim::task<>& job, const std::vector<row>& runs) const {
+  void check_job(const runtime::task& job, const std::vector<row>& runs) const {
     duration worked{};
     instant free_since = job.submit;
     for (const row& run : runs) {
@@ -78,7 +78,7 @@ class auditor {
     require(right, job.name, runs.back(), "did the wrong amount of work");
   }
 
-  void check_contract(const sim::task<>& job, const row& run) const {
+  void check_contract(const runtime::task& job, const row& run) const {
     const duration minimum = done_.jobs[run.owner].min_runtime;
     const bool contract = policy_ == "fair-share";
     const bool may_borrow =
@@ -97,7 +97,7 @@ class auditor {
             "lost its minimum runtime");
   }
 
-  void check_outages(const sim::task<>& job, const row& run) const {
+  void check_outages(const runtime::task& job, const row& run) const {
     for (const sim::node_event& event : load_.events) {
       if (event.action == sim::node_action::restore || done_.gpus(run).on(event.node) == 0)
         continue;
@@ -155,13 +155,13 @@ class auditor {
 
   const std::string& policy_;
   const runtime::config& setup_;
-  const sim::workload<>& load_;
+  const runtime::workload& load_;
   const sim::schedule& done_;
 };
 
 }  // namespace
 
-bool is_legal(const cluster& machines, const job<>& request, const block& gpus,
+bool is_legal(const cluster& machines, const auto& request, const block& gpus,
               bool adjacent_nodes) {
   if (gpus.count() != request.gpus) return false;
   std::set<std::pair<std::string, std::string>> domains;
@@ -186,7 +186,7 @@ bool is_legal(const cluster& machines, const job<>& request, const block& gpus,
 }
 
 std::string audit(const std::string& policy, const runtime::config& setup,
-                  const sim::workload<>& load, const sim::schedule& done) {
+                  const runtime::workload& load, const sim::schedule& done) {
   try {
     auditor{policy, setup, load, done}.check();
   } catch (const broken_rule& broken) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <allot/core/gpu_list.hpp>
 
-#include "schedulers/replay.hpp"
+#include "replay/replay.hpp"
 #include "support/audit.hpp"
 
 namespace allot::test {
@@ -50,9 +50,7 @@ void trial::run(instant until, const std::string& policy) {
 }
 
 explanation trial::why(const std::string& name, instant at, const std::string& policy) const {
-  const auto replay = runtime::start_replay(policy, setup, load);
-  replay->run_to(at);
-  return replay->explain(id(name)).value();
+  return runtime::replay_to(at, id(name), policy, setup, load).why.value();
 }
 
 job_id trial::id(const std::string& name) const {
@@ -96,7 +94,7 @@ const sim::account_figures& trial::account(const std::string& name) const {
 int trial::held(const std::string& account, instant at) const {
   int total = 0;
   for (const sim::row& run : done.runs) {
-    const job<>& request = load.jobs[run.owner].request;
+    const auto& request = load.jobs[run.owner].request;
     if (request.account == account && run.start <= at && at < run.end) total += request.gpus;
   }
   return total;

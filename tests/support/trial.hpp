@@ -2,9 +2,9 @@
 
 #include <allot/sim/figures.hpp>
 #include <allot/sim/schedule.hpp>
-#include <allot/sim/workload.hpp>
 
 #include "formats/config.hpp"
+#include "formats/workload.hpp"
 #include "support/catch.hpp"
 
 namespace allot::test {
@@ -32,7 +32,7 @@ class trial {
   explicit trial(cluster machines) { setup.machines = std::move(machines); }
 
   runtime::config setup;
-  sim::workload<> load;
+  runtime::workload load;
   sim::schedule done;
   sim::figures figures;
 

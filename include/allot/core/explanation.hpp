@@ -76,4 +76,12 @@ struct explanation {
   std::optional<instant> latest_start{};
 };
 
+/// One line of the queue.
+struct waiting_job {
+  job_id job = 0;
+  cause why = cause::none;
+  /// From a forward run with no new arrivals, if that was asked for and the job starts in it.
+  std::optional<instant> expected_start{};
+};
+
 }  // namespace allot

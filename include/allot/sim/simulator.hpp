@@ -1,6 +1,6 @@
 #pragma once
 
-#include <allot/engine/scheduler.hpp>
+#include <allot/engine/facts.hpp>
 #include <allot/sim/detail/replica_set.hpp>
 #include <allot/sim/schedule.hpp>
 #include <allot/sim/workload.hpp>
@@ -17,7 +17,7 @@ class simulator {
  public:
   /// The workload must outlive the simulator.
   simulator(Scheduler scheduler, const workload<Data>& load)
-      : scheduler_{std::move(scheduler)},
+      : scheduler_{std::forward<Scheduler>(scheduler)},
         load_{&load},
         arrivals_(load.jobs.size()),
         events_{load.events},
@@ -155,10 +155,10 @@ class simulator {
 
   void apply(const node_event& event) {
     last_change_ = now_;
-    const status answer = event.action == node_action::drain ? scheduler_.drain(now_, event.node)
-                          : event.action == node_action::fail
-                              ? scheduler_.fail(now_, event.node)
-                              : scheduler_.restore(now_, event.node);
+    const status answer =
+        event.action == node_action::drain  ? scheduler_.drain(now_, event.node, all_gpus)
+        : event.action == node_action::fail ? scheduler_.fail(now_, event.node, all_gpus)
+                                            : scheduler_.restore(now_, event.node, all_gpus);
     if (answer.code != error_code::duplicate) require(answer);
     if (event.action != node_action::fail) return;
     std::vector<run_id> hit;
@@ -251,10 +251,10 @@ class simulator {
   instant last_change_{};
 };
 
-/// Replays a workload through a scheduler.
+/// Replays a workload through a scheduler, which is left as the replay ends.
 template <class Scheduler, class Data>
-[[nodiscard]] schedule simulate(Scheduler scheduler, const workload<Data>& load) {
-  return simulator{std::move(scheduler), load}.finish();
+[[nodiscard]] schedule simulate(Scheduler&& scheduler, const workload<Data>& load) {
+  return simulator<Scheduler&, Data>{scheduler, load}.finish();
 }
 
 }  // namespace allot::sim

@@ -22,10 +22,11 @@ struct lab_options {
   std::uint64_t seed = 1;
 };
 
+template <class Data = no_data>
 struct lab {
   std::vector<budget> budgets{};
   std::vector<service> services{};
-  workload<> load{};
+  workload<Data> load{};
 };
 
 namespace detail {
@@ -46,13 +47,14 @@ inline constexpr std::array<job_kind, 4> job_kinds{{
     {0.01, 32, 3, 4, 48},      // pretraining
 }};
 
-[[nodiscard]] inline task<> draw_job(allot::detail::random& dice, int most_gpus) {
+template <class Data>
+[[nodiscard]] task<Data> draw_job(allot::detail::random& dice, int most_gpus) {
   double roll = dice.fraction();
   const job_kind* kind = job_kinds.data();
   for (; kind != &job_kinds.back() && roll > kind->part; ++kind) roll -= kind->part;
   const double hours =
       kind->least_hours * std::pow(kind->most_hours / kind->least_hours, dice.fraction());
-  task<> made{.length = std::chrono::seconds{std::llround(hours * 3600)}};
+  task<Data> made{.length = std::chrono::seconds{std::llround(hours * 3600)}};
   made.request.gpus = std::min(kind->least_gpus << dice.below(kind->doublings), most_gpus);
   // People know roughly how long a job takes.
   made.request.min_runtime = longest_min_runtime;
@@ -80,9 +82,10 @@ inline constexpr std::array<job_kind, 4> job_kinds{{
 /// A seeded workload. Teams have unequal shares, and appetites that ignore them; the hungrier mark
 /// their jobs with higher priorities. One service follows a daily curve up to an eighth of the
 /// GPUs.
-[[nodiscard]] inline lab synthetic_lab(const lab_options& options = {}) {
+template <class Data = no_data>
+[[nodiscard]] lab<Data> synthetic_lab(const lab_options& options = {}) {
   allot::detail::random dice{options.seed};
-  lab made{.services = {detail::daily_service(options.gpus / 8)}};
+  lab<Data> made{.services = {detail::daily_service(options.gpus / 8)}};
   made.load = {.services = {{"chat", made.services[0].curve}},
                .checkpoint = std::chrono::seconds{60},
                .restart = std::chrono::seconds{120},
@@ -96,9 +99,9 @@ inline constexpr std::array<job_kind, 4> job_kinds{{
     const double appetite = 1 + 5 * dice.fraction() * dice.fraction();
     appetite_so_far.push_back(appetite + (team > 1 ? appetite_so_far.back() : 0));
   }
-  const auto add_job = [&](instant submit) -> const task<>& {
-    task<>& next =
-        made.load.jobs.emplace_back(detail::draw_job(dice, std::max(1, options.gpus / 8)));
+  const auto add_job = [&](instant submit) -> const task<Data>& {
+    task<Data>& next =
+        made.load.jobs.emplace_back(detail::draw_job<Data>(dice, std::max(1, options.gpus / 8)));
     const auto chosen = std::lower_bound(appetite_so_far.begin(), appetite_so_far.end(),
                                          dice.fraction() * appetite_so_far.back());
     const auto team = static_cast<std::size_t>(chosen - appetite_so_far.begin());
@@ -119,7 +122,7 @@ inline constexpr std::array<job_kind, 4> job_kinds{{
   double gpu_hours = 0;
   constexpr int sample = 20'000;
   for (int count = 0; count < sample; ++count) {
-    const task<> next = detail::draw_job(dice, std::max(1, options.gpus / 8));
+    const task<Data> next = detail::draw_job<Data>(dice, std::max(1, options.gpus / 8));
     gpu_hours += next.request.gpus * to_hours(next.length) / sample;
   }
   const double gap_seconds = 3600 * gpu_hours / (options.gpus - serving);

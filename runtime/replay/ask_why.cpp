@@ -1,4 +1,4 @@
-#include "cli/ask_why.hpp"
+#include "replay/ask_why.hpp"
 
 #include <fmt/core.h>
 
@@ -8,14 +8,14 @@
 #include "formats/input_error.hpp"
 #include "formats/text.hpp"
 #include "formats/values.hpp"
-#include "schedulers/replay.hpp"
+#include "replay/replay.hpp"
 
 namespace allot::runtime {
 namespace {
 
-std::size_t position_of(const sim::workload<>& load, const std::string& name) {
+std::size_t position_of(const workload& load, const std::string& name) {
   std::vector<std::string_view> names;
-  for (const sim::task<>& job : load.jobs) {
+  for (const task& job : load.jobs) {
     if (job.name == name) return names.size();
     names.emplace_back(job.name);
   }
@@ -23,8 +23,7 @@ std::size_t position_of(const sim::workload<>& load, const std::string& name) {
                     detail::did_you_mean(name, names)};
 }
 
-instant time_asked(const sim::workload<>& load, std::size_t job,
-                   const std::optional<std::string>& at) {
+instant time_asked(const workload& load, std::size_t job, const std::optional<std::string>& at) {
   try {
     const instant time = at ? parse_duration(*at) : load.jobs[job].submit;
     if (time < load.until.value_or(never)) return time;
@@ -64,21 +63,20 @@ void explain_absence(const sim::schedule& done, std::size_t job, instant submit,
 
 why_report ask_why(const scenario& given, std::string_view policy, const std::string& job,
                    const std::optional<std::string>& at) {
-  const sim::workload<>& load = given.load;
+  const workload& load = given.load;
   const std::size_t asked = position_of(load, job);
   why_report report{.job = job, .at = time_asked(load, asked, at)};
   report.name_of = [&load](job_id id) {
     return id >= first_service_id ? load.services[id - first_service_id].service
                                   : load.jobs[id].name;
   };
-  const std::unique_ptr<replay> simulation = start_replay(policy, given.setup, load);
-  simulation->run_to(report.at);
-  if (std::optional<explanation> found = simulation->explain(asked)) {
-    report.details = *std::move(found);
+  moment then = replay_to(report.at, asked, policy, given.setup, load);
+  if (then.why) {
+    report.details = *std::move(then.why);
     report.state = to_string(report.details.state);
   } else {
     report.details.gpus = load.jobs[asked].request.gpus;
-    explain_absence(simulation->so_far(), asked, load.jobs[asked].submit, report);
+    explain_absence(then.so_far, asked, load.jobs[asked].submit, report);
   }
   return report;
 }

@@ -1,21 +1,33 @@
-#include "cli/commands.hpp"
+#include "replay/commands.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <allot/sim/synthetic.hpp>
 
-#include "cli/ask_why.hpp"
 #include "formats/input_error.hpp"
 #include "formats/scenario.hpp"
 #include "formats/schedule_csv.hpp"
 #include "formats/text.hpp"
 #include "formats/text_file.hpp"
+#include "replay/ask_why.hpp"
 #include "report/results.hpp"
 #include "report/table.hpp"
 
 namespace allot::runtime {
 namespace {
+
+struct replay_options {
+  std::string scenario{};
+  std::optional<std::string> policy{};
+  std::vector<std::string> policies{};
+  std::optional<std::string> jobs{};
+  std::optional<std::string> schedule{};
+  std::optional<std::string> why{};
+  std::optional<std::string> at{};
+  std::uint64_t seed = 1;
+  bool json = false;
+};
 
 scenario open_scenario(const std::string& path, const std::optional<std::string>& jobs) {
   scenario opened = read_scenario(path, jobs);
@@ -62,11 +74,7 @@ void check_not_an_input(const std::string& output, const scenario& given) {
   }
 }
 
-}  // namespace
-
-void tell(const std::string& message) { fmt::print(stderr, "allot: {}\n", printable(message)); }
-
-std::string simulate(const simulate_options& options) {
+std::string simulate(const replay_options& options) {
   const scenario given = open_scenario(options.scenario, options.jobs);
   const std::string policy = options.policy.value_or(given.setup.policy);
   if (options.why) {
@@ -86,7 +94,7 @@ std::string simulate(const simulate_options& options) {
   return options.json ? result_json(results[0]) : tables(given, results);
 }
 
-std::string compare(const compare_options& options) {
+std::string compare(const replay_options& options) {
   const scenario given = open_scenario(options.scenario, options.jobs);
   const std::vector<result> results =
       run_policies(chosen_policies(options.policies, given.setup.policy), given.setup, given.load);
@@ -94,9 +102,9 @@ std::string compare(const compare_options& options) {
   return options.json ? comparison_json(results) : tables(given, results);
 }
 
-std::string demo(const demo_options& options) {
+std::string demo(const replay_options& options) {
   const sim::lab_options size{.seed = options.seed};
-  const sim::lab lab = sim::synthetic_lab(size);
+  const sim::lab lab = sim::synthetic_lab<fields>(size);
   config setup{.machines = cluster::uniform(size.gpus / 8, 8, "H100")};
   setup.options.budgets.lines = lab.budgets;
   setup.options.time_slice.lend_idle = true;
@@ -116,6 +124,52 @@ std::string demo(const demo_options& options) {
       "fair-share is allot's own policy; fifo, backfill and priority are the usual ones.\n"
       "A team is owed its share of GPU time while it has jobs that ask for it.\n",
       about, size.demand, figures_table(results, true));
+}
+
+}  // namespace
+
+void add_replay_commands(std::vector<command>& commands) {
+  const auto given = std::make_shared<replay_options>();
+  const auto printing = [given](std::string (*result)(const replay_options&)) {
+    return [given, result] { return print(result(*given)), 0; };
+  };
+  const std::string names = fmt::format("{}", fmt::join(policy_names(), ", "));
+  const option scenario{"SCENARIO", "", "A scenario file, or a folder with a scenario.toml",
+                        &given->scenario, true};
+  const option jobs{"--jobs", "FILE", "Replay this job list instead of the scenario's",
+                    &given->jobs};
+  const option policies{"--policies", "A,B", "Any of " + names, &given->policies, false, ','};
+  const option json = json_flag(given->json);
+  commands.push_back({"demo",
+                      "Compare the policies on a built-in workload",
+                      {"allot demo --seed 7"},
+                      {{"--seed", "N", "Generate another workload", &given->seed}, policies, json},
+                      printing(demo)});
+  commands.push_back({"simulate",
+                      "Replay a workload through one policy",
+                      {"allot simulate examples/squatting --schedule runs.csv",
+                       "allot simulate examples/squatting --why train-3 --at 90m"},
+                      {scenario,
+                       jobs,
+                       {"--policy", "NAME", "One of " + names, &given->policy},
+                       {"--schedule", "FILE", "Write every run to this CSV file", &given->schedule},
+                       {.names = "--why",
+                        .value_name = "JOB",
+                        .help = "Explain this job instead of the figures",
+                        .target = &given->why,
+                        .excludes = "--schedule"},
+                       {.names = "--at",
+                        .value_name = "TIME",
+                        .help = "When to explain it; by default, at submission",
+                        .target = &given->at,
+                        .needs = "--why"},
+                       json},
+                      printing(simulate)});
+  commands.push_back({"compare",
+                      "Replay a workload through several policies",
+                      {"allot compare examples/squatting --policies priority,fair-share"},
+                      {scenario, jobs, policies, json},
+                      printing(compare)});
 }
 
 }  // namespace allot::runtime

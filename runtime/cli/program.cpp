@@ -1,0 +1,23 @@
+#include "cli/program.hpp"
+
+#include "cli/parser.hpp"
+#include "formats/input_error.hpp"
+#include "replay/commands.hpp"
+
+namespace allot::runtime {
+
+int run_program(int count, char** arguments) {
+  try {
+    std::vector<command> commands;
+    add_replay_commands(commands);
+    return run_command(commands, count, arguments);
+  } catch (const input_error& wrong) {
+    tell(wrong.what());
+    return exit_bad_input;
+  } catch (const std::exception& failure) {
+    tell(failure.what());
+    return exit_failure;
+  }
+}
+
+}  // namespace allot::runtime

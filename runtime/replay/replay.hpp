@@ -1,0 +1,35 @@
+#pragma once
+
+#include <allot/core/explanation.hpp>
+#include <allot/sim/figures.hpp>
+#include <allot/sim/schedule.hpp>
+#include <string_view>
+#include <vector>
+
+#include "formats/workload.hpp"
+#include "schedulers/any_scheduler.hpp"
+
+namespace allot::runtime {
+
+/// What had happened by some moment, and why one job was where it was.
+struct moment {
+  sim::schedule so_far{};
+  /// Empty if the job was not in the scheduler then.
+  std::optional<explanation> why{};
+};
+
+/// Throws `input_error` for an unknown policy.
+[[nodiscard]] moment replay_to(instant time, job_id job, std::string_view policy,
+                               const config& setup, const workload& load);
+
+struct result {
+  std::string policy{};
+  sim::schedule schedule{};
+  sim::figures figures{};
+};
+
+/// Replays the workload through each policy, in parallel.
+[[nodiscard]] std::vector<result> run_policies(const std::vector<std::string>& policies,
+                                               const config& setup, const workload& load);
+
+}  // namespace allot::runtime

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "schedulers/any_scheduler.hpp"
+
+namespace allot::runtime {
+
+std::unique_ptr<any_scheduler> open_fair_share(const config& setup, const node_rule& rule);
+std::unique_ptr<any_scheduler> open_horizon(const config& setup, const node_rule& rule);
+std::unique_ptr<any_scheduler> open_fifo(const config& setup, const node_rule& rule);
+std::unique_ptr<any_scheduler> open_backfill(const config& setup, const node_rule& rule);
+std::unique_ptr<any_scheduler> open_priority(const config& setup, const node_rule& rule);
+
+}  // namespace allot::runtime
