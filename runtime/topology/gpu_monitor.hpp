@@ -1,0 +1,71 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "topology/topology.hpp"
+
+namespace allot::runtime {
+
+class probe_process;
+
+struct gpu_process {
+  int pid = 0;
+  std::optional<std::int64_t> memory_mib{};
+};
+
+/// One GPU at one moment.
+struct gpu_reading {
+  /// The percentage of the last second or so in which a kernel ran. Unknown does not mean idle.
+  std::optional<int> utilization{};
+  /// The compute processes that have it open.
+  std::vector<gpu_process> processes{};
+};
+
+struct gpu_fault {
+  int gpu = 0;
+  int xid = 0;
+  /// Whether the GPU should take no more work until somebody has seen to it.
+  bool fatal = false;
+  /// Such as `Xid 79 (fallen off the bus)`.
+  std::string text{};
+};
+
+struct gpu_news {
+  std::vector<gpu_fault> faults{};
+  /// One for each `request_readings` that has been answered, in order, each with every GPU.
+  std::vector<std::vector<gpu_reading>> answers{};
+  /// Sentences for the log, such as why a GPU's faults cannot be seen.
+  std::vector<std::string> notes{};
+  /// The monitor has stopped for good, and open requests get no answer.
+  bool ended = false;
+};
+
+/// Watches real GPUs through NVML, from a child process that sleeps until it is asked or a fault
+/// occurs. So a hung driver blocks nobody, and an idle host never wakes.
+class gpu_monitor {
+ public:
+  /// Forks, so make it while there is only one thread. The child ends with its parent.
+  explicit gpu_monitor(const topology& machine);
+  gpu_monitor(const gpu_monitor&) = delete;
+  gpu_monitor& operator=(const gpu_monitor&) = delete;
+  ~gpu_monitor();
+
+  /// Readable when `news` has something. It stays the monitor's own.
+  [[nodiscard]] int descriptor() const;
+
+  /// Asks for one reading of every GPU, and does not wait for it.
+  void request_readings();
+
+  /// All that has arrived. If nothing has, it waits for at most `patience`.
+  [[nodiscard]] gpu_news news(std::chrono::milliseconds patience = {});
+
+ private:
+  std::unique_ptr<probe_process> child_;
+};
+
+}  // namespace allot::runtime

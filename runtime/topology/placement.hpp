@@ -1,0 +1,24 @@
+#pragma once
+
+#include <allot/core/cluster.hpp>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "topology/affinity.hpp"
+#include "topology/topology.hpp"
+
+/// From a machine to the scheduler, and from the scheduler's choice back to a process.
+namespace allot::runtime {
+
+/// The machine with its NVLink and NUMA boundaries. Its GPU `i` is `machine.gpus[i]`.
+[[nodiscard]] node as_node(const topology& machine);
+
+/// The variables that give a job exactly these GPUs. They replace the submitter's own.
+[[nodiscard]] std::vector<std::pair<std::string, std::string>> gpu_environment(
+    const topology& machine, const std::vector<int>& gpus);
+
+/// What is near these GPUs. Empty unless they are real, and it is known for each of them.
+[[nodiscard]] affinity affinity_of(const topology& machine, const std::vector<int>& gpus);
+
+}  // namespace allot::runtime
