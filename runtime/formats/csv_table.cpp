@@ -131,7 +131,7 @@ std::string required_names(std::span<const csv_column> columns) {
 }  // namespace
 
 csv_table::csv_table(const std::filesystem::path& file, std::span<const csv_column> columns,
-                     conventions given, std::vector<std::string>& notes)
+                     conventions given, std::vector<std::string>& notes, other_columns others)
     : file_{file}, columns_{columns}, style_{given} {
   const std::string text = read_text(file);
   const header_place place = find_header(text, columns);
@@ -148,7 +148,7 @@ csv_table::csv_table(const std::filesystem::path& file, std::span<const csv_colu
   record_reader reader{place.from_here, place.delimiter, place.line};
   reader.next();
   const record header = reader.fields();
-  match_header(header, place.line, notes);
+  match_header(header, place.line, notes, others);
   while (reader.next()) {
     const record& fields = reader.fields();
     if (!reader.complete()) {
@@ -164,7 +164,7 @@ csv_table::csv_table(const std::filesystem::path& file, std::span<const csv_colu
 }
 
 void csv_table::match_header(const record& header, std::size_t line,
-                             std::vector<std::string>& notes) {
+                             std::vector<std::string>& notes, other_columns others) {
   header_width_ = header.size();
   in_file_.assign(columns_.size(), absent);
   std::vector<std::string> unknown;
@@ -173,7 +173,9 @@ void csv_table::match_header(const record& header, std::size_t line,
     const auto column = std::find_if(columns_.begin(), columns_.end(),
                                      [&](const csv_column& next) { return next.name == name; });
     if (column == columns_.end()) {
-      if (!name.empty()) unknown.push_back(name);
+      if (name.empty()) continue;
+      unknown.push_back(name);
+      if (others == other_columns::kept) in_file_.push_back(at);
     } else if (std::exchange(in_file_[static_cast<std::size_t>(column - columns_.begin())], at) !=
                absent) {
       throw input_error{file_, line,
@@ -196,6 +198,8 @@ void csv_table::match_header(const record& header, std::size_t line,
                                     in_quotes(wanted), required_names(columns_))};
     }
   }
+  if (others == other_columns::kept) other_names_ = std::exchange(unknown, {});
+  while (in_row_.size() < in_file_.size()) in_row_.push_back(stored_++);
   for (const std::string& name : unknown) {
     notes.push_back(fmt::format("{}:{}: the column {} is not read", file_, line, in_quotes(name)));
   }

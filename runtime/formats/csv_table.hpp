@@ -27,17 +27,24 @@ struct csv_column {
   bool numeric = false;
 };
 
+/// What becomes of the columns that a reader does not know.
+enum class other_columns { noted, kept };
+
 /// A CSV file as people save it: any of four delimiters, a title above the header, empty rows, and
 /// headers in any case and order. Columns are named by their position in the list given.
 class csv_table {
  public:
   /// Throws `input_error`. Adds to `notes` a line for each thing that it passes over.
   csv_table(const std::filesystem::path& file, std::span<const csv_column> columns,
-            conventions given, std::vector<std::string>& notes);
+            conventions given, std::vector<std::string>& notes,
+            other_columns others = other_columns::noted);
 
   [[nodiscard]] std::size_t rows() const { return lines_.size(); }
   [[nodiscard]] std::size_t line(std::size_t row) const { return lines_[row]; }
   [[nodiscard]] const conventions& style() const { return style_; }
+
+  /// The other columns that were kept. They are numbered on from the last of the list given.
+  [[nodiscard]] const std::vector<std::string>& other_names() const { return other_names_; }
 
   /// Empty if the file lacks the column.
   [[nodiscard]] std::string_view cell(std::size_t row, std::size_t column) const;
@@ -62,12 +69,13 @@ class csv_table {
 
  private:
   void match_header(const std::vector<std::string>& header, std::size_t line,
-                    std::vector<std::string>& notes);
+                    std::vector<std::string>& notes, other_columns others);
   void add_row(const std::vector<std::string>& fields, std::size_t line);
   void settle_style();
 
   std::string file_;
   std::span<const csv_column> columns_;
+  std::vector<std::string> other_names_;
   conventions style_;
   std::size_t header_width_ = 0;
   /// For each column, its position in the file and in a stored row; `npos` if it is absent.

@@ -121,6 +121,10 @@ task read_job(const csv_table& table, std::size_t row, time_reader& times) {
   request.estimate = table.read(row, column::estimate, length);
   request.resumable = table.read(row, column::resumable, parse_flag).value_or(true);
   if (table.read(row, column::kind, is_interactive).value_or(false)) request.resumable = false;
+  for (std::size_t at = 0; at < table.other_names().size(); ++at) {
+    const std::string_view text = table.cell(row, columns.size() + at);
+    if (!text.empty()) request.data.values.emplace_back(table.other_names()[at], text);
+  }
   if (const status checked = detail::check_request(request); !checked) {
     throw table.error(row, checked.message);
   }
@@ -157,8 +161,8 @@ void note_oddities(const std::string& file, const job_list& list, bool has_dates
 }  // namespace
 
 job_list read_jobs(const std::filesystem::path& file, conventions given,
-                   std::vector<std::string>& notes) {
-  const csv_table table{file, columns, given, notes};
+                   std::vector<std::string>& notes, other_columns others) {
+  const csv_table table{file, columns, given, notes, others};
   time_reader times{table.style()};
   job_list list;
   list.jobs.reserve(table.rows());
@@ -167,6 +171,13 @@ job_list read_jobs(const std::filesystem::path& file, conventions given,
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const task& task = list.jobs.emplace_back(read_job(table, row, times));
     list.lines.push_back(table.line(row));
+    const auto start = table.read(row, column::observed_start, std::ref(times));
+    if (start.value_or(never) < task.submit) {
+      throw table.error(row, "observed_start: it is before submit; correct it, or leave it empty");
+    }
+    list.observed_starts.push_back(start);
+    list.resumable_stated.push_back(!task.request.resumable ||
+                                    !table.cell(row, column::resumable).empty());
     earliest = std::min(earliest, task.submit);
     const auto [first, fresh] = line_of_id.emplace(table.cell(row, column::id), table.line(row));
     if (!fresh) {
@@ -176,6 +187,7 @@ job_list read_jobs(const std::filesystem::path& file, conventions given,
   }
   for (std::size_t row = 0; times.has_dates() && row < table.rows(); ++row) {
     list.jobs[row].submit -= earliest;
+    if (std::optional<instant>& start = list.observed_starts[row]) *start -= earliest;
     if (list.jobs[row].submit > std::chrono::hours{100 * 365 * 24}) {
       throw table.error(row, "submit: it is over 100 years after the earliest job; check the year");
     }

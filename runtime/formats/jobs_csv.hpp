@@ -9,10 +9,15 @@ struct job_list {
   std::vector<task> jobs;
   /// The line that each job stands on.
   std::vector<std::size_t> lines;
+  /// When each job really began, on the clock of `submit` and never before it.
+  std::vector<std::optional<instant>> observed_starts;
+  /// Whether the file says if each job can checkpoint. Where it does not, it is assumed to.
+  std::vector<bool> resumable_stated;
 };
 
-/// Throws `input_error`.
+/// Other columns that are kept become the `fields` of each job. Throws `input_error`.
 [[nodiscard]] job_list read_jobs(const std::filesystem::path& file, conventions given,
-                                 std::vector<std::string>& notes);
+                                 std::vector<std::string>& notes,
+                                 other_columns others = other_columns::noted);
 
 }  // namespace allot::runtime
