@@ -1,0 +1,57 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <allot/core/time.hpp>
+#include <functional>
+#include <memory>
+
+namespace boost::asio {
+class io_context;
+}  // namespace boost::asio
+
+namespace allot::runtime {
+
+/// A daemon's time: milliseconds since 1970.
+[[nodiscard]] instant wall_time();
+
+/// Something that the loop waits for. Dropping it, even from its own callback, ends the wait.
+using subscription = std::shared_ptr<void>;
+
+/// A daemon's one thread. Only the files that talk to sockets need to compile Boost.Asio.
+class event_loop {
+ public:
+  event_loop();
+  event_loop(const event_loop&) = delete;
+  event_loop(event_loop&&) = delete;
+  event_loop& operator=(const event_loop&) = delete;
+  event_loop& operator=(event_loop&&) = delete;
+  ~event_loop();
+
+  /// Calls `act` once. A delay of `forever` never comes.
+  [[nodiscard]] subscription after(duration delay, std::function<void()> act);
+  [[nodiscard]] subscription at(instant time, std::function<void()> act) {
+    return after(time == never ? forever : time - wall_time(), std::move(act));
+  }
+
+  /// Calls `act` whenever `file` has input or has lost its other end. Keep the file open meanwhile.
+  [[nodiscard]] subscription when_ready(int file, std::function<void()> act);
+
+  /// Reaps a child, and passes on its exit code: 128 plus the signal, if one ended it.
+  void when_exited(pid_t child, std::function<void(int)> act = {});
+
+  /// Calls `act` after the events that are ready now. Any thread may call this.
+  void post(std::function<void()> act);
+
+  /// Runs until `stop`, SIGINT or SIGTERM. An exception from a callback ends it too.
+  void run();
+  void stop();
+
+  [[nodiscard]] boost::asio::io_context& context();
+
+ private:
+  struct parts;
+  std::unique_ptr<parts> parts_;
+};
+
+}  // namespace allot::runtime

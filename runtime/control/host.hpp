@@ -1,0 +1,81 @@
+#pragma once
+
+#include <allot/core/ids.hpp>
+#include <allot/core/time.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace allot::runtime {
+
+class any_scheduler;
+struct request;
+struct serve_config;
+
+/// What a host knows of a job or a replica. The scheduler adds the rest, if it has the job.
+struct job_entry {
+  job_id id = 0;
+  /// For a job, its runs so far. For a replica, the attempt in its `run_id`.
+  std::uint32_t attempt = 0;
+  std::string name{};
+  std::string user{};
+  std::string account{};
+  int gpus = 0;
+  /// Empty to take the scheduler's: `waiting`, `running`, `borrowing` or `leaving`.
+  std::string state{};
+  /// A clause with no full stop, such as "it waits for job 4". For a job that the scheduler does
+  /// not have, this is all that `why` says.
+  std::string note{};
+  /// Its GPUs as people know them. Empty to take the scheduler's numbers.
+  std::string where{};
+  std::optional<instant> submitted{};
+  std::optional<instant> started{};
+  std::optional<instant> ended{};
+  std::optional<int> exit_code{};
+  std::optional<int> array_index{};
+  std::optional<int> port{};
+};
+
+/// One line of the Prometheus page. Lines of one name stand together.
+struct metric {
+  /// It ends in `_total` if it is a counter.
+  std::string name{};
+  std::string help{};
+  double value = 0;
+  std::vector<std::pair<std::string, std::string>> labels{};
+};
+
+/// The side of a daemon that makes decisions real: on this node, or through Slurm.
+class host {
+ public:
+  host() = default;
+  host(const host&) = delete;
+  host(host&&) = delete;
+  host& operator=(const host&) = delete;
+  host& operator=(host&&) = delete;
+  virtual ~host() = default;
+
+  [[nodiscard]] virtual any_scheduler& scheduler() = 0;
+
+  /// The scheduler has had an event, so let it decide soon.
+  virtual void wake() = 0;
+
+  /// Jobs and replicas that have not ended; with `ended`, also the others that it remembers.
+  [[nodiscard]] virtual std::vector<job_entry> jobs(bool ended) = 0;
+  [[nodiscard]] virtual std::optional<job_entry> find_job(job_id id) = 0;
+
+  /// Answers `submit`, `run`, `signal`, `wait`, `logs`, `cancel`, `drain` or `restore`, now or
+  /// later, or throws. Only administrators get here with the last two.
+  virtual void handle(request& asked) = 0;
+
+  /// Throws `input_error` for a config that this host cannot work with. A reload asks this first.
+  virtual void check(const serve_config& /*next*/) const {}
+  /// The daemon's config has been replaced, and the scheduler has the new options.
+  virtual void reloaded() {}
+
+  /// What everybody who reads the queue should know, such as a drained GPU.
+  [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
+  [[nodiscard]] virtual std::vector<metric> metrics() const { return {}; }
+};
+
+}  // namespace allot::runtime

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "control/event_loop.hpp"
+#include "control/identity.hpp"
+#include "control/wire.hpp"
+
+namespace allot::runtime {
+
+/// One connected client. A message to it may hold `out` for its stdout and `say` lines for its
+/// stderr; one with `exit` is the last. Nothing here blocks, and a client that has gone is ignored.
+class client {
+ public:
+  client() = default;
+  client(const client&) = delete;
+  client(client&&) = delete;
+  client& operator=(const client&) = delete;
+  client& operator=(client&&) = delete;
+  virtual ~client() = default;
+
+  [[nodiscard]] virtual const identity& who() const = 0;
+  [[nodiscard]] virtual bool connected() const = 0;
+  virtual void send(const message& body, descriptor file = {}) = 0;
+
+  /// Calls `act` if the client goes before it is given its `exit`.
+  virtual void when_gone(std::function<void()> act) = 0;
+
+  void say(std::string_view line) { send(message{}.add("say", line)); }
+  void finish(std::string_view out = "", int exit_code = 0) {
+    send(message{}.add("out", out).add("exit", exit_code));
+  }
+  void refuse(std::string_view why, int exit_code = 1) {
+    send(message{}.add("say", why).add("exit", exit_code));
+  }
+};
+
+/// What a client asks. Its `command` value names the command.
+struct request {
+  message body{};
+  std::vector<descriptor> files{};
+  /// Keep it to answer later.
+  std::shared_ptr<client> from{};
+};
+
+struct request_limits {
+  /// To send a request, or to take an answer.
+  duration patience = std::chrono::seconds{10};
+  /// For each user, so that none can crowd out the others.
+  int connections = 2000;
+  std::size_t buffered_bytes = 8 * max_request_bytes;
+};
+
+/// Reads one request from each client of a listening socket. If `handle` throws, the client gets
+/// the message, and exits 2 for an `input_error` or else 1.
+[[nodiscard]] subscription serve_requests(event_loop& loop, descriptor socket,
+                                          std::function<void(request&)> handle,
+                                          request_limits limits = {});
+
+}  // namespace allot::runtime

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "control/descriptor.hpp"
+#include "control/message.hpp"
+
+/// Messages on a Unix socket. Each follows its length, and may bring open files along.
+namespace allot::runtime {
+
+/// Above what Linux lets a command and its environment hold by default.
+inline constexpr std::size_t max_request_bytes = std::size_t{4} << 20;
+
+struct parcel {
+  message body{};
+  std::vector<descriptor> files{};
+};
+
+[[nodiscard]] std::string framed(const message& body);
+
+/// One `sendmsg`, with its result.
+ssize_t send_some(int socket, std::string_view bytes, const std::vector<int>& files);
+
+/// Sends on a blocking socket. False if the other end has gone.
+[[nodiscard]] bool send_parcel(int socket, const message& body, const std::vector<int>& files = {});
+
+/// Collects one parcel at a time, and never reads past its end.
+class parcel_reader {
+ public:
+  enum class progress { partial, whole, closed, too_large };
+
+  explicit parcel_reader(std::size_t limit) : limit_{limit} {}
+
+  /// Reads what has come. On a blocking socket it never returns `partial`.
+  [[nodiscard]] progress read(int socket);
+  [[nodiscard]] parcel take();
+  [[nodiscard]] std::size_t buffered() const { return bytes_.size(); }
+
+ private:
+  std::size_t limit_;
+  std::string bytes_;
+  std::vector<descriptor> files_;
+};
+
+/// Waits for a parcel on a blocking socket. Empty if the other end has gone.
+[[nodiscard]] std::optional<parcel> receive_parcel(int socket);
+
+}  // namespace allot::runtime

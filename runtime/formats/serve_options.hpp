@@ -1,0 +1,51 @@
+#pragma once
+
+#include <allot/core/time.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+/// The keys of a config that only a daemon acts on.
+namespace allot::runtime {
+
+/// How to run a service's replicas, and where its demand comes from.
+struct service_program {
+  std::string name{};
+  /// `{port}` is filled in, here and in `env`.
+  std::vector<std::string> command{};
+  /// Empty for the daemon's own user.
+  std::string user{};
+  /// As `NAME=value`.
+  std::vector<std::string> env{};
+  /// A path to GET on the replica's port, such as `/health`. Empty for no check.
+  std::string health{};
+  /// Prints the GPUs wanted.
+  std::vector<std::string> demand_command{};
+  duration demand_every = std::chrono::seconds{10};
+  /// A demand CSV file, relative to the config.
+  std::string curve{};
+};
+
+/// Who may spend a budget and those below it.
+struct budget_members {
+  std::string account{};
+  std::vector<std::string> users{};
+  std::vector<std::string> groups{};
+};
+
+struct serve_options {
+  /// One for each service, in order.
+  std::vector<service_program> services{};
+  /// Only for the budgets that give a list.
+  std::vector<budget_members> members{};
+  /// Logins, and groups as `@name`. Root and the daemon's own user always are.
+  std::vector<std::string> admins{};
+  /// The GPUs to hand out, each an index or a UUID. Empty for all.
+  std::vector<std::string> gpus{};
+  /// The port for Prometheus, on 127.0.0.1.
+  std::optional<int> metrics{};
+  /// How long the rows and logs of ended jobs stay.
+  duration keep = std::chrono::hours{24 * 30};
+};
+
+}  // namespace allot::runtime
