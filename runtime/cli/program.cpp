@@ -3,6 +3,7 @@
 #include "cli/parser.hpp"
 #include "formats/input_error.hpp"
 #include "replay/commands.hpp"
+#include "topology/commands.hpp"
 
 namespace allot::runtime {
 
@@ -10,6 +11,7 @@ int run_program(int count, char** arguments) {
   try {
     std::vector<command> commands;
     add_replay_commands(commands);
+    add_topology_commands(commands);
     return run_command(commands, count, arguments);
   } catch (const input_error& wrong) {
     tell(wrong.what());

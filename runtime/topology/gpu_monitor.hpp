@@ -39,7 +39,7 @@ struct gpu_news {
   std::vector<gpu_fault> faults{};
   /// One for each `request_readings` that has been answered, in order, each with every GPU.
   std::vector<std::vector<gpu_reading>> answers{};
-  /// Sentences for the log, such as why a GPU's faults cannot be seen.
+  /// Messages for the log, such as why a GPU's faults cannot be seen.
   std::vector<std::string> notes{};
   /// The monitor has stopped for good, and open requests get no answer.
   bool ended = false;

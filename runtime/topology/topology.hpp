@@ -38,7 +38,7 @@ struct topology {
   /// Whether they are this machine's own, so that they can be watched, and jobs bound near them.
   bool real = false;
   std::string driver_version{};
-  /// Whole sentences for the user: which GPUs are left out and why, or why there are none.
+  /// Messages for the user: which GPUs are left out and why, or why there are none.
   std::vector<std::string> notes{};
 };
 

@@ -1,0 +1,110 @@
+#include "topology/commands.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "report/json.hpp"
+#include "report/table.hpp"
+#include "topology/topology.hpp"
+
+namespace allot::runtime {
+namespace {
+
+template <class Number>
+json or_null(const std::optional<Number>& number) {
+  return number ? json(*number) : json{};
+}
+
+json or_null(const std::string& text) { return text.empty() ? json{} : json(text); }
+
+std::string topology_json(const topology& machine) {
+  json gpus = json::array();
+  for (const gpu_device& gpu : machine.gpus) {
+    gpus.push_back({{"index", gpus.size()},
+                    {"model", or_null(gpu.model)},
+                    {"name", or_null(gpu.name)},
+                    {"memory_mib", or_null(gpu.memory_mib)},
+                    {"pci", or_null(gpu.pci)},
+                    {"numa", or_null(gpu.numa)},
+                    {"cpus", gpu.cpus.empty() ? json{} : json(gpu.cpus)},
+                    {"uuid", or_null(gpu.uuid)},
+                    {"nvlink_group", or_null(gpu.nvlink_group)},
+                    {"fabric", or_null(gpu.fabric)},
+                    {"cuda_index", or_null(gpu.cuda_index)}});
+  }
+  return json_text(
+      {{"gpus", gpus}, {"driver", or_null(machine.driver_version)}, {"notes", machine.notes}});
+}
+
+/// Rising numbers as taskset takes them, such as `0-47,96-143`.
+std::string number_ranges(const std::vector<int>& numbers) {
+  std::string text;
+  for (auto first = numbers.begin(); first != numbers.end();) {
+    auto last = first;
+    while (last + 1 != numbers.end() && last[1] == *last + 1) ++last;
+    text += fmt::format("{}{}", text.empty() ? "" : ",", *first);
+    if (last != first) text += fmt::format("-{}", *last);
+    first = last + 1;
+  }
+  return text;
+}
+
+std::string nvlink_peers(const topology& machine, const gpu_device& gpu) {
+  if (!gpu.nvlink_group) return {};
+  std::vector<int> members;
+  for (std::size_t at = 0; at < machine.gpus.size(); ++at) {
+    if (machine.gpus[at].nvlink_group == gpu.nvlink_group) members.push_back(static_cast<int>(at));
+  }
+  return members.size() > 1 ? number_ranges(members) : "none";
+}
+
+std::string topology_table(const topology& machine) {
+  const auto number = [](std::optional<int> value) { return value ? std::to_string(*value) : ""; };
+  std::vector<std::vector<std::string>> rows{
+      {"GPU", "model", "memory", "PCI", "NUMA", "CPUs", "NVLink", "CUDA", "UUID"}};
+  for (const gpu_device& gpu : machine.gpus) {
+    rows.push_back({std::to_string(rows.size() - 1), gpu.model,
+                    gpu.memory_mib ? fmt::format("{} MiB", *gpu.memory_mib) : "", gpu.pci,
+                    number(gpu.numa), number_ranges(gpu.cpus), nvlink_peers(machine, gpu),
+                    number(gpu.cuda_index), gpu.uuid});
+    std::replace(rows.back().begin(), rows.back().end(), std::string{}, std::string{"-"});
+  }
+  return aligned(rows, rows.front().size());
+}
+
+struct topo_options {
+  std::optional<std::string> xml;
+  bool json = false;
+};
+
+int show_topology(const topo_options& given) {
+  const topology machine = given.xml ? read_topology(*given.xml) : detect_topology();
+  if (given.json) {
+    print(topology_json(machine));
+  } else if (!machine.gpus.empty()) {
+    print(topology_table(machine));
+  }
+  for (const std::string& note : machine.notes) tell(note);
+  if (machine.gpus.empty() && machine.real) {
+    tell(
+        "there is no GPU to hand out; to try allot without one, use `allot serve --virtual-gpus "
+        "8`");
+  }
+  return 0;
+}
+
+}  // namespace
+
+void add_topology_commands(std::vector<command>& commands) {
+  const auto given = std::make_shared<topo_options>();
+  commands.push_back(
+      {"topo",
+       "Show this machine's GPUs, their links and the CPUs near them",
+       {"allot topo", "allot topo --xml node.xml --json"},
+       {{"--xml", "FILE", "Read an hwloc export instead", &given->xml}, json_flag(given->json)},
+       [given] { return show_topology(*given); }});
+}
+
+}  // namespace allot::runtime

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "topology/topology.hpp"
+
+/// What each library knows of the GPUs. Each call runs in a child process of its own, and throws
+/// `probe_error`.
+namespace allot::runtime {
+
+struct driver_survey {
+  std::string version{};
+  std::vector<gpu_device> gpus{};
+  /// The PCI addresses of those that are in MIG mode.
+  std::vector<std::string> in_mig_mode{};
+  /// Why a GPU that the driver counts is not in `gpus`.
+  std::vector<std::string> notes{};
+};
+
+inline auto packed_fields(driver_survey& all) {
+  return std::tie(all.version, all.gpus, all.in_mig_mode, all.notes);
+}
+
+/// Every GPU, whatever `CUDA_VISIBLE_DEVICES` says, with its links.
+[[nodiscard]] driver_survey survey_nvml();
+
+/// The devices of a process that has this one's environment, in CUDA's order.
+[[nodiscard]] std::vector<gpu_device> survey_inherited_cuda();
+
+/// The devices of a job that is given this `CUDA_VISIBLE_DEVICES`, or none, and PCI order.
+[[nodiscard]] std::vector<gpu_device> survey_cuda(const std::optional<std::string>& visible);
+
+/// The NVIDIA GPUs on this machine's PCI buses, in order, with the CPUs and memory near them.
+[[nodiscard]] std::vector<gpu_device> survey_hwloc();
+
+/// The same from the text of an export, with whatever else it records.
+[[nodiscard]] std::vector<gpu_device> survey_hwloc(const std::string& xml);
+
+}  // namespace allot::runtime
