@@ -1,0 +1,133 @@
+#include <dlfcn.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "gpu_doubles.hpp"
+#include "support/catch.hpp"
+#include "topology/gpu_monitor.hpp"
+
+namespace allot::test {
+namespace {
+
+/// An H100 node of which allot has the last two cards, so that its numbers are not NVML's.
+struct watched_node : gpu_doubles {
+  watched_node() : gpu_doubles{h100_node()} {
+    // LD_LIBRARY_PATH is read only at start, but a library that is loaded answers to its name.
+    REQUIRE(dlopen((doubles_folder() / "libnvidia-ml.so.1").c_str(), RTLD_NOW) != nullptr);
+  }
+
+  void watch() {
+    const std::vector<card> cards = h100_node();
+    monitor.emplace(
+        runtime::topology{.gpus = {{.uuid = cards[6].uuid()}, {.uuid = cards[7].uuid()}}});
+  }
+
+  std::vector<runtime::gpu_reading> readings() {
+    monitor->request_readings();
+    while (true) {
+      const runtime::gpu_news news = monitor->news(30s);
+      for (const std::string& note : news.notes) notes += note + "\n";
+      if (!news.answers.empty()) return news.answers.back();
+      REQUIRE(!news.notes.empty());
+    }
+  }
+
+  runtime::gpu_fault next_fault() {
+    pollfd readable{.fd = monitor->descriptor(), .events = POLLIN, .revents = 0};
+    REQUIRE(poll(&readable, 1, 30'000) == 1);
+    const runtime::gpu_news news = monitor->news();
+    REQUIRE(news.faults.size() == 1);
+    return news.faults.front();
+  }
+
+  std::optional<runtime::gpu_monitor> monitor;
+  std::string notes;
+};
+
+}  // namespace
+
+TEST_CASE("the monitor reads utilisation and processes by UUID") {
+  watched_node node;
+  node.keep_busy(7);
+  node.add_process(6, getpid(), 3U << 20U);
+  node.add_process(7, getppid(), ~std::uint64_t{0});
+  node.watch();
+  const std::vector<runtime::gpu_reading> gpus = node.readings();
+  CHECK(gpus.at(0).utilization == 0);
+  CHECK(gpus.at(1).utilization == 97);
+  CHECK(gpus[0].processes.at(0).pid == getpid());
+  CHECK(gpus[0].processes.at(0).memory_mib == 3);
+  CHECK(!gpus[1].processes.at(0).memory_mib);
+  CHECK(node.notes.empty());
+}
+
+TEST_CASE("the monitor fetches a list of processes that grows between calls") {
+  watched_node node;
+  node.watch();
+  CHECK(node.readings().at(0).processes.empty());
+  node.write("growing", "");
+  CHECK(node.readings().at(0).processes.size() == 900);
+}
+
+TEST_CASE("only some Xids take a GPU out") {
+  watched_node node;
+  node.watch();
+  node.raise_xid(2, 79);  // Not one of allot's cards.
+  for (const int xid : {13, 31, 43, 63, 94, 45, 48, 64, 74, 79, 95, 119, 120}) {
+    const std::vector fatal{48, 64, 74, 79, 95, 119, 120};
+    node.raise_xid(7, static_cast<unsigned>(xid));
+    const runtime::gpu_fault fault = node.next_fault();
+    CHECK(fault.gpu == 1);
+    CHECK(mentions(fault.text, "Xid " + std::to_string(xid)));
+    CHECK(fault.fatal == (std::count(fatal.begin(), fatal.end(), xid) > 0));
+  }
+}
+
+TEST_CASE("a GPU that vanishes without an Xid is a fatal fault, reported once") {
+  watched_node node;
+  node.watch();
+  node.readings();
+  node.lose(6);
+  const runtime::gpu_fault fault = node.next_fault();
+  CHECK(fault.gpu == 0);
+  CHECK(fault.fatal);
+  CHECK(node.monitor->news(1500ms).faults.empty());
+  CHECK(!node.readings().at(0).utilization);
+}
+
+TEST_CASE("the monitor calls nothing while nobody asks") {
+  watched_node node;
+  node.watch();
+  node.readings();
+  while (node.read("calls").find("nvmlEventSetWait") == std::string::npos) {
+    std::this_thread::sleep_for(10ms);
+  }
+  const std::string before = node.read("calls");
+  CHECK(node.monitor->news(1200ms).answers.empty());
+  CHECK(node.read("calls") == before);
+}
+
+TEST_CASE("the monitor says what a driver will not tell, and unknown is not idle") {
+  watched_node node;
+  node.fail("nvmlDeviceGetUtilizationRates", 3);
+  node.fail("nvmlDeviceRegisterEvents", 4);
+  node.watch();
+  CHECK(!node.readings().at(0).utilization);
+  CHECK(mentions(node.notes, "on GPU 0, 1, allot cannot see idleness"));
+  CHECK(mentions(node.notes, "cannot see faults"));
+}
+
+TEST_CASE("a monitor without NVML ends, and says why") {
+  watched_node node;
+  node.fail("nvmlInit_v2", 9);
+  node.watch();
+  const runtime::gpu_news first = node.monitor->news(30s);
+  CHECK(mentions(first.notes.at(0), "not watched"));
+  node.monitor->request_readings();
+  CHECK(node.monitor->news(30s).ended);
+}
+
+}  // namespace allot::test
