@@ -3,6 +3,7 @@
 // All that a policy of your own needs.
 
 #include <allot/core/explanation.hpp>
+#include <allot/engine/bundle.hpp>
 #include <allot/engine/cycle.hpp>
 #include <allot/engine/events.hpp>
 #include <allot/engine/roles.hpp>

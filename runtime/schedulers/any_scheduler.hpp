@@ -42,7 +42,6 @@ struct account_usage {
 class any_scheduler {
  public:
   any_scheduler() = default;
-  any_scheduler(const any_scheduler&) = delete;
   any_scheduler(any_scheduler&&) = delete;
   any_scheduler& operator=(const any_scheduler&) = delete;
   any_scheduler& operator=(any_scheduler&&) = delete;
@@ -89,6 +88,9 @@ class any_scheduler {
   [[nodiscard]] virtual std::vector<account_usage> usage() const = 0;
   [[nodiscard]] virtual facts view() const = 0;
   [[nodiscard]] virtual std::unique_ptr<any_scheduler> copy() const = 0;
+
+ protected:
+  any_scheduler(const any_scheduler&) = default;
 };
 
 [[nodiscard]] std::vector<std::string_view> policy_names();

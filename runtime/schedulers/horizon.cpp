@@ -1,11 +1,14 @@
 #include <allot/presets/horizon.hpp>
 
+#include "schedulers/catalog.hpp"
 #include "schedulers/scheduler_of.hpp"
 
 namespace allot::runtime {
 
-std::unique_ptr<any_scheduler> open_horizon(const config& setup, const node_rule& /*rule*/) {
-  return erased(presets::horizon<fields>(setup.machines, setup.options, setup.planner));
+std::unique_ptr<any_scheduler> open_horizon(const config& setup, const node_rule& rule) {
+  return open_with(
+      [](const config& given) { return presets::horizon(given.options, given.planner); }, setup,
+      rule);
 }
 
 }  // namespace allot::runtime

@@ -1,13 +1,34 @@
 #pragma once
 
-#include "schedulers/catalog.hpp"
+#include <allot/engine/scheduler.hpp>
+
+#include "schedulers/any_scheduler.hpp"
+#include "schedulers/usage.hpp"
 
 namespace allot::runtime {
 
-template <class Scheduler>
+/// Keeps jobs off the nodes that the host rules out.
+struct host_filter {
+  using roles = allot::roles<role::filter>;
+
+  node_rule rule{};
+
+  [[nodiscard]] bool narrows(const facts& /*view*/, const job_record& job) const {
+    return rule.allows && (!rule.narrows || rule.narrows(job));
+  }
+
+  [[nodiscard]] bool allows(const facts& view, const job_record& job, node_id node) const {
+    return !narrows(view, job) || rule.allows(view, job, node);
+  }
+};
+
+/// The scheduler whose policies `Recipe` makes from a config.
+template <class Recipe>
 class scheduler_of final : public any_scheduler {
  public:
-  explicit scheduler_of(Scheduler inner) : inner_{std::move(inner)} {}
+  scheduler_of(Recipe recipe, const config& setup, const node_rule& rule)
+      : recipe_{recipe},
+        inner_{make_scheduler<fields>(setup.machines, recipe(setup), host_filter{rule})} {}
 
   status submit(instant now, const job<fields>& request) override {
     return inner_.submit(now, request);
@@ -31,41 +52,57 @@ class scheduler_of final : public any_scheduler {
   status demand(instant now, std::string_view service, int gpus) override {
     return inner_.demand(now, service, gpus);
   }
-  status adopt(instant, const job<fields>&, const job_past&) override {
-    throw std::logic_error{"not built yet"};
+  status adopt(instant now, const job<fields>& request, const job_past& past) override {
+    return inner_.adopt(now, request, past);
   }
-  status adopt_replica(instant, run_id, const found_run&) override {
-    throw std::logic_error{"not built yet"};
+  status adopt_replica(instant now, run_id replica, const found_run& run) override {
+    return inner_.adopt_replica(now, replica, run);
   }
-  status relocate(instant, std::span<const placement>) override {
-    throw std::logic_error{"not built yet"};
+  status relocate(instant now, std::span<const placement> runs) override {
+    return inner_.relocate(now, runs);
   }
-  status seed_usage(instant, const past_use&) override { throw std::logic_error{"not built yet"}; }
-  status add_node(instant, const node&) override { throw std::logic_error{"not built yet"}; }
-  status remove_node(instant, node_id) override { throw std::logic_error{"not built yet"}; }
-  status reconsider(instant) override { throw std::logic_error{"not built yet"}; }
-  void reconfigure(instant, const config&) override { throw std::logic_error{"not built yet"}; }
-  std::vector<waiting_job> waiting(bool) const override { throw std::logic_error{"not built yet"}; }
-  std::vector<account_usage> usage() const override { throw std::logic_error{"not built yet"}; }
-  [[nodiscard]] std::span<const decision> decide(instant now) override {
-    return inner_.decide(now);
+  status seed_usage(instant now, const past_use& use) override {
+    return inner_.seed_usage(now, use);
   }
-  [[nodiscard]] instant next_wakeup() const override { return inner_.next_wakeup(); }
-  [[nodiscard]] std::optional<explanation> explain(job_id id) const override {
-    return inner_.explain(id);
+  status add_node(instant now, const node& added) override { return inner_.add_node(now, added); }
+  status remove_node(instant now, node_id node) override { return inner_.remove_node(now, node); }
+  status reconsider(instant now) override { return inner_.reconsider(now); }
+  void reconfigure(instant now, const config& setup) override {
+    inner_.reconfigure(now, recipe_(setup));
   }
-  [[nodiscard]] facts view() const override { return inner_.view(); }
-  [[nodiscard]] std::unique_ptr<any_scheduler> copy() const override {
-    return std::make_unique<scheduler_of>(inner_);
+
+  std::span<const decision> decide(instant now) override { return inner_.decide(now); }
+  instant next_wakeup() const override { return inner_.next_wakeup(); }
+  std::optional<explanation> explain(job_id id) const override { return inner_.explain(id); }
+  std::vector<waiting_job> waiting(bool estimates) const override {
+    return inner_.waiting(estimates);
+  }
+  facts view() const override { return inner_.view(); }
+
+  std::vector<account_usage> usage() const override {
+    const auto now = inner_.view();
+    using view_type = decltype(now);
+    usage_sources from{.rank_of = [&](account_id account) { return now.rank_of(account); }};
+    if constexpr (!view_type::template has_role<role::account_ordering>) from.rank_of = nullptr;
+    if constexpr (view_type::template has_policy<shares>) from.shares = &state_of<shares>(now);
+    if constexpr (view_type::template has_policy<ledger>) from.books = &state_of<ledger>(now).books;
+    return list_usage(now, from);
+  }
+
+  std::unique_ptr<any_scheduler> copy() const override {
+    return std::make_unique<scheduler_of>(*this);
   }
 
  private:
-  Scheduler inner_;
+  Recipe recipe_;
+  decltype(make_scheduler<fields>(cluster{}, std::declval<Recipe>()(config{}),
+                                  host_filter{})) inner_;
 };
 
-template <class Scheduler>
-[[nodiscard]] std::unique_ptr<any_scheduler> erased(Scheduler inner) {
-  return std::make_unique<scheduler_of<Scheduler>>(std::move(inner));
+template <class Recipe>
+[[nodiscard]] std::unique_ptr<any_scheduler> open_with(Recipe recipe, const config& setup,
+                                                       const node_rule& rule) {
+  return std::make_unique<scheduler_of<Recipe>>(recipe, setup, rule);
 }
 
 }  // namespace allot::runtime

@@ -35,6 +35,7 @@ class cluster {
  public:
   /// What placement reads of a node, in one cache line.
   struct layout {
+    /// None once the node is removed.
     gpu_mask gpus = 0;
     /// Bit `i` is set if GPUs `i - 1` and `i` lie on different sides of a boundary.
     gpu_mask nvlink_breaks = 0;
@@ -65,16 +66,31 @@ class cluster {
                         .nvlink_breaks = breaks(next.nvlink),
                         .numa_breaks = breaks(next.numa),
                         .rate = std::llround(next.cost * cost_scale),
-                        .first_gpu = static_cast<std::uint32_t>(gpus_),
+                        .first_gpu = static_cast<std::uint32_t>(numbered_),
                         .size = next.gpus,
                         .model = models_.intern(next.model)});
     nodes_.push_back(next);
     gpus_ += next.gpus;
+    numbered_ += next.gpus;
+    largest_ = std::max(largest_, next.gpus);
     capacity_ += next.gpus * layouts_.back().rate;
     return size() - 1;
   }
 
+  /// Takes a node's GPUs out for good. Other nodes and GPUs keep their numbers.
+  void remove(node_id id) {
+    const int gone = std::popcount(std::exchange(layouts_.at(id).gpus, 0));
+    gpus_ -= gone;
+    capacity_ -= gone * layouts_[id].rate;
+  }
+
+  /// Whether the node was added, and has not been removed.
+  [[nodiscard]] bool has(node_id id) const { return id < size() && layouts_[id].gpus != 0; }
+
+  /// The number of nodes ever added, and the GPUs of the largest.
   [[nodiscard]] node_id size() const { return static_cast<node_id>(nodes_.size()); }
+  [[nodiscard]] int largest_node() const { return largest_; }
+
   [[nodiscard]] int gpus() const { return gpus_; }
   [[nodiscard]] int models() const { return static_cast<int>(models_.names().size()) - 1; }
   [[nodiscard]] const node& operator[](node_id id) const { return nodes_[id]; }
@@ -111,7 +127,7 @@ class cluster {
     if (next.gpus < 1 || next.gpus > max_node_gpus) {
       throw config_error{"gpus", "a node has 1 to 64 GPUs, not " + std::to_string(next.gpus)};
     }
-    if (gpus_ + next.gpus > max_cluster_gpus) {
+    if (numbered_ + next.gpus > max_cluster_gpus) {
       throw config_error{"count", "a cluster has at most 1,000,000 GPUs"};
     }
     if (!(next.cost >= 0.001 && next.cost <= 1000)) {
@@ -143,6 +159,8 @@ class cluster {
   std::vector<layout> layouts_;
   detail::name_table<model_id> models_;
   int gpus_ = 0;
+  int numbered_ = 0;
+  int largest_ = 0;
   std::int64_t capacity_ = 0;
 };
 

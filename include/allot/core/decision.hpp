@@ -25,7 +25,7 @@ struct decision {
   /// For `preempt`, the cause.
   cause why = cause::none;
 
-  /// Whether the run is a replica of service number `run.job - first_service_id`.
+  /// Whether the run is a replica of service number `service_number(run.job)`.
   [[nodiscard]] bool is_replica() const { return run.job >= first_service_id; }
 
   friend bool operator==(const decision&, const decision&) = default;

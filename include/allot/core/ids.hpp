@@ -12,6 +12,9 @@ using job_id = std::uint64_t;
 /// Runs of services carry job ids from here up, in the order that the services were listed.
 inline constexpr job_id first_service_id = job_id{1} << 63;
 
+/// The place of a service in that order.
+[[nodiscard]] constexpr std::size_t service_number(job_id id) { return id - first_service_id; }
+
 /// One attempt at a job, counted from 1. Events about a run quote this.
 struct run_id {
   job_id job = 0;

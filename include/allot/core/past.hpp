@@ -2,6 +2,7 @@
 
 #include <allot/core/block.hpp>
 #include <allot/core/ids.hpp>
+#include <allot/core/reason.hpp>
 #include <allot/core/time.hpp>
 #include <optional>
 #include <string>
@@ -16,8 +17,9 @@ struct found_run {
   instant started{};
   /// When charge and protection began. Empty if it runs unfunded.
   std::optional<instant> funded{};
-  /// The end of its grace, if it has notice.
+  /// If it has notice: the end of its grace, and the cause.
   std::optional<instant> deadline{};
+  cause why = cause::none;
 };
 
 /// What a job has been through.
@@ -44,6 +46,8 @@ struct past_use {
   instant until{};
   /// The GPUs held, each times its node's cost.
   double gpus = 1;
+  /// Picks the leaf where the account has one for each user.
+  std::string user{};
 };
 
 }  // namespace allot

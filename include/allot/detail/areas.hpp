@@ -26,6 +26,7 @@ struct area {
   std::vector<std::size_t> top_of;
   int deepest = 0;
   for (node_id node = 0; node < machines.size(); ++node) {
+    if (!machines.has(node)) continue;
     std::string name = machines[node].model + '|';
     std::string_view rest = machines[node].group;
     std::size_t top = 0;

@@ -15,7 +15,7 @@ class id_map {
   [[nodiscard]] Handle find(job_id id) const { return slots_[locate(id)].handle; }
 
   void insert(job_id id, Handle handle) {
-    if (++count_ * 2 > slots_.size()) grow();
+    if (++count_ * 4 > slots_.size() * 3) grow();
     slots_[locate(id)] = {id, handle};
   }
 

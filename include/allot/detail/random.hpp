@@ -28,6 +28,8 @@ class random {
 
   bool chance(double probability) { return fraction() <= probability; }
 
+  void persist(auto& archive) { archive(state_); }
+
  private:
   std::uint64_t state_;
 };

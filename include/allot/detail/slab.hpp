@@ -14,7 +14,7 @@ class table {
 
   /// The entry for `id`, made on first use.
   Value& ensure(Id id) {
-    if (!has(id)) values_.resize(index_of(id) + 1);
+    if (!has(id)) grow(index_of(id) + 1);
     return (*this)[id];
   }
 
@@ -27,7 +27,15 @@ class table {
   [[nodiscard]] auto begin() const { return values_.begin(); }
   [[nodiscard]] auto end() const { return values_.end(); }
 
+  void persist(auto& archive) { archive(values_); }
+
  private:
+  /// By a quarter at a time, since tables of jobs are most of a scheduler's memory.
+  [[gnu::noinline]] void grow(std::size_t size) {
+    if (size > values_.capacity()) values_.reserve(size + size / 4 + 8);
+    while (values_.size() < size) values_.emplace_back();
+  }
+
   std::vector<Value> values_;
 };
 
@@ -47,6 +55,9 @@ class slab : public table<Handle, Value> {
   }
 
   void recycle(Handle handle) { spare_.push_back(handle); }
+
+  /// The entries that are not in use. The last is reused first.
+  [[nodiscard]] const std::vector<Handle>& spare() const { return spare_; }
 
  private:
   std::vector<Handle> spare_;

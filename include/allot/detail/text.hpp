@@ -11,9 +11,15 @@
 
 namespace allot::detail {
 
-[[nodiscard]] inline std::string quote(std::string_view text) {
-  return std::string{"\""}.append(text).append("\"");
+/// Messages are built by this one call: chains of `+` take long to compile.
+[[nodiscard, gnu::cold, gnu::noinline]] inline std::string join(
+    std::initializer_list<std::string_view> parts) {
+  std::string text;
+  for (const std::string_view part : parts) text.append(part);
+  return text;
 }
+
+[[nodiscard]] inline std::string quote(std::string_view text) { return join({"\"", text, "\""}); }
 
 /// Up to six significant digits, whatever the locale.
 [[nodiscard]] inline std::string number(double value) {

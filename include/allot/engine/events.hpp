@@ -23,7 +23,7 @@ struct started {
   const run_record& run;
 };
 
-/// Charge begins, at the start of a run or later.
+/// Charge begins, at the start of a run or later. An adopted run's began at its `funded_at`.
 struct funded {
   const job_record& job;
   const run_record& run;
@@ -44,6 +44,23 @@ struct released {
   const job_record& job;
   const run_record& run;
   outcome result;
+};
+
+/// The host corrected where a run is. It counts as having been there from its start.
+struct moved {
+  const job_record& job;
+  const run_record& run;
+  /// The run as it was.
+  const run_record& before;
+};
+
+/// The host told of funded time that had passed unseen: seeded, adopted or corrected.
+struct used {
+  account_id account;
+  instant from;
+  instant until;
+  /// In thousandths of a GPU. A correction can be negative.
+  double rate;
 };
 
 struct claimed {

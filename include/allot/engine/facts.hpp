@@ -29,6 +29,14 @@ class facts {
     return job == job_handle::none ? nullptr : &world_->jobs[job];
   }
 
+  /// Calls `visit` on each job that has not ended, in no order. Services are left out.
+  template <class Visit>
+  void each_job(Visit visit) const {
+    for (const job_record& job : world_->jobs) {
+      if (job.handle != job_handle::none && !job.is_service()) visit(job);
+    }
+  }
+
   [[nodiscard]] const std::string& user(const job_record& job) const {
     return world_->users[job.user];
   }
@@ -43,6 +51,11 @@ class facts {
   [[nodiscard]] gpu_mask healthy_on(node_id node) const { return held().node(node).healthy; }
   [[nodiscard]] gpu_mask free_on(node_id node) const { return held().node(node).free(); }
   [[nodiscard]] bool is_free(const block& gpus) const { return world_->is_free(gpus); }
+  [[nodiscard]] bool is_healthy(const block& gpus) const {
+    return std::all_of(gpus.begin(), gpus.end(), [this](const slice& part) {
+      return (part.gpus & ~healthy_on(part.node)) == 0;
+    });
+  }
 
   // Runs and claims. The lists have no order, and a transaction changes them.
 

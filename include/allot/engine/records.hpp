@@ -16,7 +16,7 @@ enum class job_handle : std::uint32_t { none = UINT32_MAX };
 enum class run_handle : std::uint32_t { none = UINT32_MAX };
 
 /// What orderings return. Fields compare in turn, lowest first; those left out are 0.
-using sort_key = std::array<double, 6>;
+using sort_key = std::array<double, 4>;
 
 /// How a job's funded runs are shielded.
 struct protection {

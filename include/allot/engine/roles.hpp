@@ -26,6 +26,17 @@ enum class verdict {
   stop,          ///< nobody overtakes it
 };
 
+/// A policy with a `state` names its part of a snapshot, as in
+/// `static constexpr snapshot_section section{"my_policy"};`. Raise the version when `persist`
+/// changes.
+struct snapshot_section {
+  std::string_view name{};
+  std::uint32_t version = 1;
+};
+
+/// The `section` of a state that holds no facts: `set_up` makes it, or it is only a buffer.
+inline constexpr snapshot_section not_saved{};
+
 /// The data that the engine keeps for a policy that declares no `state`.
 struct no_state {};
 

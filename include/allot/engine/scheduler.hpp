@@ -1,9 +1,10 @@
 #pragma once
 
-#include <allot/engine/detail/decide.hpp>
+#include <allot/engine/detail/adoption.hpp>
 #include <allot/engine/detail/explain.hpp>
-#include <allot/engine/detail/intake.hpp>
 #include <allot/engine/detail/machine.hpp>
+#include <allot/engine/detail/node_events.hpp>
+#include <allot/engine/detail/snapshot.hpp>
 #include <optional>
 #include <span>
 
@@ -25,19 +26,20 @@ class scheduler {
       : machine_{std::move(machines), policies...} {
     static_assert(
         (detail::check_roles<Policies, allot::view<machine_type>, cycle<machine_type>>() && ...));
-    set_up(machine_);
+    detail::set_up(machine_);
   }
 
   /// Queues a job, unless it is refused.
   status submit(instant now, const job_type& request) {
-    return detail::submit(machine_, now, request);
+    return detail::submit(machine_, now, request, {.since = never});
   }
 
   /// Ends a waiting job at once. A running one gets notice at the next decision.
   status cancel(instant now, job_id id) {
     const job_record* found = id < first_service_id ? view().find(id) : nullptr;
-    if (found == nullptr) return unknown_job(id);
-    if (found->cancelled) return {error_code::duplicate, name(id) + " is already cancelled"};
+    if (found == nullptr) return detail::unknown_job(id);
+    if (found->cancelled)
+      return detail::about_job(error_code::duplicate, id, " is already cancelled");
     return at(now, [this, &job = machine_.jobs[found->handle]] {
       if (!job.is_running()) return detail::end_job(machine_, job);
       job.cancelled = true;
@@ -59,17 +61,51 @@ class scheduler {
 
   /// Starts nothing more on these GPUs of a node.
   status drain(instant now, node_id node, gpu_mask gpus = all_gpus) {
-    return set_health(now, node, gpus, false, false);
+    return detail::set_health(machine_, now, node, gpus, detail::health::drained);
   }
 
   /// Takes these GPUs out. Runs there get notice at once, and hold their GPUs until released.
   status fail(instant now, node_id node, gpu_mask gpus = all_gpus) {
-    return set_health(now, node, gpus, false, true);
+    return detail::set_health(machine_, now, node, gpus, detail::health::failed);
   }
 
   /// Undoes `drain` and `fail`.
   status restore(instant now, node_id node, gpu_mask gpus = all_gpus) {
-    return set_health(now, node, gpus, true, false);
+    return detail::set_health(machine_, now, node, gpus, detail::health::good);
+  }
+
+  /// Adds a node. Its id is the number of nodes before it. A name that is in use is a repeat.
+  status add_node(instant now, const node& added) { return detail::add_node(machine_, now, added); }
+
+  /// Removes a node that has no runs. Its id is not used again. A waiting job that no longer fits
+  /// waits until it does, or is cancelled.
+  status remove_node(instant now, node_id node) { return detail::remove_node(machine_, now, node); }
+
+  /// Takes on a job with its age, its attempts and the run that it may have. A funded run is
+  /// charged and protected from when it was funded. No policy can refuse a job that runs. For a job
+  /// that already waits here, this only adds the run.
+  status adopt(instant now, const job_type& request, const job_past& past) {
+    return detail::adopt(machine_, now, request, past);
+  }
+
+  /// The same for a service's replica, named as its `start` decision did.
+  status adopt_replica(instant now, run_id replica, const found_run& run) {
+    return detail::adopt_replica(machine_, now, replica, run);
+  }
+
+  /// Corrects where runs are. They move at once, so two can trade places.
+  status relocate(instant now, std::span<const placement> runs) {
+    return detail::relocate(machine_, now, runs);
+  }
+
+  /// Tells of the funded time of runs that have ended. Each call adds to the last.
+  status seed_usage(instant now, const past_use& use) {
+    return detail::seed_usage<machine_type, Data>(machine_, now, use);
+  }
+
+  /// Makes the next decision look again, when a policy's answers have changed with no other event.
+  status reconsider(instant now) {
+    return at(now, [] {});
   }
 
   /// Says how many GPUs a service's requests need from now on.
@@ -90,18 +126,15 @@ class scheduler {
     if (const status checked = detail::check_time(now); !checked) {
       throw config_error{"now", checked.message};
     }
-    machine_type changed = machine_;
-    detail::advance(changed, now);
-    boost::hana::unpack(detail::flattened(boost::hana::make_tuple(options)),
-                        [&]<class... Parts>(const Parts&... parts) {
-                          ((changed.policies.template get<Parts>().policy = parts), ...);
-                        });
-    set_up(changed);
-    machine_ = std::move(changed);
+    detail::rebuild(machine_, now, [&](machine_type& changed) {
+      detail::each_policy(options, [&]<class Part>(const Part& part) {
+        changed.policies.template get<Part>().policy = part;
+      });
+    });
   }
 
   /// What to do now, in order. Deliver all events of an instant first. The result is good until
-  /// the next `decide` or `reconfigure`.
+  /// the next `decide` or `load`.
   [[nodiscard]] std::span<const decision> decide(instant now) {
     detail::decide(machine_, std::min(now, max_time));
     return machine_.decisions;
@@ -118,35 +151,28 @@ class scheduler {
     return detail::explain(machine_, found->handle);
   }
 
+  /// The waiting jobs in the order of their turns, each with its cause. With `estimates`, one run
+  /// of a copy gives all their expected starts.
+  [[nodiscard]] std::vector<waiting_job> waiting(bool estimates = false) const {
+    return detail::list_waiting(machine_, estimates);
+  }
+
   /// Reads jobs, runs, claims and policies' states, as a policy does.
   [[nodiscard]] allot::view<machine_type> view() const { return machine_.view(); }
 
+  /// All the scheduler's facts, as bytes to store: nodes, jobs, runs, claims and policies' states.
+  /// Options are left out.
+  [[nodiscard]] std::string snapshot() const { return detail::save(machine_); }
+
+  /// Replaces the facts with a snapshot's. With the same options, the scheduler then decides
+  /// exactly as the one that was saved.
+  status load(std::string_view snapshot) {
+    return detail::load(machine_, snapshot, [this](cluster machines) {
+      return machine_type{std::move(machines), policy_of<Policies>(view())...};
+    });
+  }
+
  private:
-  static void set_up(machine_type& machine) {
-    cycle<machine_type> first{machine};
-    machine.tick = forever;
-    // So that the order of policies does not matter here, placers are ready before any other asks
-    // them, and all look again if one has added accounts.
-    const auto set_up_each = [&](bool placers) {
-      machine.policies.template each<role::setup>([&]<class Policy>(const Policy& policy) {
-        if (detail::plays<Policy, role::placer> == placers) policy.set_up(first);
-      });
-    };
-    const std::size_t accounts = machine.accounts.size();
-    set_up_each(true);
-    set_up_each(false);
-    if (machine.accounts.size() > accounts) set_up_each(false);
-    machine.register_accounts(false);
-    machine.rank_all();
-    machine.unsettled = true;
-  }
-
-  [[nodiscard]] static std::string name(job_id id) { return "job " + std::to_string(id); }
-
-  static status unknown_job(job_id id) {
-    return {error_code::unknown, name(id) + " was never submitted, or has ended"};
-  }
-
   /// Applies an event that has been checked, unless its time is bad.
   template <class Apply>
   status at(instant now, Apply apply) {
@@ -159,55 +185,42 @@ class scheduler {
 
   template <class Apply>
   status with_run(instant now, run_id run, Apply apply) {
-    const job_record* job = view().find(run.job);
-    if (job == nullptr) return unknown_job(run.job);
-    const run_handle handle =
-        job->is_service() ? machine_.replica_ids.find(detail::world::replica_key(run)) : job->run;
-    if (handle == run_handle::none || view()[handle].id != run) {
-      return {error_code::stale, "attempt " + std::to_string(run.attempt) + " of " + name(run.job) +
-                                     " is not running"};
+    const run_handle handle = machine_.find_run(run);
+    if (handle == run_handle::none) {
+      return view().find(run.job) == nullptr ? detail::unknown_job(run.job)
+                                             : detail::stale_run(run);
     }
     return at(now, [&] { apply(machine_.held.runs[handle]); });
-  }
-
-  status set_health(instant now, node_id node, gpu_mask gpus, bool healthy, bool failed) {
-    if (node >= machine_.machines.size()) {
-      return {error_code::unknown, "there is no node " + std::to_string(node) + "; the last is " +
-                                       std::to_string(machine_.machines.size() - 1)};
-    }
-    const gpu_mask present = machine_.machines.layout_of(node).gpus;
-    if (gpus == 0 || (gpus != all_gpus && (gpus & ~present) != 0)) {
-      return {error_code::unknown, "node " + std::to_string(node) + " has no such GPUs"};
-    }
-    gpus &= present;
-    const detail::holdings::node_state before = machine_.held.node(node);
-    const gpu_mask good = healthy ? before.healthy | gpus : before.healthy & ~gpus;
-    const gpu_mask bad = (before.failed | (failed ? gpus : 0)) & ~good;
-    if (good == before.healthy && bad == before.failed) {
-      return {error_code::duplicate, "node " + std::to_string(node) + " is already in that state"};
-    }
-    return at(now, [&] {
-      machine_.held.set_health(node, good, bad);
-      if (!healthy) detail::break_claims_on(machine_, {{node, gpus}});
-      machine_.held.each_holder({{node, gpus}}, [&](const run_record& run) {
-        if (failed) machine_.doomed.push_back({run.handle, run.sequence, cause::failure});
-        machine_.requeue(machine_.jobs[run.job]);
-      });
-      machine_.notify(event::health_changed{node});
-    });
   }
 
   machine_type machine_;
 };
 
+namespace detail {
+
+template <class Data, class... Policies, class... Parts>
+[[gnu::cold]] auto compose(type_list<Policies...> /*all*/, cluster machines,
+                           const Parts&... parts) {
+  struct : slot<Policies>... {
+  } slots;
+  [[maybe_unused]] const auto keep = [&]<class Policy>(const Policy& policy) {
+    static_cast<slot<Policy>&>(slots).given.emplace(policy);
+  };
+  (each_policy(parts, keep), ...);
+  return scheduler<Data, Policies...>{std::move(machines),
+                                      static_cast<slot<Policies>&>(slots).or_default()...};
+}
+
+}  // namespace detail
+
 /// Composes policies into a scheduler. Bundles are opened, and missing dependencies added.
 /// `Data` is the type of the host's own fields in each job.
-template <class Data = no_data, class... Policies>
-[[nodiscard]] auto make_scheduler(cluster machines, const Policies&... policies) {
-  return boost::hana::unpack(detail::composed(policies...),
-                             [&]<class... Flat>(const Flat&... flat) {
-                               return scheduler<Data, Flat...>{std::move(machines), flat...};
-                             });
+template <class Data = no_data, class... Parts>
+[[nodiscard]] auto make_scheduler(cluster machines, const Parts&... parts) {
+  constexpr auto all = detail::with_needs(detail::flattened<Parts...>{});
+  static_assert(detail::all_differ(all),
+                "allot: a policy is listed twice, perhaps once inside a bundle");
+  return detail::compose<Data>(all, std::move(machines), parts...);
 }
 
 }  // namespace allot

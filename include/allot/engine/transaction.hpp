@@ -55,7 +55,8 @@ class transaction {
       return false;
     }
     steps().push_back({.what = kind::fund, .job = run.job, .run = run.handle, .was = run.state});
-    held().update(held().runs[run.handle], [&](run_record& lent) { set_terms(lent, job, true); });
+    held().update(held().runs[run.handle],
+                  [&](run_record& lent) { machine_.set_terms(lent, true, now()); });
     return true;
   }
 
@@ -139,38 +140,17 @@ class transaction {
            !held().timeline().collides(gpus, from, until, job.claim, unprotected);
   }
 
-  void set_terms(run_record& run, const job_record& job, bool funded) const {
-    const duration shield = job.shield(funded);
-    run.funded_at = funded ? now() : never;
-    run.safe_until = std::min(now() + shield, never);
-    run.state = shield > duration::zero() ? run_state::safe : run_state::exposed;
-  }
-
   const run_record* launch(const job_record& wanted, const block& gpus, bool funded) {
     job_record& job = machine_.jobs[wanted.handle];
     if (job.is_running() || !fits(job, gpus, funded, instant::min(), now() + job.span(funded)) ||
         !machine_.is_free(gpus)) {
       return nullptr;
     }
-    const run_handle handle = held().runs.acquire();
-    run_record& run = held().runs[handle];
-    run.handle = handle;
-    run.job = job.handle;
-    run.account = job.account;
-    run.idle = false;
-    run.width = job.size.gpus;
-    run.id = {job.id, ++job.attempts};
-    run.sequence = ++machine_.starts;
-    run.rate = machine_.machines.rate(gpus);
-    run.started = now();
-    run.grace = job.protection.grace;
-    run.deadline = never;
-    run.gpus = gpus;
-    set_terms(run, job, funded);
+    run_record& run = machine_.new_run(job, gpus);
+    machine_.set_terms(run, funded, now());
     if (job.has_claim()) drop(job.claim);
     held().occupy(run);
-    if (!job.is_service()) job.run = handle;
-    steps().push_back({.what = kind::start, .job = job.handle, .run = handle});
+    steps().push_back({.what = kind::start, .job = job.handle, .run = run.handle});
     return &run;
   }
 

@@ -27,6 +27,8 @@ class view : public facts {
   }
   template <class Policy>
   static constexpr bool has_policy = Machine::policy_list::template holds<Policy>;
+  template <class Role>
+  static constexpr bool has_role = Machine::policy_list::template has<Role>;
 
   // Placement.
 
@@ -68,9 +70,9 @@ class view : public facts {
   /// Calls `visit` on each job that waits for GPUs and has no hand-over, in no order.
   template <class Visit>
   void each_waiting(Visit visit) const {
-    for (const job_record& job : machine().jobs) {
-      if (job.handle != job_handle::none && machine().waits(job)) visit(job);
-    }
+    each_job([&](const job_record& job) {
+      if (machine().waits(job)) visit(job);
+    });
   }
 
   /// Calls `visit` on at least the first waiting job of each of an account's shapes, in no order.

@@ -25,8 +25,10 @@ class block_finder {
       : tiers_{detail::area_tiers(machines)}, adjacent_{adjacent_nodes} {
     for (node_id node = 0; node < machines.size(); ++node) {
       const cluster::layout& layout = nodes_.emplace_back(machines.layout_of(node));
-      smallest_ = std::min(smallest_, layout.size);
-      largest_ = std::max(largest_, layout.size);
+      if (machines.has(node)) {
+        smallest_ = std::min(smallest_, layout.size);
+        largest_ = std::max(largest_, layout.size);
+      }
       for (const std::size_t model : {std::size_t{0}, index_of(layout.model)}) {
         if (model >= of_model_.size()) of_model_.resize(model + 1);
         of_model_[model].resize(detail::words_for(machines.size()));

@@ -61,6 +61,10 @@ class demand_history {
     return std::clamp(third, std::min(last, second), std::max(last, second));
   }
 
+  void persist(auto& archive) {
+    archive(peaks_, first_, newest_, level_, highest_, daily_error_, weekly_error_);
+  }
+
  private:
   static constexpr std::int64_t day = std::chrono::hours{24} / bin;
   static constexpr std::int64_t week = 7 * day;

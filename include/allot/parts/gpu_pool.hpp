@@ -16,12 +16,11 @@ class gpu_pool {
   /// An empty pool.
   explicit gpu_pool(const cluster& machines)
       : masks_(machines.size()), words_{detail::words_for(machines.size())} {
-    int largest = 0;
+    sizes_.resize(machines.size());
     for (node_id node = 0; node < machines.size(); ++node) {
-      sizes_.push_back(static_cast<std::uint8_t>(machines[node].gpus));
-      largest = std::max(largest, machines[node].gpus);
+      sizes_[node] = static_cast<std::uint8_t>(machines[node].gpus);
     }
-    rows_.resize(words_ * static_cast<std::size_t>(largest));
+    rows_.resize(words_ * static_cast<std::size_t>(machines.largest_node()));
   }
 
   [[nodiscard]] static gpu_pool full(const cluster& machines) {

@@ -24,9 +24,17 @@ class timeline {
   explicit timeline(node_id nodes = 0) : nodes_(nodes) {}
 
   void add(claim_handle claim, const block& gpus, instant from, instant until, bool firm = true) {
-    for (const slice& part : gpus)
-      nodes_[part.node].push_back({claim, firm, part.gpus, from, until});
+    for (const slice& part : gpus) {
+      std::vector<entry>& held = nodes_[part.node];
+      held.push_back({claim, firm, part.gpus, from, until});
+      for (std::size_t at = held.size() - 1; at > 0 && held[at - 1].claim > claim; --at) {
+        std::swap(held[at - 1], held[at]);
+      }
+    }
   }
+
+  /// Makes room for more nodes.
+  void resize(node_id nodes) { nodes_.resize(nodes); }
 
   void remove(claim_handle claim, const block& gpus) {
     for (const slice& part : gpus) {
@@ -56,6 +64,7 @@ class timeline {
     return false;
   }
 
+  /// In the order of their handles, however they were added.
   [[nodiscard]] const std::vector<entry>& on(node_id node) const { return nodes_[node]; }
 
  private:

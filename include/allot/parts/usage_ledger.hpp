@@ -6,6 +6,7 @@
 #include <allot/core/time.hpp>
 #include <allot/detail/slab.hpp>
 #include <array>
+#include <cmath>
 
 namespace allot {
 
@@ -52,13 +53,30 @@ class usage_ledger {
   /// Promises time to work that has not started, or takes the promise back if negative.
   void earmark(account_id account, gpu_time amount) { entries_.ensure(account).promised += amount; }
 
-  /// Takes back what `rate` was charged since `since`.
-  void refund(account_id account, instant now, std::int64_t rate, instant since) {
+  /// Charges `rate` for a time that has passed, or takes that charge back if it is negative.
+  void amend(account_id account, instant now, double rate, instant from, instant until) {
     entry& books = settle(account, now);
-    books.total -= charge(rate, books.as_of - since);
-    const std::int64_t last = books.as_of / step_;
-    for (std::int64_t edge = std::max(since / step_, last - ring) + 1; edge <= last; ++edge) {
-      books.totals[slot(edge)] -= charge(rate, edge * step_ - since);
+    const std::int64_t first = far_edge(books.as_of);
+    from = std::max(from, first * step_);
+    const auto charged_by = [&](instant time) {
+      const duration length = std::max(std::min(time, until) - from, duration{});
+      return static_cast<std::uint64_t>(std::llround(rate * static_cast<double>(length.count())));
+    };
+    books.total += charged_by(books.as_of);
+    for (std::int64_t edge = from / step_ + 1; edge <= books.as_of / step_; ++edge) {
+      books.totals[slot(edge)] += charged_by(edge * step_);
+    }
+  }
+
+  /// Calls `visit(from, until, amount)` on each step of the window, oldest first.
+  template <class Visit>
+  void each_step(account_id account, instant now, Visit visit) const {
+    static constexpr entry unused{};
+    const entry& books = entries_.has(account) ? entries_[account] : unused;
+    for (std::int64_t edge = far_edge(now); edge * step_ < now; ++edge) {
+      const instant until = std::min((edge + 1) * step_, now);
+      const std::uint64_t by = until == now ? total_at(books, now) : total_at_edge(books, edge + 1);
+      visit(edge * step_, until, static_cast<gpu_time>(by - total_at_edge(books, edge)));
     }
   }
 
@@ -103,6 +121,12 @@ class usage_ledger {
 
   [[nodiscard]] duration window() const { return window_; }
 
+  void persist(auto& archive) {
+    duration saved = window_;
+    archive(saved, entries_);
+    archive.require(saved == window_, "it was taken with a window of " + to_string(saved));
+  }
+
  private:
   static constexpr std::int64_t steps = 168;
   static constexpr std::int64_t ring = steps + 2;
@@ -115,6 +139,8 @@ class usage_ledger {
     gpu_time promised = 0;
     std::uint64_t total = 0;
     std::array<std::uint64_t, ring> totals{};
+
+    void persist(auto& archive) { archive(as_of, rate, protected_rate, promised, total, totals); }
   };
 
   [[nodiscard]] static std::size_t slot(std::int64_t edge) {

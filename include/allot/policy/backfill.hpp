@@ -14,7 +14,10 @@ struct backfill {
     std::optional<job_id> holder{};
     /// A run has ended, or a job has come that goes first, so the claim is made afresh.
     bool outdated = false;
+
+    void persist(auto& archive) { archive(holder, outdated); }
   };
+  static constexpr snapshot_section section{"allot.backfill"};
 
   static void observe(const event::released& /*what*/, state& own, const auto& /*view*/) {
     own.outdated = true;

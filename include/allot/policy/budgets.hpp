@@ -2,7 +2,6 @@
 
 #include <allot/policy/caps.hpp>
 #include <allot/policy/shares.hpp>
-#include <boost/hana/tuple.hpp>
 #include <initializer_list>
 
 namespace allot {
@@ -17,7 +16,7 @@ struct budgets {
 
   std::vector<budget> lines;
 
-  [[nodiscard]] auto parts() const { return boost::hana::make_tuple(shares{lines}, caps{}); }
+  [[nodiscard]] auto parts() const { return bundle{shares{lines}, caps{}}; }
 };
 
 }  // namespace allot

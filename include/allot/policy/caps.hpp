@@ -21,6 +21,7 @@ struct caps {
     detail::table<model_id, std::int64_t> cheapest{};
     bool costs_differ = false;
   };
+  static constexpr snapshot_section section = not_saved;
 
   static void set_up(auto& cycle) {
     state& own = state_of<caps>(cycle) = {};

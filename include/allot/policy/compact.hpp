@@ -15,6 +15,7 @@ struct compact {
     /// Runs that were found to have nowhere to go.
     std::vector<run_handle> stuck{};
   };
+  static constexpr snapshot_section section = not_saved;
 
   static bool remedy(auto& cycle, const job_record& job) {
     if (!job.is_funded() || cycle.free_gpus() < job.size.gpus) return false;

@@ -10,6 +10,7 @@ namespace allot {
 struct contiguous {
   using roles = allot::roles<role::setup, role::placer>;
   using state = block_finder;
+  static constexpr snapshot_section section = not_saved;
 
   /// A job that spans nodes takes one unbroken run of the cluster.
   bool adjacent_nodes = false;

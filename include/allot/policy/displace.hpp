@@ -16,6 +16,7 @@ struct displace {
 
   /// When a run of each account last outlived its protection.
   using state = detail::table<account_id, instant>;
+  static constexpr snapshot_section section{"allot.displace"};
 
   static void observe(const event::protection_ended& what, state& own, const auto& view) {
     if (what.run.state == run_state::exposed) own.ensure(what.run.account) = view.now();

@@ -21,10 +21,15 @@ struct fair_share {
     struct overtaken {
       std::uint64_t sequence = 0;
       instant since{};
+
+      void persist(auto& archive) { archive(sequence, since); }
     };
     detail::table<account_id, overtaken> oldest{};
     std::vector<job_id> starved{};
+
+    void persist(auto& archive) { archive(oldest, starved); }
   };
+  static constexpr snapshot_section section{"allot.fair_share"};
 
   void set_up(auto& cycle) const {
     if (tick <= duration::zero() || !in_range(tick)) {

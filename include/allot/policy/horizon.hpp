@@ -41,7 +41,10 @@ struct horizon {
     /// The starts within `length` of the last decision, soonest first.
     std::vector<planned_start> plan{};
     detail::planner_memory memory{};
+
+    void persist(auto& archive) { archive(plan, memory); }
   };
+  static constexpr snapshot_section section{"allot.horizon"};
 
   void set_up(auto& cycle) const {
     if (step <= duration::zero() || step > max_time / 100'000) {

@@ -11,6 +11,8 @@ struct planned_start {
   instant start{};
   instant end{};
   block gpus{};
+
+  void persist(auto& archive) { archive(job, start, end, gpus); }
 };
 
 }  // namespace allot

@@ -37,15 +37,17 @@ struct preempt {
                          (run.idle ? 0 : 2) + (holder.resumable ? 0 : 1);
     const int beside = std::popcount(view.free_on(run.gpus.begin()->node));
     const int gained = std::min(run.width + beside, job.size.gpus);
-    return {static_cast<double>(dearness),
-            static_cast<double>(std::max(0, run.width - job.size.gpus)),
-            static_cast<double>(-gained),
-            static_cast<double>(run.width),
+    return {then(dearness, std::max(0, run.width - job.size.gpus)), then(-gained, run.width),
             -lateness(view, run.account),
             static_cast<double>(run.is_funded() ? run.safe_until.count() : 0)};
   }
 
  private:
+  /// One field that orders by `first`, and then by a number of GPUs.
+  [[nodiscard]] static double then(int first, int gpus) {
+    return first * (max_cluster_gpus + 1.0) + gpus;
+  }
+
   /// From 0 for the first account in the queue to almost 1 for the last.
   [[nodiscard]] static double lateness(const auto& view, account_id leaf) {
     double late = 0;

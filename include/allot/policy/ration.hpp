@@ -12,8 +12,8 @@ namespace allot {
 /// An account is owed its share while it asks for it. Once it has had more than that in the window,
 /// its long resumable jobs borrow instead of being promised GPUs, until enough is on loan.
 struct ration {
-  using roles =
-      allot::roles<role::setup, role::gate, role::observer<event::submitted, event::ended>>;
+  using roles = allot::roles<role::setup, role::gate,
+                             role::observer<event::submitted, event::ended, event::used>>;
   using needs = allot::needs<shares, ledger, lend>;
 
   /// Nothing is held back until this part of the healthy GPUs is protected.
@@ -25,10 +25,15 @@ struct ration {
     struct account {
       std::int64_t asked = 0;
       double lowest_priority = HUGE_VAL;
+
+      void persist(auto& archive) { archive(asked, lowest_priority); }
     };
     detail::table<account_id, account> accounts{};
     usage_ledger owed{};
+
+    void persist(auto& archive) { archive(accounts, owed); }
   };
+  static constexpr snapshot_section section{"allot.ration"};
 
   static void set_up(auto& cycle) {
     const duration window = std::max(policy_of<ledger>(cycle).window, duration{1});
@@ -46,6 +51,12 @@ struct ration {
     ask(own, view, what.job, -what.job.size.gpus);
   }
 
+  /// What was asked for at the time is not known, so such use counts as owed.
+  static void observe(const event::used& what, state& own, const auto& view) {
+    own.accounts.ensure(what.account);
+    own.owed.amend(what.account, view.now(), what.rate, what.from, what.until);
+  }
+
   [[nodiscard]] std::optional<refusal> refuse(const auto& view, const job_record& job) const {
     if (job.is_short() || job.has_claim() || job.promoted || !view.loan_for(job))
       return std::nullopt;
@@ -53,7 +64,7 @@ struct ration {
     const double wanted = on_loan * view.healthy_gpus();
     if (view.gpus_in(run_state::safe) < when_protected * view.healthy_gpus() ||
         view.unfunded_gpus() - borrowed >= wanted ||
-        std::min(job.size.gpus, view.cluster()[0].gpus) > wanted) {
+        std::min(job.size.gpus, view.cluster().largest_node()) > wanted) {
       return std::nullopt;
     }
     const state& own = state_of<ration>(view);

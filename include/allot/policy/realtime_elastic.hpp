@@ -9,11 +9,12 @@ namespace allot {
 /// Gives each service the replicas that its demand needs, and leaves the troughs to batch work.
 /// Services come first but never break a promise, so GPUs that a forecast needs are claimed ahead.
 struct realtime_elastic {
-  using roles =
-      allot::roles<role::setup, role::admission, role::upkeep,
-                   role::observer<event::demand, event::submitted, event::started, event::noticed,
-                                  event::released, event::unclaimed, event::health_changed>>;
+  using roles = allot::roles<
+      role::setup, role::admission, role::upkeep,
+      role::observer<event::demand, event::submitted, event::started, event::noticed,
+                     event::released, event::moved, event::unclaimed, event::health_changed>>;
   using state = detail::services_state;
+  static constexpr snapshot_section section{"allot.realtime_elastic"};
 
   std::vector<service> services{};
   /// The period over which `max_swaps` is counted.
@@ -84,11 +85,13 @@ struct realtime_elastic {
 
   void observe(const event::started& what, state& own, const auto& view) const {
     if (!what.run.is_replica()) return;
-    const std::size_t which = what.job.id - first_service_id;
+    const std::size_t which = service_number(what.job.id);
     own.services[which].replicas.push_back(what.run.handle);
+    own.review_at = {};
     if (!services[which].max_swaps) return;
     own.services[which].held.trim(view.now());
-    own.services[which].held.gain(what.run.gpus, detail::warm_at(services[which], view.now()));
+    own.services[which].held.gain(
+        what.run.gpus, std::max(view.now(), detail::warm_at(services[which], what.run.started)));
   }
 
   void observe(const event::noticed& what, state& own, const auto& view) const {
@@ -97,6 +100,12 @@ struct realtime_elastic {
 
   void observe(const event::released& what, state& own, const auto& view) const {
     forget(what.job, what.run, own, view);
+  }
+
+  void observe(const event::moved& what, state& own, const auto& view) const {
+    if (what.run.state != run_state::safe) return;
+    forget(what.job, what.before, own, view);
+    observe(event::started{what.job, what.run}, own, view);
   }
 
   static void observe(const event::unclaimed& what, state& own, const auto& /*view*/) {
@@ -136,8 +145,7 @@ struct realtime_elastic {
     for (const bool required : {true, false}) {
       for (const std::size_t which : own.by_priority) {
         const service& options = services[which];
-        const int minimum =
-            (options.min_gpus + options.gpus_per_replica - 1) / options.gpus_per_replica;
+        const int minimum = detail::fewest_replicas(options);
         const int always = detail::service_needs{options, own.services[which].seen, {}}.least();
         for (int left = required ? minimum : always - minimum; left > 0; --left) {
           const auto* found = pick(which);
@@ -163,7 +171,7 @@ struct realtime_elastic {
 
   void forget(const job_record& job, const run_record& run, state& own, const auto& view) const {
     if (!run.is_replica()) return;
-    const std::size_t which = job.id - first_service_id;
+    const std::size_t which = service_number(job.id);
     if (std::erase(own.services[which].replicas, run.handle) == 0) return;
     if (services[which].max_swaps) own.services[which].held.lose(run.gpus, view.now());
     own.review_at = {};

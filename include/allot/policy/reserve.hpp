@@ -26,6 +26,8 @@ struct reserve {
       /// The job that last found nothing to reserve, and the round in which it did.
       std::pair<std::uint64_t, std::uint64_t> failed{};
       instant last_out_of_turn{};
+
+      void persist(auto& archive) { archive(holds, failed, last_out_of_turn); }
     };
     detail::table<account_id, account> accounts{};
     /// Jobs whose claims were broken, to reserve again first.
@@ -35,7 +37,10 @@ struct reserve {
     std::size_t improvements = 0;
     instant tick{};
     std::vector<job_handle> holders{};
+
+    void persist(auto& archive) { archive(accounts, broken, round, improvements, tick); }
   };
+  static constexpr snapshot_section section{"allot.reserve"};
 
   static void set_up(auto& cycle) { cycle.tick_every(std::chrono::minutes{5}); }
 

@@ -12,6 +12,7 @@ struct shares {
   using roles =
       allot::roles<role::setup, role::terms, role::admission, role::observer<event::account_added>>;
   using state = share_table;
+  static constexpr snapshot_section section = not_saved;
 
   std::vector<budget> lines{};
 

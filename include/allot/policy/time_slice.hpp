@@ -8,7 +8,6 @@
 #include <allot/policy/ration.hpp>
 #include <allot/policy/reserve.hpp>
 #include <allot/policy/vacate.hpp>
-#include <boost/hana/tuple.hpp>
 
 namespace allot {
 
@@ -25,9 +24,15 @@ struct time_slice {
   bool rotate = false;
 
   [[nodiscard]] auto parts() const {
-    return boost::hana::make_tuple(min_runtimes{default_min_runtime, max_min_runtime},
-                                   protect{grace}, displace{rotate}, preempt{}, compact{}, vacate{},
-                                   reserve{max_min_runtime}, lend{lend_idle}, ration{});
+    return bundle{min_runtimes{default_min_runtime, max_min_runtime},
+                  protect{grace},
+                  displace{rotate},
+                  preempt{},
+                  compact{},
+                  vacate{},
+                  reserve{max_min_runtime},
+                  lend{lend_idle},
+                  ration{}};
   }
 };
 

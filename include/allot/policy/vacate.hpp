@@ -10,11 +10,8 @@ struct vacate {
 
   static void upkeep(auto& cycle) {
     if (cycle.healthy_gpus() == cycle.cluster().gpus()) return;
-    cycle.preempt_each(cause::drain, [&](const run_record& run) {
-      return std::any_of(run.gpus.begin(), run.gpus.end(), [&](const slice& part) {
-        return (part.gpus & ~cycle.healthy_on(part.node)) != 0;
-      });
-    });
+    cycle.preempt_each(cause::drain,
+                       [&](const run_record& run) { return !cycle.is_healthy(run.gpus); });
   }
 };
 

@@ -9,36 +9,32 @@
 /// The usual schedulers, to compare with. Each reserves its services' peak at the cluster's end.
 namespace allot::presets {
 
-/// The same services, each with a static reservation of its peak.
-[[nodiscard]] inline realtime_elastic at_peak(realtime_elastic realtime) {
-  for (service& next : realtime.services) next.forecast = forecast::peak;
-  return realtime;
+namespace detail {
+
+[[nodiscard]] inline auto baseline(const options& given, bool protects_unfunded) {
+  realtime_elastic at_peak = given.realtime;
+  for (service& next : at_peak.services) next.forecast = forecast::peak;
+  return bundle{
+      given.placement, at_peak, given.min_runtimes(),
+      run_to_completion{.even_unfunded = protects_unfunded, .grace = given.time_slice.grace}};
 }
 
+}  // namespace detail
+
 /// Arrival order, and nobody overtakes.
-template <class Data = no_data, class... More>
-[[nodiscard]] auto fifo(cluster machines, const options& given = {}, const More&... more) {
-  return make_scheduler<Data>(
-      std::move(machines), given.placement, at_peak(given.realtime), given.min_runtimes(),
-      run_to_completion{.grace = given.time_slice.grace}, allot::fifo{}, more...);
+[[nodiscard]] inline auto fifo(const options& given = {}) {
+  return bundle{detail::baseline(given, true), allot::fifo{}};
 }
 
 /// Arrival order, with EASY backfill on estimates.
-template <class Data = no_data, class... More>
-[[nodiscard]] auto backfill(cluster machines, const options& given = {}, const More&... more) {
-  return make_scheduler<Data>(
-      std::move(machines), given.placement, at_peak(given.realtime), given.min_runtimes(),
-      run_to_completion{.grace = given.time_slice.grace}, allot::backfill{}, more...);
+[[nodiscard]] inline auto backfill(const options& given = {}) {
+  return bundle{detail::baseline(given, true), allot::backfill{}};
 }
 
 /// Fixed priorities across accounts, with backfill. Only jobs with `min_runtime = 0` are
 /// interrupted.
-template <class Data = no_data, class... More>
-[[nodiscard]] auto priority(cluster machines, const options& given = {}, const More&... more) {
-  return make_scheduler<Data>(
-      std::move(machines), given.placement, at_peak(given.realtime), given.min_runtimes(),
-      run_to_completion{.even_unfunded = false, .grace = given.time_slice.grace}, fixed_priority{},
-      preempt{}, allot::backfill{}, more...);
+[[nodiscard]] inline auto priority(const options& given = {}) {
+  return bundle{detail::baseline(given, false), fixed_priority{}, preempt{}, allot::backfill{}};
 }
 
 }  // namespace allot::presets

@@ -7,13 +7,12 @@
 namespace allot::presets {
 
 /// Elastic services, with batch work planned around them for the most value and never interrupted.
-template <class Data = no_data, class Value = decaying_value, class... More>
-[[nodiscard]] auto horizon(cluster machines, const options& given = {},
-                           const allot::horizon<Value>& planner = {}, const More&... more) {
+template <class Value = decaying_value>
+[[nodiscard]] auto horizon(const options& given = {}, const allot::horizon<Value>& planner = {}) {
   realtime_elastic realtime = given.realtime;
   realtime.planned = true;
-  return make_scheduler<Data>(std::move(machines), given.placement, realtime, given.min_runtimes(),
-                              run_to_completion{.grace = given.time_slice.grace}, planner, more...);
+  return bundle{given.placement, realtime, given.min_runtimes(),
+                run_to_completion{.grace = given.time_slice.grace}, planner};
 }
 
 }  // namespace allot::presets

@@ -196,7 +196,7 @@ class simulator {
 
   /// Replicas stop at once, and those of time 0 are warm, as in a cluster that was already serving.
   void obey_for_service(const decision& next) {
-    const std::size_t which = next.run.job - first_service_id;
+    const std::size_t which = service_number(next.run.job);
     if (which >= replicas_.size()) throw std::invalid_argument{"allot: a service has no traffic"};
     if (next.what == action::preempt) return stop_replica(next.run, outcome::preempted);
     const duration warmup = now_ > instant::zero() ? load_->services[which].warmup : duration{};
@@ -204,7 +204,7 @@ class simulator {
   }
 
   void stop_replica(run_id run, outcome result) {
-    replicas_[run.job - first_service_id].stop(run, now_, out_);
+    replicas_[service_number(run.job)].stop(run, now_, out_);
     require(scheduler_.released(now_, run, result));
   }
 

@@ -1,44 +1,53 @@
 #pragma once
 
+#include <allot/engine/bundle.hpp>
 #include <allot/engine/detail/role_checks.hpp>
-#include <boost/hana/append.hpp>
 #include <boost/hana/at.hpp>
-#include <boost/hana/basic_tuple.hpp>
-#include <boost/hana/concat.hpp>
 #include <boost/hana/filter.hpp>
-#include <boost/hana/fold_left.hpp>
 #include <boost/hana/integral_constant.hpp>
 #include <boost/hana/tuple.hpp>
-#include <boost/hana/unpack.hpp>
 #include <utility>
 
 namespace allot::detail {
 
 namespace hana = boost::hana;
 
-template <class Policy>
-concept bundle = requires(const Policy& policy) {
-  policy.parts();
-};
-
 template <class Policy, class... Others>
 inline constexpr int copies_of = (0 + ... + (std::is_same_v<Policy, Others> ? 1 : 0));
 
-/// The policies of a list, with each bundle replaced by its parts.
-template <class List>
-auto flattened(const List& policies) {
-  return hana::fold_left(
-      policies, hana::tuple<>{}, []<class Policy>(auto done, const Policy& next) {
-        if constexpr (bundle<Policy>) {
-          return hana::concat(std::move(done), flattened(next.parts()));
-        } else {
-          static_assert(
-              requires { typename Policy::roles; },
-              "allot: a policy states its roles, as in `using roles = allot::roles<role::gate>;`");
-          return hana::append(std::move(done), next);
-        }
-      });
-}
+// The list of a scheduler's policies is worked out from types alone. Copying policies from tuple to
+// tuple would cost more to compile than the engine does.
+
+template <class... Policies>
+struct type_list {
+  template <class... More>
+  type_list<Policies..., More...> operator+(type_list<More...>) const;
+};
+
+template <class Part>
+concept has_parts = requires(const Part& part) {
+  part.parts();
+};
+
+template <class Part>
+struct opened {
+  static_assert(
+      requires { typename Part::roles; },
+      "allot: a policy states its roles, as in `using roles = allot::roles<role::gate>;`");
+  using type = type_list<Part>;
+};
+
+template <class... Parts>
+struct opened<bundle<Parts...>> {
+  using type = decltype((type_list<>{} + ... + typename opened<Parts>::type{}));
+};
+
+template <has_parts Part>
+struct opened<Part> : opened<decltype(std::declval<const Part&>().parts())> {};
+
+/// The policies within `Parts`, with each bundle replaced by its own.
+template <class... Parts>
+using flattened = typename opened<bundle<Parts...>>::type;
 
 template <class Policy>
 constexpr auto needs_of() {
@@ -49,31 +58,58 @@ constexpr auto needs_of() {
   }
 }
 
-template <class... Policies>
-auto with_needs(hana::tuple<Policies...> policies, needs<> /*none*/) {
-  return policies;
+/// Adds each wanted policy that the list lacks, followed by what that needs.
+template <class... Policies, class... Wanted>
+constexpr auto operator|(type_list<Policies...> list, needs<Wanted...> /*wanted*/) {
+  return (list | ... | std::type_identity<Wanted>{});
 }
 
-template <class... Policies, class First, class... Rest>
-auto with_needs(hana::tuple<Policies...> policies, needs<First, Rest...> /*wanted*/) {
-  if constexpr (copies_of < First, Policies... >> 0) {
-    return with_needs(std::move(policies), needs<Rest...>{});
+template <class... Policies, class Wanted>
+constexpr auto operator|(type_list<Policies...> list, std::type_identity<Wanted> /*wanted*/) {
+  if constexpr (0 < copies_of<Wanted, Policies...>) {
+    return list;
   } else {
-    static_assert(std::is_default_constructible_v<First>,
+    static_assert(std::is_default_constructible_v<Wanted>,
                   "allot: a policy needs another that has no defaults; add it to make_scheduler");
-    auto longer = with_needs(hana::append(std::move(policies), First{}), needs_of<First>());
-    return with_needs(std::move(longer), needs<Rest...>{});
+    return type_list<Policies..., Wanted>{} | needs_of<Wanted>();
   }
 }
 
-/// The flat list of policies that a scheduler holds: those given, then what they need.
-template <class... Policies>
-auto composed(const Policies&... policies) {
-  const auto given = flattened(hana::make_tuple(policies...));
-  return hana::fold_left(given, given, []<class Policy>(auto done, const Policy& /*next*/) {
-    return with_needs(std::move(done), needs_of<Policy>());
-  });
+/// Those given, then what they need.
+template <class... Given>
+constexpr auto with_needs(type_list<Given...> given) {
+  return (given | ... | needs_of<Given>());
 }
+
+template <class... Policies>
+constexpr bool all_differ(type_list<Policies...> /*list*/) {
+  return ((copies_of<Policies, Policies...> == 1) && ...);
+}
+
+/// Calls `visit` on each policy within `part`, in order.
+template <class Part, class Visit>
+void each_policy(const Part& part, const Visit& visit) {
+  if constexpr (has_parts<Part>) {
+    each_policy(part.parts(), visit);
+  } else if constexpr (requires { typename Part::roles; }) {
+    visit(part);
+  } else {
+    part.unpack([&](const auto&... parts) { (each_policy(parts, visit), ...); });
+  }
+}
+
+/// Holds a policy's options between being found in a bundle and being copied to a scheduler.
+template <class Policy>
+struct slot {
+  std::optional<Policy> given;
+
+  [[nodiscard]] const Policy& or_default() {
+    if constexpr (std::is_default_constructible_v<Policy>) {
+      if (!given) given.emplace();
+    }
+    return *given;
+  }
+};
 
 /// A scheduler's policies and their states, selected by role at compile time.
 template <class... Policies>
@@ -95,8 +131,6 @@ class composition {
                                         reads_only_shapes<Policies>)&&...);
 
   static_assert(count<role::planner> <= 1, "allot: a scheduler has at most one planner");
-  static_assert(((copies_of<Policies, Policies...> == 1) && ...),
-                "allot: a policy is listed twice, perhaps once inside a bundle");
 
   /// Calls `ask` on each policy that plays `Role`, in order, until it returns true.
   template <class Role, class Ask>

@@ -1,52 +1,17 @@
 #pragma once
 
-#include <allot/engine/detail/decide.hpp>
+#include <allot/engine/detail/forward_run.hpp>
 #include <allot/engine/detail/summary.hpp>
-#include <queue>
 
 namespace allot::detail {
-
-/// Runs a copy of the scheduler forward, with no arrivals, until the job starts. Victims take their
-/// whole grace. Gives up after a year.
-template <class Machine>
-[[nodiscard]] std::optional<instant> expected_start(Machine& future, job_id id) {
-  std::priority_queue<timer, std::vector<timer>, std::greater<>> ends;
-  const auto expect_end = [&](const run_record& run) {
-    if (run.deadline != never) {
-      ends.push({std::max(run.deadline, future.now), run.sequence, run.handle});
-    } else if (!run.is_replica()) {
-      ends.push({future.view().presumed_end(run), run.sequence, run.handle});
-    }
-  };
-  future.view().each_run(expect_end);
-  const instant horizon = future.now + std::chrono::hours{365 * 24};
-  for (instant now = future.now; now <= horizon;) {
-    advance(future, now);
-    for (; !ends.empty() && ends.top().at <= now; ends.pop()) {
-      run_record& run = future.held.runs[ends.top().run];
-      if (run.sequence != ends.top().sequence) continue;
-      end_run(future, run, run.deadline == never ? outcome::completed : outcome::preempted);
-      future.unsettled = true;
-    }
-    if (future.view().find(id) == nullptr) break;
-    decide(future, now);
-    for (const decision& next : future.decisions) {
-      if (next.what == action::start && next.run.job == id) return now;
-      if (next.what != action::fund) future.held.each_holder(next.gpus, expect_end);
-    }
-    now = std::min(next_wakeup(future), ends.empty() ? never : ends.top().at);
-  }
-  return std::nullopt;
-}
 
 /// Lists the runs and the claims on the block that the job would get.
 template <class Machine>
 void list_obstacles(const Machine& machine, const job_record& job, const block& gpus,
                     explanation& answer) {
   const auto name = [&](const job_record& other) {
-    return other.is_service()
-               ? machine.services[static_cast<service_id>(other.id - first_service_id)]
-               : machine.accounts.name(other.account);
+    return other.is_service() ? machine.services[static_cast<service_id>(service_number(other.id))]
+                              : machine.accounts.name(other.account);
   };
   machine.held.each_holder(gpus, [&](const run_record& run) {
     answer.in_the_way.push_back({run.id.job, name(machine.jobs[run.job]), run.width, false,
@@ -63,40 +28,60 @@ void list_obstacles(const Machine& machine, const job_record& job, const block& 
   });
 }
 
-/// The cause of a wait that no gate and no claim of the job's own accounts for.
+/// Finds why jobs wait that no gate and no claim of their own accounts for.
+template <class Machine>
+class wait_causes {
+ public:
+  explicit wait_causes(Machine& machine) : now_{machine}, free_{machine.machines}, healthy_{free_} {
+    for (node_id node = 0; node < free_.nodes(); ++node) {
+      free_.set(node, now_.free_on(node));
+      healthy_.set(node, now_.healthy_on(node));
+    }
+  }
+
+  /// For `claimed`, it leaves the block that would do in `gpus`.
+  [[nodiscard]] cause of(const job_record& job, block& gpus) {
+    if (!now_.place(free_, job.size, gpus)) {
+      if (!now_.place(healthy_, job.size, gpus)) return cause::drain;
+      return job.size.gpus <= free_.count() ? cause::fragmentation : cause::capacity;
+    }
+    if (now_.find_free(job) != nullptr) return cause::queue_order;
+    if (!now_.is_filtered(job)) return cause::claimed;
+    allowed_ = free_;
+    for (node_id node = 0; node < free_.nodes(); ++node) {
+      if (free_[node] != 0 && !now_.allows(job, node)) allowed_.set(node, 0);
+    }
+    return now_.place(allowed_, job.size, gpus) ? cause::claimed : cause::rule;
+  }
+
+  [[nodiscard]] const gpu_pool& free() const { return free_; }
+
+ private:
+  cycle<Machine> now_;
+  gpu_pool free_;
+  gpu_pool healthy_;
+  gpu_pool allowed_;
+};
+
+[[nodiscard]] inline cause cause_of(const claim_record& claim) {
+  return claim.kind == claim_kind::hand_over ? cause::hand_over : cause::reservation;
+}
+
 template <class Machine>
 void find_cause(Machine& machine, const job_record& job, explanation& answer) {
-  cycle<Machine> now{machine};
-  gpu_pool free{machine.machines};
-  gpu_pool allowed{machine.machines};
-  gpu_pool healthy{machine.machines};
-  for (node_id node = 0; node < free.nodes(); ++node) {
-    free.set(node, now.free_on(node));
-    allowed.set(node, now.allows(job, node) ? now.free_on(node) : 0);
-    healthy.set(node, now.healthy_on(node));
-  }
+  wait_causes causes{machine};
   block gpus;
-  if (!now.place(free, job.size, gpus)) {
-    answer.shortfall =
-        std::max({1, job.size.gpus - free.count(), job.size.piece() - machine.widest(free)});
-  }
-  if (now.find_free(job) != nullptr) {
-    answer.why = cause::queue_order;
-  } else if (now.place(allowed, job.size, gpus)) {
-    answer.why = cause::claimed;
-    list_obstacles(machine, job, gpus, answer);
-  } else if (now.place(free, job.size, gpus)) {
-    answer.why = cause::rule;
-  } else if (!now.place(healthy, job.size, gpus)) {
-    answer.why = cause::drain;
-  } else {
-    answer.why = job.size.gpus <= now.free_gpus() ? cause::fragmentation : cause::capacity;
-    room_search search{machine, job, instant::min()};
-    now.each_run([&](const run_record& run) {
-      if (run.state != run_state::leaving) search.offer(run, now.clears_at(run));
-    });
-    if (const room* found = search.find()) list_obstacles(machine, job, found->gpus, answer);
-  }
+  answer.why = causes.of(job, gpus);
+  if (answer.why == cause::claimed) list_obstacles(machine, job, gpus, answer);
+  if (machine.place(causes.free(), job.size, gpus)) return;
+  answer.shortfall = std::max(
+      {1, job.size.gpus - causes.free().count(), job.size.piece() - machine.widest(causes.free())});
+  if (answer.why == cause::drain) return;
+  room_search search{machine, job, instant::min()};
+  machine.view().each_run([&](const run_record& run) {
+    if (run.state != run_state::leaving) search.offer(run, machine.clears_at(run));
+  });
+  if (const room* found = search.find()) list_obstacles(machine, job, found->gpus, answer);
 }
 
 void explain_run(const auto& now, const job_record& job, explanation& answer) {
@@ -125,7 +110,7 @@ void explain_wait(Machine& machine, const job_record& job, explanation& answer) 
     return;
   }
   const claim_record& claim = now[job.claim];
-  answer.why = claim.kind == claim_kind::hand_over ? cause::hand_over : cause::reservation;
+  answer.why = cause_of(claim);
   if (job.protection.minimum != forever) answer.latest_start = claim.promised_by;
   for (const slice& part : claim.gpus)
     answer.shortfall += std::popcount(part.gpus & ~now.free_on(part.node));
@@ -148,9 +133,52 @@ template <class Machine>
       [&](const auto& policy) { policy.explain(now, job, answer); });
   answer.summary = summary(answer, machine.accounts, machine.now);
   if (answer.state == job_state::waiting || answer.state == job_state::leaving) {
-    answer.expected_start = expected_start(machine, job.id);
+    const job_id id = job.id;
+    run_forward(
+        machine, [&] { return !answer.expected_start && now.find(id) != nullptr; },
+        [&](job_id started) {
+          if (started == id) answer.expected_start = machine.now;
+        });
   }
   return answer;
+}
+
+/// Takes a copy, as `explain` does.
+template <class Machine>
+[[nodiscard]] std::vector<waiting_job> list_waiting(Machine machine, bool estimates) {
+  const auto now = machine.view();
+  std::vector<const job_record*> jobs;
+  now.each_job([&](const job_record& job) {
+    if (!job.is_running()) jobs.push_back(&job);
+  });
+  std::sort(jobs.begin(), jobs.end(), [&](const job_record* left, const job_record* right) {
+    if (machine.waits(*left) != machine.waits(*right)) return machine.waits(*right);
+    return now.goes_before(*left, *right);
+  });
+  std::vector<waiting_job> lines;
+  id_map<job_handle> unstarted;
+  wait_causes causes{machine};
+  block gpus;
+  for (const job_record* job : jobs) {
+    unstarted.insert(job->id, static_cast<job_handle>(lines.size()));
+    if (job->has_claim()) {
+      lines.push_back({job->id, cause_of(now[job->claim])});
+    } else {
+      const std::optional<refusal> refused = now.refusal_for(*job);
+      lines.push_back({job->id, refused ? refused->why : causes.of(*job, gpus)});
+    }
+  }
+  std::size_t left = estimates ? lines.size() : 0;
+  run_forward(
+      machine, [&] { return left > 0; },
+      [&](job_id started) {
+        const job_handle line = unstarted.find(started);
+        if (line == job_handle::none) return;
+        lines[index_of(line)].expected_start = machine.now;
+        unstarted.erase(started);
+        --left;
+      });
+  return lines;
 }
 
 }  // namespace allot::detail

@@ -29,16 +29,20 @@ class holdings {
   slab<run_handle, run_record> runs;
   slab<claim_handle, claim_record> claims;
 
-  explicit holdings(const cluster& machines)
-      : nodes_(machines.size()),
-        holder_(static_cast<std::size_t>(machines.gpus()), run_handle::none),
-        claimed_free_(words_for(machines.size())),
-        timeline_{machines.size()},
-        open_{machines},
-        soft_{machines} {
+  explicit holdings(const cluster& machines) { follow(machines); }
+
+  /// Takes in the nodes that were added since the last call, all healthy.
+  [[gnu::cold]] void follow(const cluster& machines) {
+    const auto known = static_cast<node_id>(nodes_.size());
+    nodes_.resize(machines.size());
+    claimed_free_.resize(words_for(machines.size()));
+    timeline_.resize(machines.size());
+    open_ = soft_ = gpu_pool{machines};
     for (node_id node = 0; node < machines.size(); ++node) {
-      nodes_[node].first_gpu = machines.layout_of(node).first_gpu;
-      change(node, [&](node_state& state) { state.healthy = machines.layout_of(node).gpus; });
+      const cluster::layout& layout = machines.layout_of(node);
+      if (node >= known) holder_.resize(layout.first_gpu + static_cast<std::size_t>(layout.size));
+      nodes_[node].first_gpu = layout.first_gpu;
+      set_health(node, node < known ? nodes_[node].healthy : layout.gpus, nodes_[node].failed);
     }
   }
 
@@ -125,9 +129,12 @@ class holdings {
     return state.healthy & ~barred;
   }
 
-  /// The nodes that changed since this was last cleared, perhaps with repeats. If there are as many
-  /// entries as nodes, any node may have.
-  [[nodiscard]] std::vector<node_id>& changed_nodes() { return changed_; }
+  /// A count of the changes to nodes, and the node of each of the last `remembered` ones.
+  static constexpr std::uint64_t remembered = 256;
+  [[nodiscard]] std::uint64_t changes() const { return changes_; }
+  [[nodiscard]] node_id changed(std::uint64_t number) const {
+    return changed_[number % remembered];
+  }
 
   [[nodiscard]] const node_state& node(node_id id) const { return nodes_[id]; }
   [[nodiscard]] const allot::timeline& timeline() const { return timeline_; }
@@ -149,8 +156,7 @@ class holdings {
     return by_kind_[index_of(kind)].members();
   }
 
-  /// The exposed runs that are not funded.
-  [[nodiscard]] const std::vector<run_handle>& unfunded() const { return unfunded_.members(); }
+  /// Held by the exposed runs that are not funded.
   [[nodiscard]] int unfunded_gpus() const { return unfunded_gpus_; }
 
   /// The account's funded runs that are past their protection.
@@ -173,7 +179,7 @@ class holdings {
     healthy_ += std::popcount(state.healthy);
     open_.set(node, state.free() & ~state.claimed);
     soft_.set(node, state.soft());
-    if (changed_.size() < nodes_.size()) changed_.push_back(node);
+    changed_[changes_++ % remembered] = node;
     set_bit(claimed_free_, node, (state.free() & state.claimed) != 0);
   }
 
@@ -208,7 +214,6 @@ class holdings {
     if (run.is_funded()) {
       expired_.ensure(run.account).push_back(run.handle);
     } else {
-      unfunded_.insert(run.handle);
       unfunded_gpus_ += run.width;
     }
   }
@@ -220,7 +225,6 @@ class holdings {
     if (run.is_funded()) {
       std::erase(expired_[run.account], run.handle);
     } else {
-      unfunded_.erase(run.handle);
       unfunded_gpus_ -= run.width;
     }
   }
@@ -228,7 +232,8 @@ class holdings {
   std::vector<node_state> nodes_;
   std::vector<run_handle> holder_;
   std::vector<std::uint64_t> claimed_free_;
-  std::vector<node_id> changed_;
+  std::array<node_id, remembered> changed_{};
+  std::uint64_t changes_ = 0;
   allot::timeline timeline_;
   gpu_pool open_;
   gpu_pool soft_;
@@ -236,7 +241,6 @@ class holdings {
   std::array<int, 4> gpus_by_state_{};
   std::array<handle_set<claim_handle>, 4> by_kind_;
   table<account_id, std::vector<run_handle>> expired_;
-  handle_set<run_handle> unfunded_;
   int unfunded_gpus_ = 0;
   int free_ = 0;
   int healthy_ = 0;

@@ -1,48 +1,17 @@
 #pragma once
 
+#include <allot/core/past.hpp>
 #include <allot/engine/detail/check_request.hpp>
 #include <allot/engine/detail/lifecycle.hpp>
+#include <allot/engine/detail/refusals.hpp>
 #include <allot/engine/roles.hpp>
 
 /// Checks a request, and turns it into a queued job.
 namespace allot::detail {
 
-inline status check_time(instant now) {
-  if (in_range(now)) return {};
-  return {error_code::invalid, "the time must be from 0 to 2^48 ms"};
-}
-
-[[nodiscard]] inline std::string describe(const footprint& size) {
-  return size.nodes > 0 ? counted(size.nodes, "node") + " of " + counted(size.piece(), "GPU")
-                        : counted(size.gpus, "GPU");
-}
-
-template <class Machine>
-status admit(Machine& machine, application& form) {
-  machine.policies.template each<role::terms>(
-      [&](const auto& policy) { policy.complete(machine.view(), form); });
-  if (!machine.place(machine.everything, form.size, machine.work.found)) {
-    return {error_code::too_large, "the job needs " + describe(form.size) +
-                                       (form.size.any_model() ? "" : " of its models") +
-                                       ", and no model in one top-level group of this cluster of " +
-                                       counted(machine.machines.gpus(), "GPU") +
-                                       " has such a block"};
-  }
-  status answer;
-  machine.policies.template any<role::admission>([&](const auto& policy) {
-    answer = policy.admit(machine.view(), std::as_const(form));
-    return !answer.ok();
-  });
-  return answer;
-}
-
+/// Fills in the workspace's form from a request, and lets the policies complete it.
 template <class Machine, class Data>
-status submit(Machine& machine, instant now, const job<Data>& request) {
-  if (status checked = check_time(now); !checked) return checked;
-  if (status checked = check_request(request); !checked) return checked;
-  if (machine.job_ids.find(request.id) != job_handle::none) {
-    return {error_code::duplicate, "job " + std::to_string(request.id) + " is already here"};
-  }
+status apply_for(Machine& machine, const job<Data>& request) {
   application& form = machine.work.form;
   form.account = request.account;
   form.user = request.user;
@@ -53,14 +22,31 @@ status submit(Machine& machine, instant now, const job<Data>& request) {
   form.min_runtime =
       request.min_runtime.value_or(request.resumable ? resumable_min_runtime : longest_min_runtime);
   form.states_min_runtime = request.min_runtime.has_value();
-  if (status known = machine.machines.resolve_models(request.model, form.size); !known)
-    return known;
   machine.applicant = &request.data;
-  status admitted = admit(machine, form);
-  machine.applicant = nullptr;
-  if (!admitted) return admitted;
+  status known = machine.machines.resolve_models(request.model, form.size);
+  machine.policies.template each<role::terms>(
+      [&](const auto& policy) { policy.complete(machine.view(), form); });
+  return known;
+}
 
-  advance(machine, now);
+template <class Machine>
+status admit(Machine& machine) {
+  const application& form = machine.work.form;
+  if (!machine.place(machine.everything, form.size, machine.work.found)) {
+    return never_fits(form.size, machine.machines);
+  }
+  status answer;
+  machine.policies.template any<role::admission>([&](const auto& policy) {
+    answer = policy.admit(machine.view(), form);
+    return !answer.ok();
+  });
+  return answer;
+}
+
+/// Queues the job whose form is in the workspace.
+template <class Machine, class Data>
+job_record& enrol(Machine& machine, const job<Data>& request, const job_past& past) {
+  const application& form = machine.work.form;
   const account_id account = machine.accounts.add(form.account);
   machine.register_accounts(true);
   const job_handle handle = machine.jobs.acquire();
@@ -73,8 +59,10 @@ status submit(Machine& machine, instant now, const job<Data>& request) {
          .priority = form.priority,
          .min_runtime = form.min_runtime,
          .expected = form.estimate.value_or(form.min_runtime),
-         .since = machine.now,
+         .worked = past.worked,
+         .since = std::min(past.since, machine.now),
          .sequence = ++machine.submissions,
+         .attempts = past.attempts,
          .resumable = form.resumable,
          .has_estimate = form.estimate.has_value()};
   machine.data.ensure(handle) = request.data;
@@ -89,6 +77,18 @@ status submit(Machine& machine, instant now, const job<Data>& request) {
   machine.requeue(job);
   machine.notify(event::submitted{job});
   machine.unsettled = true;
+  return job;
+}
+
+template <class Machine, class Data>
+status submit(Machine& machine, instant now, const job<Data>& request, const job_past& past) {
+  if (status checked = check_time(now); !checked) return checked;
+  if (status checked = check_request(request); !checked) return checked;
+  if (machine.job_ids.find(request.id) != job_handle::none) return already_here(request.id);
+  if (status known = apply_for(machine, request); !known) return known;
+  if (status admitted = admit(machine); !admitted) return admitted;
+  advance(machine, now);
+  enrol(machine, request, past);
   return {};
 }
 

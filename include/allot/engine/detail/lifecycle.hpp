@@ -31,18 +31,28 @@ void announce_unclaim(Machine& machine, const claim_record& claim, bool broken) 
 }
 
 template <class Machine>
-void announce_notice(Machine& machine, const run_record& run, const step& done) {
+void announce_notice(Machine& machine, const run_record& run, run_state was, interruption reason) {
   job_record& job = machine.jobs[run.job];
-  job.interrupted = done.reason;
-  if (done.was == run_state::safe) {
+  job.interrupted = reason;
+  if (was == run_state::safe) {
     machine.notify(event::protection_ended{job, run});
     machine.rank_path(job.account);
   }
   machine.notify(event::noticed{job, run});
   machine.touch(run.gpus);
   machine.set_timer(run);
-  machine.decisions.push_back(
-      {action::preempt, run.id, run.gpus, run.is_funded(), run.deadline, done.reason.why});
+}
+
+/// A run `starts`, or is funded in place.
+template <class Machine>
+void announce_grant(Machine& machine, const run_record& run, bool starts) {
+  job_record& job = machine.jobs[run.job];
+  if (starts && run.is_replica())
+    machine.replica_ids.insert(world::replica_key(run.id), run.handle);
+  if (starts) machine.notify(event::started{job, run});
+  if (run.is_funded()) announce_funding(machine, job, run);
+  machine.contest(job.account);
+  machine.set_timer(run);
 }
 
 /// Carries out a committed step. Nothing here can fail.
@@ -55,16 +65,12 @@ void announce(Machine& machine, const step& done) {
   } else if (done.what == step::kind::unclaim) {
     announce_unclaim(machine, machine.held.claims[done.claim], done.broken);
   } else if (const run_record& run = machine.held.runs[done.run]; done.what == step::kind::notice) {
-    announce_notice(machine, run, done);
+    announce_notice(machine, run, done.was, done.reason);
+    machine.decisions.push_back(
+        {action::preempt, run.id, run.gpus, run.is_funded(), run.deadline, done.reason.why});
   } else {
     const bool starts = done.what == step::kind::start;
-    if (starts && run.is_replica()) {
-      machine.replica_ids.insert(world::replica_key(run.id), run.handle);
-    }
-    if (starts) machine.notify(event::started{job, run});
-    if (run.is_funded()) announce_funding(machine, job, run);
-    machine.contest(job.account);
-    machine.set_timer(run);
+    announce_grant(machine, run, starts);
     machine.decisions.push_back(
         {starts ? action::start : action::fund, run.id, run.gpus, run.is_funded(), run.safe_until});
   }
@@ -81,10 +87,11 @@ void drop_claim(Machine& machine, claim_handle handle, bool broken) {
   machine.requeue(job);
 }
 
+/// Breaks the claims that need any of `gpus` before `time`.
 template <class Machine>
-void break_claims_on(Machine& machine, const block& gpus) {
-  const auto any = [](const claim_record& /*claim*/) { return true; };
-  for (claim_handle claim{}; (claim = machine.held.find_claim(gpus, any)) != claim_handle::none;) {
+void break_claims_on(Machine& machine, const block& gpus, instant time = never) {
+  const auto due = [time](const claim_record& claim) { return claim.from < time; };
+  for (claim_handle claim{}; (claim = machine.held.find_claim(gpus, due)) != claim_handle::none;) {
     drop_claim(machine, claim, true);
   }
 }

@@ -40,7 +40,6 @@ class queue_walk {
     lending_ = lending;
     for (acted_ = true; acted_ && machine_.queue.size() > 0;) {
       acted_ = false;
-      machine_.reach.update(machine_.held, machine_.now);
       reach_ = reach();
       if (lending && reach_ == 0) break;
       reachable_ = machine_.queue.shapes().up_to(reach_);

@@ -5,53 +5,58 @@
 
 namespace allot::detail {
 
-/// For each of a few spans, at least the GPUs that a job of that span could have soon: those that
-/// are free or yielding, and that no claim needs first. Keeping it costs what changed.
+/// For each of a few spans, the GPUs that a job of that span could have soon: those that are free
+/// or yielding, and that no claim needs first. Reading one costs what changed since it was last
+/// read.
 ///
-/// Time alone only takes GPUs away, so a pool that has aged is still large enough.
+/// A pool is exact, so that a scheduler behaves the same however warm this is.
 class reach_cache {
  public:
-  /// Call this before `pool_for`, whenever holdings may have changed.
-  void update(holdings& held, instant now) {
-    std::vector<node_id>& changed = held.changed_nodes();
-    if (changed.size() == held.soft().nodes() || now - built_ > std::chrono::minutes{5}) {
-      used_ = 0;
-      built_ = now;
-    }
-    for (entry& next : std::span{entries_}.first(used_)) {
-      for (const node_id node : changed) refresh(next, held, node, now);
-    }
-    changed.clear();
-  }
-
   [[nodiscard]] const gpu_pool& pool_for(const holdings& held, instant now, duration span) {
-    for (const entry& next : std::span{entries_}.first(used_)) {
-      if (next.span == span) return next.pool;
+    std::size_t at = 0;
+    while (at < entries_.size() && entries_[at].span != span) ++at;
+    entry& found = entries_[at < entries_.size() ? at : replaced_++ % entries_.size()];
+    if (found.span != span || now > found.good_until ||
+        held.changes() - found.seen > holdings::remembered) {
+      rebuild(found, held, now, span);
     }
-    if (used_ == entries_.size()) return held.soft();
-    entry& fresh = entries_[used_++];
-    fresh.span = span;
-    fresh.pool = held.soft();
-    for (node_id node = 0; node < fresh.pool.nodes(); ++node) {
-      if ((fresh.pool[node] & held.node(node).claimed) != 0) refresh(fresh, held, node, now);
-    }
-    return fresh.pool;
+    while (found.seen < held.changes()) refresh(found, held, held.changed(found.seen++), now);
+    return found.pool;
   }
 
  private:
   struct entry {
     duration span{};
+    /// After this, one more claim is too near.
+    instant good_until{};
+    std::uint64_t seen = 0;
     gpu_pool pool{};
   };
 
-  static void refresh(entry& next, const holdings& held, node_id node, instant now) {
-    const gpu_mask soft = held.node(node).soft();
-    next.pool.set(node, soft == 0 ? 0 : soft & held.usable(node, now + next.span));
+  static void rebuild(entry& next, const holdings& held, instant now, duration span) {
+    next.span = span;
+    next.good_until = never;
+    next.seen = held.changes();
+    next.pool = held.soft();
+    for (node_id node = 0; node < next.pool.nodes(); ++node) {
+      if ((next.pool[node] & held.node(node).claimed) != 0) refresh(next, held, node, now);
+    }
   }
 
-  std::array<entry, 8> entries_;
-  std::size_t used_ = 0;
-  instant built_{};
+  static void refresh(entry& next, const holdings& held, node_id node, instant now) {
+    gpu_mask open = held.node(node).soft();
+    for (const timeline::entry& claim : held.timeline().on(node)) {
+      if (claim.from < now + next.span) {
+        open &= ~claim.gpus;
+      } else if ((open & claim.gpus) != 0) {
+        next.good_until = std::min(next.good_until, claim.from - next.span);
+      }
+    }
+    next.pool.set(node, open);
+  }
+
+  std::array<entry, 16> entries_;
+  std::size_t replaced_ = 0;
 };
 
 }  // namespace allot::detail

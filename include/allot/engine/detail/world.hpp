@@ -27,6 +27,8 @@ struct condemned {
   run_handle run = run_handle::none;
   std::uint64_t sequence = 0;
   cause why = cause::none;
+
+  void persist(auto& archive) { archive(run, sequence, why); }
 };
 
 enum class service_id : std::uint32_t {};
@@ -35,7 +37,7 @@ enum class service_id : std::uint32_t {};
 struct world {
   explicit world(cluster nodes)
       : machines{std::move(nodes)}, everything{gpu_pool::full(machines)}, held{machines} {
-    if (machines.size() == 0) throw config_error{"nodes", "the cluster has no nodes"};
+    if (machines.gpus() == 0) throw config_error{"nodes", "the cluster has no nodes"};
   }
 
   cluster machines;
@@ -62,6 +64,42 @@ struct world {
   bool unsettled = true;
 
   [[nodiscard]] static job_id replica_key(run_id run) { return run.job << 32U | run.attempt; }
+
+  /// The run, if it is its job's current one or a live replica.
+  [[nodiscard]] run_handle find_run(run_id run) const {
+    const job_handle job = job_ids.find(run.job);
+    if (job == job_handle::none) return run_handle::none;
+    const run_handle found =
+        jobs[job].is_service() ? replica_ids.find(replica_key(run)) : jobs[job].run;
+    return found != run_handle::none && held.runs[found].id == run ? found : run_handle::none;
+  }
+
+  /// A record of the job's next run, which starts now and holds nothing yet.
+  run_record& new_run(job_record& job, const block& gpus) {
+    const run_handle handle = held.runs.acquire();
+    run_record& run = held.runs[handle];
+    run.handle = handle;
+    run.job = job.handle;
+    run.account = job.account;
+    run.idle = false;
+    run.width = job.size.gpus;
+    run.id = {job.id, ++job.attempts};
+    run.sequence = ++starts;
+    run.rate = machines.rate(gpus);
+    run.started = now;
+    run.grace = job.protection.grace;
+    run.deadline = never;
+    run.gpus = gpus;
+    if (!job.is_service()) job.run = handle;
+    return run;
+  }
+
+  /// Funds the run or not, and protects it as from `since`.
+  void set_terms(run_record& run, bool funded, instant since) const {
+    run.funded_at = funded ? since : never;
+    run.safe_until = std::min(since + jobs[run.job].shield(funded), never);
+    run.state = run.safe_until > now ? run_state::safe : run_state::exposed;
+  }
 
   /// When the run's own timer is due. A run is late only once its deadline has passed.
   [[nodiscard]] static instant due(const run_record& run) {
@@ -107,6 +145,23 @@ struct world {
                     (part.gpus & ~held.node(part.node).healthy) == 0 &&
                     size.accepts(machines.layout_of(part.node).model);
            });
+  }
+
+  /// Whether the cluster has all of `gpus`, in any health.
+  [[nodiscard]] bool has_gpus(const block& gpus) const {
+    return std::all_of(gpus.begin(), gpus.end(), [this](const slice& part) {
+      return part.node < machines.size() && (part.gpus & ~everything[part.node]) == 0;
+    });
+  }
+
+  /// Has the run given notice at the next decision if any of its GPUs has failed.
+  void condemn_if_hit(const run_record& run) {
+    const auto failed = [this](const slice& part) {
+      return (part.gpus & held.node(part.node).failed) != 0;
+    };
+    if (std::any_of(run.gpus.begin(), run.gpus.end(), failed)) {
+      doomed.push_back({run.handle, run.sequence, cause::failure});
+    }
   }
 
   [[nodiscard]] bool is_free(const block& gpus) const {

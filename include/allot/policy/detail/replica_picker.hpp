@@ -30,7 +30,7 @@ class replica_picker {
     gpus_.clear();
     for (node_id node = 0; node < machines.size(); ++node) {
       for (int gpu = 0; gpu < machines[node].gpus; ++gpu)
-        gpus_.push_back({{node, gpu_run(gpu, 1)}});
+        gpus_.push_back({{node, gpu_run(gpu, 1)}, machines.has(node) ? instant{} : never});
     }
     if (pool_.nodes() != machines.size()) pool_ = gpu_pool{machines};
   }

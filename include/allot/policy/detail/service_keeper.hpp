@@ -16,6 +16,8 @@ struct service_state {
   bool fluid = false;
   /// Kept only if it has `max_swaps`.
   swap_log held{};
+
+  void persist(auto& archive) { archive(seen, replicas, held); }
 };
 
 struct services_state {
@@ -34,6 +36,15 @@ struct services_state {
   std::vector<claim_handle> old_claims{};
   /// When each further replica must launch, and its service.
   std::vector<std::pair<instant, std::size_t>> foreseen{};
+
+  /// Services that were added since keep their fresh state.
+  void persist(auto& archive) {
+    std::size_t count = services.size();
+    archive(count, longest_span, longest_grace, review_at, wanting);
+    archive.require(count <= services.size(), "it has a service that this scheduler lacks");
+    for (service_state& next : std::span{services}.first(count)) archive(next);
+    if (count < services.size()) review_at = {};
+  }
 };
 
 /// Replicas of time 0 count as warm, as on a cluster that was already serving.
@@ -77,15 +88,10 @@ class service_keeper {
     return {options_[which], state_.services[which].seen, now_};
   }
 
-  [[nodiscard]] int minimum(std::size_t which) const {
-    const service& options = options_[which];
-    return (options.min_gpus + options.gpus_per_replica - 1) / options.gpus_per_replica;
-  }
+  [[nodiscard]] int minimum(std::size_t which) const { return fewest_replicas(options_[which]); }
 
   [[nodiscard]] bool is_sound(const run_record& replica) const {
-    return std::all_of(replica.gpus.begin(), replica.gpus.end(), [this](const slice& part) {
-      return (part.gpus & ~cycle_.healthy_on(part.node)) == 0;
-    });
+    return cycle_.is_healthy(replica.gpus);
   }
 
   /// Replicas on healthy GPUs that are warm by `time`.
@@ -173,7 +179,7 @@ class service_keeper {
   void survey(std::size_t which, bool for_minimum) {
     state_.picker.survey(cycle_, [&](const run_record& run) {
       if (!run.is_replica()) return false;
-      const std::size_t other = run.id.job - first_service_id;
+      const std::size_t other = service_number(run.id.job);
       return other != which && count(other) > minimum(other) &&
              (for_minimum || options_[other].priority < options_[which].priority) &&
              may_change(other, {}, run.handle);

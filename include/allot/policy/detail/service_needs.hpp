@@ -8,6 +8,11 @@
 
 namespace allot::detail {
 
+/// The replicas that `min_gpus` calls for.
+[[nodiscard]] inline int fewest_replicas(const service& options) {
+  return (options.min_gpus + options.gpus_per_replica - 1) / options.gpus_per_replica;
+}
+
 inline void check_service(const service& options) {
   const auto require = [&](bool holds, const char* key, const std::string& message) {
     if (holds) return;
@@ -22,8 +27,8 @@ inline void check_service(const service& options) {
   require(options.min_gpus >= 0 && options.min_gpus <= max_cluster_gpus, "min_gpus",
           "needs a min_gpus from 0 to the size of the cluster");
   require(options.min_gpus <= most, "min_gpus", "has min_gpus above max_gpus; swap or change them");
-  require(most >= replica && (options.min_gpus + replica - 1) / replica <= most / replica,
-          "max_gpus", "has no whole number of replicas between min_gpus and max_gpus");
+  require(most >= replica && fewest_replicas(options) <= most / replica, "max_gpus",
+          "has no whole number of replicas between min_gpus and max_gpus");
   require(in_range(options.warmup), "warmup", "cannot have a negative warmup");
   require(options.headroom >= 0 && options.headroom <= 100, "headroom",
           "needs a headroom from 0 to 100, where 0.1 is a tenth of demand");

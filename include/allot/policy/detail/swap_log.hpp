@@ -54,10 +54,14 @@ class swap_log {
     return next == sets_.end() ? never : next->since + step_;
   }
 
+  void persist(auto& archive) { archive(sets_); }
+
  private:
   struct entry {
     instant since = -forever;
     block gpus{};
+
+    void persist(auto& archive) { archive(since, gpus); }
   };
 
   [[nodiscard]] std::vector<entry>::const_iterator at(instant time) const {

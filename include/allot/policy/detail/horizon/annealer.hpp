@@ -69,6 +69,8 @@ class annealer {
     return grid_;
   }
 
+  void persist(auto& archive) { archive(random_); }
+
  private:
   // As parts of what a job typically loses by waiting.
   static constexpr double first_heat = 0.05;

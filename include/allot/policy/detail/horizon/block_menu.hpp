@@ -92,7 +92,8 @@ struct block_menu {
   block_menu menu{size, std::vector<std::uint64_t>(layout.words()), {}};
   std::vector<slice> gpus;
   for (node_id node = 0; node < machines.size(); ++node) {
-    for (int gpu = 0; gpu < machines[node].gpus; ++gpu) gpus.push_back({node, gpu_run(gpu, 1)});
+    for (int gpu = 0; machines.has(node) && gpu < machines[node].gpus; ++gpu)
+      gpus.push_back({node, gpu_run(gpu, 1)});
   }
   gpu_pool pool{machines};
   block found;

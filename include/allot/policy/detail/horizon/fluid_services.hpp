@@ -97,7 +97,7 @@ class fluid_services {
 
  private:
   [[nodiscard]] static std::size_t service_of(const run_record& run) {
-    return run.id.job - first_service_id;
+    return service_number(run.id.job);
   }
 
   [[nodiscard]] bool was_held(std::size_t which, const slice& gpu) const {

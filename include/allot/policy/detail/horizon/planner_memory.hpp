@@ -16,6 +16,8 @@ struct planner_memory {
     std::uint64_t sequence = 0;
     block gpus{};
     instant from{};
+
+    void persist(auto& archive) { archive(job, sequence, gpus, from); }
   };
 
   /// A job's place in the last plan, from which the next search begins.
@@ -23,6 +25,8 @@ struct planner_memory {
     std::uint64_t sequence = 0;
     std::size_t position = 0;
     bool high = false;
+
+    void persist(auto& archive) { archive(sequence, position, high); }
   };
 
   struct candidate {
@@ -50,6 +54,8 @@ struct planner_memory {
   std::vector<instant> edges{};
   std::vector<int> service_gpus{};
   std::vector<int> steady_gpus{};
+
+  void persist(auto& archive) { archive(pinned, hints, credit, credited_at, search); }
 };
 
 }  // namespace allot::detail

@@ -177,9 +177,7 @@ class planning {
     };
     const auto kept = std::find_if(memory_.candidates.begin(), memory_.candidates.end(), is_pinned);
     if (kept != memory_.candidates.end() && fits_beside_services(cycle_[kept->job]) &&
-        std::all_of(pin->gpus.begin(), pin->gpus.end(), [this](const slice& part) {
-          return (part.gpus & ~cycle_.healthy_on(part.node)) == 0;
-        })) {
+        cycle_.is_healthy(pin->gpus)) {
       return;
     }
     pin.reset();
