@@ -7,7 +7,9 @@
 #include "formats/config_toml.hpp"
 #include "formats/demand_csv.hpp"
 #include "formats/jobs_csv.hpp"
+#include "formats/setting_toml.hpp"
 #include "formats/text.hpp"
+#include "schedulers/any_scheduler.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -42,15 +44,32 @@ const fs::path& existing(const fs::path& file, const toml_section& section, std:
                                        in_quotes(file.string())));
 }
 
-void add_jobs(scenario& made, const fs::path& file, conventions style, bool exact_estimates) {
-  job_list list = read_jobs(file, style, made.notes);
+/// What `[workload]` says about the job list.
+struct job_source {
+  std::optional<fs::path> file{};
+  conventions style{};
+  bool exact_estimates = false;
+  bool cap_min_runtime = false;
+  bool resumable = true;
+};
+
+void add_jobs(scenario& made, const fs::path& file, const job_source& source) {
+  job_list list = read_jobs(file, source.style, made.notes,
+                            has_own_scheduler() ? other_columns::kept : other_columns::noted);
   made.jobs_file = made.files.emplace_back(file);
   made.job_lines = std::move(list.lines);
+  made.observed_starts = std::move(list.observed_starts);
   made.load.jobs = std::move(list.jobs);
+  const duration longest = made.setup.options.time_slice.max_min_runtime;
   std::size_t late = 0;
   for (std::size_t at = 0; at < made.load.jobs.size(); ++at) {
     task& job = made.load.jobs[at];
-    if (exact_estimates) job.request.estimate = job.length;
+    if (source.exact_estimates) job.request.estimate = job.length;
+    if (source.cap_min_runtime && job.request.min_runtime > longest)
+      job.request.min_runtime = longest;
+    const bool unstated = job.request.resumable && !list.resumable_stated[at];
+    if (unstated) job.request.resumable = source.resumable;
+    made.assumed_resumable.push_back(unstated && source.resumable);
     if (job.submit >= made.load.until.value_or(never)) ++late;
     for (const service& other : made.setup.options.realtime.services) {
       if (other.name != job.name) continue;
@@ -64,20 +83,19 @@ void add_jobs(scenario& made, const fs::path& file, conventions style, bool exac
   }
 }
 
-void read_workload(toml_section section, scenario& made,
-                   const std::optional<fs::path>& other_jobs) {
-  const std::optional<fs::path> jobs = read_path(section, "jobs");
+job_source read_workload(toml_section& section, scenario& made) {
+  job_source jobs{.file = read_path(section, "jobs")};
   const std::optional<fs::path> demand = read_path(section, "demand");
-  bool exact_estimates = false;
   section.read("checkpoint", made.load.checkpoint);
   section.read("restart", made.load.restart);
-  section.read("exact_estimates", exact_estimates);
-  conventions style;
+  section.read("exact_estimates", jobs.exact_estimates);
+  section.read("cap_min_runtime", jobs.cap_min_runtime);
+  section.read("resumable", jobs.resumable);
   if (const auto mark = section.choice("decimal", {".", ","})) {
-    style.decimal = *mark == 0 ? decimal_mark::point : decimal_mark::comma;
+    jobs.style.decimal = *mark == 0 ? decimal_mark::point : decimal_mark::comma;
   }
   if (const auto order = section.choice("date_order", {"dmy", "mdy"})) {
-    style.dates = *order == 0 ? date_order::day_first : date_order::month_first;
+    jobs.style.dates = *order == 0 ? date_order::day_first : date_order::month_first;
   }
   section.finish();
 
@@ -89,47 +107,73 @@ void read_workload(toml_section section, scenario& made,
   }
   if (demand) {
     made.files.push_back(*demand);
-    read_demand(existing(*demand, section, "demand"), style, options.realtime.services, made.notes);
+    read_demand(existing(*demand, section, "demand"), jobs.style, options.realtime.services,
+                made.notes);
   }
-  if (other_jobs || jobs) {
-    add_jobs(made, other_jobs ? *other_jobs : existing(*jobs, section, "jobs"), style,
-             exact_estimates);
-  } else if (!made.load.until) {
-    throw input_error{
-        section.file(), std::max<std::size_t>(1, section.table().source().begin.line),
-        "there are no jobs; add jobs = \"jobs.csv\" under [workload], pass --jobs, or "
-        "set until to replay only services"};
+  for (const service& next : options.realtime.services) {
+    made.load.services.push_back({next.name, next.curve, next.max_gpus, next.warmup, next.account});
   }
+  return jobs;
 }
 
-}  // namespace
-
-scenario read_scenario(const fs::path& path, const std::optional<fs::path>& jobs) {
+std::string scenario_file(const fs::path& path) {
   std::error_code ignored;
-  const std::string file = fs::is_directory(path, ignored) ? path / "scenario.toml" : path;
+  if (fs::is_directory(path, ignored)) return path / "scenario.toml";
   if (lower_case(path.extension().string()) == ".csv") {
-    throw input_error{file, 0, "a scenario is a TOML file; pass a job list with --jobs"};
+    throw input_error{path, 0, "a scenario is a TOML file; pass a job list with --jobs"};
   }
-  const toml::table document = parse_toml(file);
+  return path;
+}
+
+/// Reads all but the job list into `made`, with `settings` written into `document` first.
+job_source read_document(toml::table& document, const std::string& file,
+                         std::span<const setting> settings, scenario& made) try {
+  for (const setting& next : settings) apply_setting(next, document);
   toml_section top{document, file, "a scenario"};
   option_lines lines;
-  scenario made{.setup = read_config(top, lines), .files = {file}};
+  made = {.setup = read_config(top, lines), .files = {file}};
   if (top.read("until", made.load.until) && made.load.until == duration::zero()) {
     throw top.error("until",
                     "until must be later than 0s; remove it to run until the last job ends");
   }
-  const toml_section replayed = top.section("workload");
+  toml_section replayed = top.section("workload");
   const std::vector<toml_section> events = top.sections("events");
   top.finish();
   check_config(made.setup, file, lines);
   for (const toml_section& event : events) {
     made.load.events.push_back(read_event(event, made.setup.machines));
   }
-  read_workload(replayed, made, jobs);
-  for (const service& next : made.setup.options.realtime.services) {
-    made.load.services.push_back({next.name, next.curve, next.max_gpus, next.warmup, next.account});
+  return read_workload(replayed, made);
+} catch (const input_error& wrong) {
+  if (settings.empty()) throw;
+  throw input_error{fmt::format("with {}: {}", settings_text(settings), wrong.what())};
+}
+
+}  // namespace
+
+scenario read_scenario(const fs::path& path, const std::optional<fs::path>& jobs,
+                       std::span<const setting> settings) {
+  const std::string file = scenario_file(path);
+  toml::table document = parse_toml(file);
+  scenario made;
+  const job_source source = read_document(document, file, settings, made);
+  const toml_section section = toml_section{document, file, "a scenario"}.section("workload");
+  if (jobs || source.file) {
+    add_jobs(made, jobs ? *jobs : existing(*source.file, section, "jobs"), source);
+  } else if (!made.load.until) {
+    throw input_error{
+        file, std::max<std::size_t>(1, section.table().source().begin.line),
+        "there are no jobs; add jobs = \"jobs.csv\" under [workload], pass --jobs, or "
+        "set until to replay only services"};
   }
   return made;
+}
+
+void check_settings(const fs::path& path, std::span<const setting> settings) {
+  const std::string file = scenario_file(path);
+  toml::table document = parse_toml(file);
+  scenario unused;
+  read_document(document, file, settings, unused);
 }
 
 }  // namespace allot::runtime

@@ -2,10 +2,12 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "formats/config.hpp"
+#include "formats/setting.hpp"
 #include "formats/workload.hpp"
 
 namespace allot::runtime {
@@ -19,13 +21,21 @@ struct scenario {
   /// Where each job came from.
   std::string jobs_file{};
   std::vector<std::size_t> job_lines{};
+  /// When each job really began, where the job list says.
+  std::vector<std::optional<instant>> observed_starts{};
+  /// The jobs that are resumable only because the job list does not say otherwise.
+  std::vector<bool> assumed_resumable{};
   /// What was passed over in reading, for the user to see.
   std::vector<std::string> notes{};
 };
 
 /// Reads a scenario file, or a folder's `scenario.toml`, and the files that it names. `jobs`
-/// replaces its job list. Throws `input_error`.
+/// replaces its job list, and `settings` its own values. Throws `input_error`.
 [[nodiscard]] scenario read_scenario(const std::filesystem::path& path,
-                                     const std::optional<std::filesystem::path>& jobs = {});
+                                     const std::optional<std::filesystem::path>& jobs = {},
+                                     std::span<const setting> settings = {});
+
+/// Throws what `read_scenario` would for these settings, without reading a job list.
+void check_settings(const std::filesystem::path& path, std::span<const setting> settings);
 
 }  // namespace allot::runtime
