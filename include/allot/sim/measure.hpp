@@ -3,6 +3,7 @@
 #include <allot/parts/share_table.hpp>
 #include <allot/sim/detail/fragmentation.hpp>
 #include <allot/sim/detail/level.hpp>
+#include <allot/sim/detail/percentile.hpp>
 #include <allot/sim/figures.hpp>
 #include <cmath>
 #include <range/v3/view/chunk_by.hpp>
@@ -22,23 +23,15 @@ namespace detail {
   return bottom > 0 ? std::optional{top / bottom} : std::nullopt;
 }
 
-/// The nearest-rank percentile.
-[[nodiscard]] inline std::optional<double> percentile(std::vector<double>& values, double part) {
-  if (values.empty()) return std::nullopt;
-  const double rank = std::ceil(part * static_cast<double>(values.size()));
-  const auto chosen = values.begin() + static_cast<std::ptrdiff_t>(rank) - 1;
-  std::nth_element(values.begin(), chosen, values.end());
-  return *chosen;
-}
-
 template <class Data>
 class measurer {
  public:
   measurer(const cluster& machines, const workload<Data>& load, const schedule& done,
-           const yardstick& rules)
+           const yardstick& rules, taps listeners = {})
       : machines_{machines},
         load_{load},
         done_{done},
+        taps_{std::move(listeners)},
         shares_{rules.budgets, tree_},
         meter_{machines, rules.adjacent_nodes, done} {}
 
@@ -55,7 +48,7 @@ class measurer {
     out_.fill = ratio(job_held_ + served_, asked_.integral_up_to(machines_.gpus()));
     out_.mean_demand = ratio(asked_.integral(), capacity);
     out_.goodput = ratio(useful_, job_held_);
-    out_.fragmentation = ratio(meter_.gpu_hours(load_.events), capacity);
+    out_.fragmentation = ratio(meter_.gpu_hours(load_.events, taps_.scattered), capacity);
     out_.impact = impact();
     out_.unmet_share = ratio(out_.unmet_gpu_hours, out_.unmet_gpu_hours + served_);
     out_.service_idle_gpu_hours = std::max(0.0, service_held_ - served_);
@@ -134,6 +127,7 @@ class measurer {
     const instant leaves = over ? free_since : done_.end;
     meter_.add_wait(agreed.size, free_since, leaves);
     asked_.add(job.submit, leaves, gpus);
+    if (taps_.job_asked) taps_.job_asked(job.submit, leaves, gpus);
     if (agreed.min_runtime > duration::zero()) totals.asked.add(job.submit, leaves, gpus);
     presences_.push_back({job.request.priority, running, leaves - job.submit});
     ++out_.jobs;
@@ -143,6 +137,7 @@ class measurer {
     const double wait = to_seconds(std::min(settled, done_.end) - job.submit);
     const bool is_short =
         agreed.min_runtime > duration::zero() && agreed.min_runtime <= short_runtime;
+    if (taps_.waited) taps_.waited(gpus, wait);
     waits_.push_back(wait);
     totals.waits.push_back(wait);
     if (is_short && gpus <= 2) debug_waits_.push_back(wait);
@@ -182,6 +177,7 @@ class measurer {
       until = std::min(service.curve.next_change(from), done_.end);
       const int gpus = std::min(service.curve.at(from), most);
       demand.add(from, until, gpus);
+      if (taps_.service_asked) taps_.service_asked(from, until, gpus);
       lacking_first_day.add(from, std::min(until, day), gpus);
       first_day += gpus * to_hours(std::max(std::min(until, day) - from, duration{}));
     }
@@ -265,6 +261,7 @@ class measurer {
   const cluster& machines_;
   const workload<Data>& load_;
   const schedule& done_;
+  taps taps_;
   account_tree tree_;
   share_table shares_;
   fragmentation_meter meter_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <allot/parts/block_finder.hpp>
+#include <allot/sim/detail/taps.hpp>
 #include <allot/sim/schedule.hpp>
 #include <allot/sim/workload.hpp>
 #include <span>
@@ -25,7 +26,7 @@ class fragmentation_meter {
     changes_.push_back({until, kind::stop_waiting, which});
   }
 
-  [[nodiscard]] double gpu_hours(std::span<const node_event> events) {
+  [[nodiscard]] double gpu_hours(std::span<const node_event> events, const taps::stretch& tap) {
     for (const std::vector<row>* list : {&done_.runs, &done_.service_rows}) {
       for (const row& held : *list) {
         if (held.start >= held.end) continue;
@@ -40,7 +41,7 @@ class fragmentation_meter {
     std::sort(changes_.begin(), changes_.end(), [](const change& left, const change& right) {
       return std::tie(left.at, left.what, left.which) < std::tie(right.at, right.what, right.which);
     });
-    return sweep(events);
+    return sweep(events, tap);
   }
 
  private:
@@ -57,7 +58,7 @@ class fragmentation_meter {
     int jobs = 0;
   };
 
-  [[nodiscard]] double sweep(std::span<const node_event> events) {
+  [[nodiscard]] double sweep(std::span<const node_event> events, const taps::stretch& tap) {
     gpu_pool free = gpu_pool::full(machines_);
     gpu_pool unheld = free;
     std::vector<bool> out(machines_.size());
@@ -65,7 +66,10 @@ class fragmentation_meter {
     double total = 0;
     instant since{};
     for (const change& next : changes_) {
-      if (next.at > since && is_fragmented(free)) total += free.count() * to_hours(next.at - since);
+      if (next.at > since && is_fragmented(free)) {
+        total += free.count() * to_hours(next.at - since);
+        if (tap) tap(since, next.at, free.count());
+      }
       since = next.at;
       if (next.what == kind::node) {
         out[events[next.which].node] = events[next.which].action != node_action::restore;
