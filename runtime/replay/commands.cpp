@@ -10,9 +10,13 @@
 #include "formats/schedule_csv.hpp"
 #include "formats/text.hpp"
 #include "formats/text_file.hpp"
+#include "page/page.hpp"
 #include "replay/ask_why.hpp"
+#include "replay/study.hpp"
 #include "report/results.hpp"
+#include "report/summary.hpp"
 #include "report/table.hpp"
+#include "schedulers/any_scheduler.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -23,41 +27,22 @@ struct replay_options {
   std::vector<std::string> policies{};
   std::optional<std::string> jobs{};
   std::optional<std::string> schedule{};
+  std::optional<std::string> report{};
+  std::vector<std::string> settings{};
   std::optional<std::string> why{};
   std::optional<std::string> at{};
   std::uint64_t seed = 1;
   bool json = false;
 };
 
-scenario open_scenario(const std::string& path, const std::optional<std::string>& jobs) {
-  scenario opened = read_scenario(path, jobs);
+scenario open_scenario(const replay_options& options, std::span<const setting> settings = {}) {
+  scenario opened = read_scenario(options.scenario, options.jobs, settings);
   for (const std::string& note : opened.notes) tell(note);
   return opened;
 }
 
-void tell_rejections(const scenario& given, const result& run) {
-  constexpr std::size_t shown = 10;
-  const std::vector<sim::rejection>& all = run.schedule.rejections;
-  for (const sim::rejection& refused : std::span{all}.first(std::min(all.size(), shown))) {
-    tell(fmt::format("{}:{}: {} rejects {}: {}", given.jobs_file, given.job_lines[refused.job],
-                     run.policy, in_quotes(given.load.jobs[refused.job].name),
-                     refused.reason.message));
-  }
-  if (all.size() > shown) {
-    tell(fmt::format("{} rejects {} more; --schedule lists them", run.policy, all.size() - shown));
-  }
-}
-
-std::string tables(const scenario& given, std::span<const result> results) {
-  return fmt::format("{} jobs on {} GPUs\n\n{}\n{}",
-                     as_count(static_cast<double>(given.load.jobs.size())),
-                     as_count(given.setup.machines.gpus()),
-                     figures_table(results, !given.load.services.empty()), accounts_table(results));
-}
-
-/// The list as given, less repeats; or else `first` and the three baselines.
-std::vector<std::string> chosen_policies(std::vector<std::string> given, const std::string& first) {
-  if (given.empty()) given = {first, "fair-share", "fifo", "backfill", "priority"};
+/// The list as given, less repeats.
+std::vector<std::string> distinct_policies(const std::vector<std::string>& given) {
   std::vector<std::string> chosen;
   for (const std::string& name : given) {
     const std::string_view policy = trimmed(name);
@@ -66,64 +51,131 @@ std::vector<std::string> chosen_policies(std::vector<std::string> given, const s
   return chosen;
 }
 
-void check_not_an_input(const std::string& output, const scenario& given) {
+/// By default, the scenario's own policy with `fair-share` and the three baselines.
+std::vector<std::string> chosen_policies(const replay_options& options, const scenario& given) {
+  if (!options.policies.empty()) return distinct_policies(options.policies);
+  return distinct_policies({given.setup.policy, "fair-share", "fifo", "backfill", "priority"});
+}
+
+void check_output(const std::optional<std::string>& output, const scenario& given) {
+  if (!output) return;
+  check_writable(*output);
   for (const std::filesystem::path& input : given.files) {
-    if (std::error_code ignored; std::filesystem::equivalent(output, input, ignored)) {
-      throw input_error{output, 0, "the scenario reads this file; write the schedule elsewhere"};
+    if (std::error_code ignored; std::filesystem::equivalent(*output, input, ignored)) {
+      throw input_error{*output, 0, "the scenario reads this file; write elsewhere"};
     }
   }
 }
 
+/// Such as `46,921 jobs on 432 GPUs`.
+std::string size_text(const comparison& done, std::span<const setting> fixed = {}) {
+  const auto [least, most] = std::minmax_element(
+      done.columns.begin(), done.columns.end(),
+      [](const column_result& left, const column_result& right) { return left.gpus < right.gpus; });
+  return fmt::format("{} on {}{} GPU{}{}{}", jobs_text(done.work.jobs),
+                     least->gpus < most->gpus ? as_count(least->gpus) + " to " : "",
+                     as_count(most->gpus), most->gpus == 1 ? "" : "s",
+                     fixed.empty() ? "" : ", with ", printable(settings_text(fixed)));
+}
+
+/// The name of the scenario's folder, or of its file where that has a name of its own.
+std::string title_of(const scenario& given) {
+  const std::filesystem::path file = std::filesystem::absolute(given.files[0]).lexically_normal();
+  return file.stem() == "scenario" ? file.parent_path().filename() : file.stem();
+}
+
+/// Runs the study, and writes the report if one is wanted. `about` heads a built-in workload's.
+comparison run_and_report(study plan, const scenario& given, const replay_options& options,
+                          const std::optional<page_heading>& about = {}) {
+  check_output(options.report, given);
+  plan.with_charts = options.report.has_value();
+  comparison done = run_study(plan, given);
+  for (const column_result& column : done.columns) {
+    for (const std::string& line : column.rejections) tell(line);
+  }
+  if (options.report) {
+    const page_heading heading =
+        about ? *about : page_heading{title_of(given), size_text(done, plan.settings.fixed)};
+    write_text(*options.report, report_page(heading, given.load, done));
+    tell("the report is in " + *options.report);
+  }
+  return done;
+}
+
+std::string tables(const comparison& done, std::span<const setting> fixed = {}) {
+  return fmt::format("{}\n\n{}\n{}{}", size_text(done, fixed), figures_table(done),
+                     accounts_table(done), notes_text(done));
+}
+
 std::string simulate(const replay_options& options) {
-  const scenario given = open_scenario(options.scenario, options.jobs);
+  const scenario given = open_scenario(options);
   const std::string policy = options.policy.value_or(given.setup.policy);
   if (options.why) {
     const why_report report = ask_why(given, policy, *options.why, options.at);
     return options.json ? why_json(report) : why_text(report);
   }
+  study plan{.policies = {policy}};
   if (options.schedule) {
-    check_writable(*options.schedule);
-    check_not_an_input(*options.schedule, given);
+    check_output(options.schedule, given);
+    const auto place = [](const std::string& file) {
+      return std::filesystem::weakly_canonical(std::filesystem::absolute(file));
+    };
+    if (options.report && place(*options.report) == place(*options.schedule)) {
+      throw input_error{*options.report, 0, "--schedule and --report need a file each"};
+    }
+    plan.on_schedule = [&](const sim::schedule& done) {
+      write_text(*options.schedule, schedule_csv(given.setup.machines, given.load, done));
+    };
   }
-  const std::vector<result> results = run_policies({policy}, given.setup, given.load);
-  if (options.schedule) {
-    write_text(*options.schedule,
-               schedule_csv(given.setup.machines, given.load, results[0].schedule));
-  }
-  tell_rejections(given, results[0]);
-  return options.json ? result_json(results[0]) : tables(given, results);
+  const comparison done = run_and_report(plan, given, options);
+  return options.json ? result_json(done.columns[0]) : tables(done);
 }
 
 std::string compare(const replay_options& options) {
-  const scenario given = open_scenario(options.scenario, options.jobs);
-  const std::vector<result> results =
-      run_policies(chosen_policies(options.policies, given.setup.policy), given.setup, given.load);
-  for (const result& run : results) tell_rejections(given, run);
-  return options.json ? comparison_json(results) : tables(given, results);
+  study plan{.settings = parse_sweep(options.settings), .with_observed = true};
+  const scenario given = open_scenario(options, plan.settings.settings_of(0));
+  plan.policies = chosen_policies(options, given);
+  if (plan.settings.variants.size() > 1) {
+    if (options.policies.empty()) plan.policies.resize(1);
+    for (const std::filesystem::path& file : given.files) {
+      if (std::filesystem::is_regular_file(file)) continue;
+      throw input_error{file, 0, "a sweep reads this once for each replay; save it as a file"};
+    }
+  }
+  for (std::size_t variant = 1; variant < plan.settings.variants.size(); ++variant) {
+    check_settings(options.scenario, plan.settings.settings_of(variant));
+  }
+  plan.read = [&options](std::span<const setting> settings) {
+    return read_scenario(options.scenario, options.jobs, settings);
+  };
+  const comparison done = run_and_report(plan, given, options);
+  return options.json ? comparison_json(done) : tables(done, plan.settings.fixed);
 }
 
 std::string demo(const replay_options& options) {
   const sim::lab_options size{.seed = options.seed};
   const sim::lab lab = sim::synthetic_lab<fields>(size);
-  config setup{.machines = cluster::uniform(size.gpus / 8, 8, "H100")};
-  setup.options.budgets.lines = lab.budgets;
-  setup.options.time_slice.lend_idle = true;
-  setup.options.realtime.services = lab.services;
-  const std::vector<result> results =
-      run_policies(chosen_policies(options.policies, setup.policy), setup, lab.load);
+  scenario given{.setup = {.machines = cluster::uniform(size.gpus / 8, 8, "H100")},
+                 .load = lab.load,
+                 .job_lines = std::vector<std::size_t>(lab.load.jobs.size())};
+  given.setup.options.budgets.lines = lab.budgets;
+  given.setup.options.time_slice.lend_idle = true;
+  given.setup.options.realtime.services = lab.services;
   const std::string about = fmt::format(
       "A synthetic workload (seed {}): {} GPUs, {} researchers in {} teams, {} jobs in {} days.",
       options.seed, as_count(size.gpus), size.teams * size.researchers_per_team, size.teams,
       as_count(static_cast<double>(lab.load.jobs.size())), to_hours(size.length) / 24);
+  const comparison done = run_and_report({.policies = chosen_policies(options, given)}, given,
+                                         options, page_heading{"demo", about});
   if (options.json) {
     tell(about);
-    return comparison_json(results);
+    return comparison_json(done);
   }
   return fmt::format(
       "{}\nThey ask for about {} times the cluster, and one service follows a daily curve.\n\n{}\n"
       "fair-share is allot's own policy; fifo, backfill and priority are the usual ones.\n"
       "A team is owed its share of GPU time while it has jobs that ask for it.\n",
-      about, size.demand, figures_table(results, true));
+      about, size.demand, figures_table(done));
 }
 
 }  // namespace
@@ -139,20 +191,32 @@ void add_replay_commands(std::vector<command>& commands) {
   const option jobs{"--jobs", "FILE", "Replay this job list instead of the scenario's",
                     &given->jobs};
   const option policies{"--policies", "A,B", "Any of " + names, &given->policies, false, ','};
+  const option report{"--report", "FILE", "Write charts to this HTML file, which works offline",
+                      &given->report};
+  const option settings{
+      "--set", "KEY=A,B",
+      "Replay with each of these values for a key of the scenario; may be repeated",
+      &given->settings};
   const option json = json_flag(given->json);
-  commands.push_back({"demo",
-                      "Compare the policies on a built-in workload",
-                      {"allot demo --seed 7"},
-                      {{"--seed", "N", "Generate another workload", &given->seed}, policies, json},
-                      printing(demo)});
+  commands.push_back(
+      {"demo",
+       "Compare the policies on a built-in workload",
+       {"allot demo --seed 7 --report demo.html"},
+       {{"--seed", "N", "Generate another workload", &given->seed}, policies, report, json},
+       printing(demo)});
   commands.push_back({"simulate",
                       "Replay a workload through one policy",
-                      {"allot simulate examples/squatting --schedule runs.csv",
+                      {"allot simulate examples/squatting --schedule runs.csv --report runs.html",
                        "allot simulate examples/squatting --why train-3 --at 90m"},
                       {scenario,
                        jobs,
                        {"--policy", "NAME", "One of " + names, &given->policy},
                        {"--schedule", "FILE", "Write every run to this CSV file", &given->schedule},
+                       {.names = report.names,
+                        .value_name = report.value_name,
+                        .help = report.help,
+                        .target = report.target,
+                        .excludes = "--why"},
                        {.names = "--why",
                         .value_name = "JOB",
                         .help = "Explain this job instead of the figures",
@@ -165,11 +229,13 @@ void add_replay_commands(std::vector<command>& commands) {
                         .needs = "--why"},
                        json},
                       printing(simulate)});
-  commands.push_back({"compare",
-                      "Replay a workload through several policies",
-                      {"allot compare examples/squatting --policies priority,fair-share"},
-                      {scenario, jobs, policies, json},
-                      printing(compare)});
+  commands.push_back(
+      {"compare",
+       "Replay a workload through several policies",
+       {"allot compare examples/squatting --policies priority,fair-share --report squatting.html",
+        "allot compare examples/squatting --set time_slice.grace=1m,5m,15m"},
+       {scenario, jobs, policies, settings, report, json},
+       printing(compare)});
 }
 
 }  // namespace allot::runtime

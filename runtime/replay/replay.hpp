@@ -1,8 +1,10 @@
 #pragma once
 
 #include <allot/core/explanation.hpp>
+#include <allot/sim/detail/taps.hpp>
 #include <allot/sim/figures.hpp>
 #include <allot/sim/schedule.hpp>
+#include <atomic>
 #include <string_view>
 #include <vector>
 
@@ -21,6 +23,14 @@ struct moment {
 /// Throws `input_error` for an unknown policy.
 [[nodiscard]] moment replay_to(instant time, job_id job, std::string_view policy,
                                const config& setup, const workload& load);
+
+/// Replays the whole workload, and raises `part_done` from 0 towards 1 as it goes.
+[[nodiscard]] sim::schedule replay(std::string_view policy, const config& setup,
+                                   const workload& load, std::atomic<double>& part_done);
+
+/// Judges a schedule by the config's cluster and budgets.
+[[nodiscard]] sim::figures figures_of(const sim::schedule& done, const config& setup,
+                                      const workload& load, sim::detail::taps taps = {});
 
 struct result {
   std::string policy{};

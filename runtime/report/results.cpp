@@ -2,23 +2,34 @@
 
 #include <algorithm>
 
+#include "formats/text.hpp"
 #include "report/figure_list.hpp"
 #include "report/json.hpp"
+#include "report/summary.hpp"
 
 namespace allot::runtime {
 namespace {
 
-json to_json(const result& from) {
-  json made{{"policy", from.policy}, {"end_s", json_number(to_seconds(from.schedule.end))}};
+json column_json(const column_result& from) {
+  json made{{"policy", from.policy}};
+  for (const setting& next : from.settings) made["settings"][next.key] = next.value;
+  made["end_s"] = json_number(to_seconds(from.end));
   for (const auto& figure : cluster_figures) {
-    made[std::string{figure.key}] = json_number(figure.get(from.figures));
+    made[std::string{figure.key}] = json_number(figure.of(from.figures, from));
   }
+  const auto& [assumed, interrupted] = from.resumable;
+  made["assumed_resumable"] =
+      from.is_observed() ? json{}
+                         : json{{"jobs", assumed.jobs},
+                                {"gpu_hours", json_number(assumed.gpu_hours)},
+                                {"interrupted_jobs", interrupted.jobs},
+                                {"interrupted_gpu_hours", json_number(interrupted.gpu_hours)}};
   // Names are unique already, and an ordered object would search for each one.
   json::object_t accounts;
   for (const sim::account_figures& account : from.figures.accounts) {
     json own;
     for (const auto& figure : account_figures) {
-      own[std::string{figure.key}] = json_number(figure.get(account));
+      own[std::string{figure.key}] = json_number(figure.of(account, from));
     }
     accounts.emplace_back(account.account, std::move(own));
   }
@@ -26,32 +37,54 @@ json to_json(const result& from) {
   return made;
 }
 
+std::string swept_value(const column_result& column, std::size_t which) {
+  return which < column.settings.size() ? column.settings[which].value : "";
+}
+
+std::string wrapped_paragraph(std::string text) {
+  constexpr std::size_t width = 100;
+  for (std::size_t line = 0; text.size() - line > width;) {
+    std::size_t space = text.rfind(' ', line + width);
+    if (space == std::string::npos || space < line) space = text.find(' ', line + width);
+    if (space == std::string::npos) break;
+    text[space] = '\n';
+    line = space + 1;
+  }
+  return text + "\n";
+}
+
 }  // namespace
 
-std::string figures_table(std::span<const result> results, bool has_services) {
-  std::vector<std::vector<std::string>> rows{{""}};
-  for (const result& next : results) rows[0].push_back(next.policy);
+std::string figures_table(const comparison& done) {
+  std::vector<std::vector<std::string>> rows;
+  const auto add_row = [&](std::string_view label, const auto& cell) {
+    rows.push_back({std::string{label}});
+    for (const column_result& column : done.columns) rows.back().push_back(cell(column));
+  };
+  add_row("", [](const column_result& column) { return column.policy; });
+  const std::vector<setting>& swept = done.columns[0].settings;
+  for (std::size_t at = 0; at < swept.size(); ++at) {
+    add_row(swept[at].key, [at](const column_result& column) { return swept_value(column, at); });
+  }
   for (const auto& figure : cluster_figures) {
-    const bool known = std::any_of(results.begin(), results.end(), [&](const result& next) {
-      return figure.get(next.figures).has_value();
+    if (!is_worth_showing(figure, done)) continue;
+    add_row(figure.label, [&](const column_result& column) {
+      return figure.show(figure.of(column.figures, column));
     });
-    if (!known || figure.label.empty() || (figure.of_services && !has_services)) continue;
-    rows.push_back({std::string{figure.label}});
-    for (const result& next : results) rows.back().push_back(figure.show(figure.get(next.figures)));
   }
   return aligned(rows);
 }
 
-std::string accounts_table(std::span<const result> results) {
+std::string accounts_table(const comparison& done) {
   struct line {
     const sim::account_figures* account;
-    const std::string* policy;
+    const column_result* column;
   };
   std::vector<line> lines;
   bool charges_services = false;
-  for (const result& next : results) {
-    for (const sim::account_figures& account : next.figures.accounts) {
-      lines.push_back({&account, &next.policy});
+  for (const column_result& column : done.columns) {
+    for (const sim::account_figures& account : column.figures.accounts) {
+      lines.push_back({&account, &column});
       charges_services |= account.service_gpu_hours > 0;
     }
   }
@@ -69,27 +102,41 @@ std::string accounts_table(std::span<const result> results) {
     rows[0].emplace_back(label);
     for (std::size_t at = 0; at < lines.size(); ++at) rows[at + 1].push_back(cell(lines[at]));
   };
-  if (results.size() > 1) add_column("Policy", [](const line& next) { return *next.policy; });
+  if (done.columns.size() > 1) {
+    add_column("Policy", [](const line& next) { return next.column->policy; });
+  }
+  const std::vector<setting>& swept = done.columns[0].settings;
+  for (std::size_t at = 0; at < swept.size(); ++at) {
+    add_column(swept[at].key, [at](const line& next) { return swept_value(*next.column, at); });
+  }
+  const std::size_t left_columns = rows[0].size();
   for (const auto& figure : account_figures) {
     if (figure.label.empty() || (figure.of_services && !charges_services)) continue;
-    add_column(figure.label,
-               [&](const line& next) { return figure.show(figure.get(*next.account)); });
+    add_column(figure.label, [&](const line& next) {
+      return figure.show(figure.of(*next.account, *next.column));
+    });
   }
   std::string text =
-      aligned(rows, results.size() > 1 ? 2 : 1) +
+      aligned(rows, left_columns) +
       "\nAmounts are GPU-hours. An account is owed its share while it asks for it; the "
       "rest is unclaimed.\n";
-  if (const double spare = results.front().figures.unassigned_share; spare > 0) {
+  if (const double spare = done.columns[0].figures.unassigned_share; spare > 0) {
     text += "The budgets give " + as_percent(spare) + " of the cluster to no account.\n";
   }
   return text;
 }
 
-std::string result_json(const result& only) { return json_text(to_json(only)); }
+std::string notes_text(const comparison& done) {
+  std::string text;
+  for (const std::string& note : caveats(done)) text += "\n" + wrapped_paragraph(printable(note));
+  return text;
+}
 
-std::string comparison_json(std::span<const result> results) {
+std::string result_json(const column_result& only) { return json_text(column_json(only)); }
+
+std::string comparison_json(const comparison& done) {
   json made = json::object();
-  for (const result& next : results) made[next.policy] = to_json(next);
+  for (const column_result& column : done.columns) made[column.name()] = column_json(column);
   return json_text(made);
 }
 

@@ -1,22 +1,24 @@
 #pragma once
 
-#include <span>
 #include <string>
 
-#include "replay/replay.hpp"
+#include "report/comparison.hpp"
 
 namespace allot::runtime {
 
-/// The figures side by side, a column for each policy.
-[[nodiscard]] std::string figures_table(std::span<const result> results, bool has_services);
+/// The figures side by side.
+[[nodiscard]] std::string figures_table(const comparison& done);
 
-/// A row for each account and policy.
-[[nodiscard]] std::string accounts_table(std::span<const result> results);
+/// A row for each account and column.
+[[nodiscard]] std::string accounts_table(const comparison& done);
 
-/// One policy's figures as a JSON object.
-[[nodiscard]] std::string result_json(const result& only);
+/// The comparison's caveats as wrapped paragraphs, each after an empty line.
+[[nodiscard]] std::string notes_text(const comparison& done);
 
-/// An object with each policy's figures under its name.
-[[nodiscard]] std::string comparison_json(std::span<const result> results);
+/// One column's figures as a JSON object.
+[[nodiscard]] std::string result_json(const column_result& only);
+
+/// An object with each column's figures under its name.
+[[nodiscard]] std::string comparison_json(const comparison& done);
 
 }  // namespace allot::runtime

@@ -1,0 +1,22 @@
+import js from "@eslint/js";
+
+export default [
+  js.configs.recommended,
+  {
+    rules: {
+      // tsc knows the browser's names, and checks this.
+      "no-undef": "off",
+      eqeqeq: "error",
+      "no-eval": "error",
+      "no-shadow": "error",
+      "prefer-const": "error",
+      "no-restricted-properties": [
+        "error",
+        ...["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({
+          property,
+          message: "Names from input must stay text; use dom.js.",
+        })),
+      ],
+    },
+  },
+];
