@@ -1,5 +1,7 @@
 #include "allocations.hpp"
 
+#include <malloc.h>
+
 #include <cstdlib>
 #include <new>
 
@@ -8,6 +10,11 @@ std::size_t calls = 0;
 }  // namespace
 
 std::size_t allot::bench::allocations() { return calls; }
+
+std::size_t allot::bench::heap_bytes() {
+  const struct mallinfo2 heap = mallinfo2();
+  return heap.uordblks + heap.hblkhd;
+}
 
 void* operator new(std::size_t size) {
   ++calls;

@@ -13,7 +13,8 @@ namespace {
 /// The first plan of a scenario: every job of time 0 waits, and nothing is remembered.
 void plan(benchmark::State& state, const std::filesystem::path& folder) {
   const runtime::scenario given = runtime::read_scenario(folder);
-  auto waiting = presets::horizon(given.setup.machines, given.setup.options, given.setup.planner);
+  auto waiting = make_scheduler<runtime::fields>(
+      given.setup.machines, presets::horizon(given.setup.options, given.setup.planner));
   for (const sim::traffic& service : given.load.services) {
     static_cast<void>(waiting.demand({}, service.service, service.curve.at({})));
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <allot/engine/scheduler.hpp>
 #include <allot/presets/baselines.hpp>
 #include <allot/sim/measure.hpp>
 #include <allot/sim/simulator.hpp>
@@ -24,10 +25,10 @@ sim::figures ready_made(const scenario& given, const std::string& policy) {
 template <class... Policies>
 sim::figures elastic(const scenario& given, const Policies&... policies) {
   const presets::options& options = given.setup.options;
-  auto scheduler = make_scheduler(given.setup.machines, options.placement, options.realtime,
-                                  options.min_runtimes(), run_to_completion{}, policies...);
-  return sim::measure(given.setup.machines, given.load,
-                      sim::simulate(std::move(scheduler), given.load));
+  auto scheduler =
+      make_scheduler<runtime::fields>(given.setup.machines, options.placement, options.realtime,
+                                      options.min_runtimes(), run_to_completion{}, policies...);
+  return sim::measure(given.setup.machines, given.load, sim::simulate(scheduler, given.load));
 }
 
 std::string gains(const scenario& given) {

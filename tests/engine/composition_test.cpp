@@ -9,7 +9,7 @@ namespace {
 /// Two accounts each queue four 2-GPU jobs of three hours on two 4-GPU nodes.
 template <class... Policies>
 sim::schedule replay_with(const Policies&... policies) {
-  runtime::workload load;
+  sim::workload<> load;
   for (const char* account : {"a", "b"}) {
     for (int count = 0; count < 4; ++count)
       load.jobs.push_back({"", 0s, 3h, {.account = account, .gpus = 2}});

@@ -6,7 +6,7 @@ namespace allot::test {
 namespace {
 
 auto one_node(int gpus, const presets::options& options = {}) {
-  return presets::fair_share(cluster::uniform(1, gpus, "H100"), options);
+  return make_scheduler(cluster::uniform(1, gpus, "H100"), presets::fair_share(options));
 }
 
 std::vector<decision> decide(auto& scheduler, instant now) {
@@ -25,7 +25,7 @@ TEST_CASE("a bad event is a returned error that changes nothing") {
   REQUIRE(decide(scheduler, 0s).size() == 1);
   const instant wakeup = scheduler.next_wakeup();
 
-  const auto submit = [&](const auto& request) { return scheduler.submit(9h, request).code; };
+  const auto submit = [&](const job<>& request) { return scheduler.submit(9h, request).code; };
   CHECK(submit({.id = 1, .account = "a"}) == error_code::duplicate);
   CHECK(submit({.id = first_service_id, .account = "a"}) == error_code::invalid);
   CHECK(submit({.id = 2, .account = "b"}) == error_code::unknown);

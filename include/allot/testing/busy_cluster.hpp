@@ -2,14 +2,15 @@
 
 #include <allot/presets/options.hpp>
 #include <allot/sim/synthetic.hpp>
+#include <functional>
 #include <queue>
 #include <string>
 #include <vector>
 
-namespace allot::bench {
+namespace allot::testing {
 
 /// The size of a busy cluster. Accounts come in teams of ten.
-struct scale {
+struct cluster_scale {
   int gpus = 1024;
   int waiting = 3000;
   int accounts = 150;
@@ -20,6 +21,7 @@ struct scale {
     return "t" + std::to_string(number / 10) + "/u" + std::to_string(number % 10);
   }
 
+  /// Budgets for those accounts, with lending on.
   [[nodiscard]] presets::options options() const {
     presets::options made{.time_slice = {.lend_idle = true}};
     for (int number = 0; number < accounts; ++number) {
@@ -30,22 +32,38 @@ struct scale {
 };
 
 /// Keeps a scheduler in a steady state: the cluster full, and the queue at one length. Each job
-/// that ends is replaced by one of the same account, drawn from the demo's mix.
+/// that ends is replaced by one of the same account, drawn from the demo's mix. Services are told
+/// of no demand, so they hold their minimums.
 template <class Scheduler>
 class busy_cluster {
  public:
-  busy_cluster(Scheduler scheduler, const scale& size) : scheduler_{std::move(scheduler)} {
-    for (int number = 0; number < size.accounts; ++number) names_.push_back(scale::account(number));
+  using job_type = typename Scheduler::job_type;
+  /// Fills in the `data` of a job that is about to be submitted at that time.
+  using decorator = std::function<void(job_type&, instant)>;
+
+  /// The scheduler must be new, on `size.machines()`. Throws `std::invalid_argument` here or later
+  /// if it refuses a job.
+  busy_cluster(Scheduler scheduler, const cluster_scale& size, decorator decorate = {})
+      : scheduler_{std::move(scheduler)}, decorate_{std::move(decorate)} {
+    for (int number = 0; number < size.accounts; ++number)
+      names_.push_back(cluster_scale::account(number));
     // About one job runs for each eight GPUs.
     const int jobs = size.waiting + size.gpus / 8;
     jobs_.resize(static_cast<std::size_t>(jobs));
     for (job_id id = 0; id < jobs_.size(); ++id) {
       draw(id);
-      static_cast<void>(scheduler_.submit(now_, request_));
+      require(scheduler_.submit(now_, request_));
     }
+    prepare();
   }
 
-  /// Chooses the next event. This is the host's work, so it is not timed.
+  /// Plays events until `time`.
+  void warm_up(instant time) {
+    for (; now_ < time; prepare()) event();
+  }
+
+  /// Obeys the last event's decisions and chooses the next. This is the host's work, so it is not
+  /// timed.
   void prepare() {
     for (const decision& next : decisions_) obey(next);
     decisions_ = {};
@@ -56,6 +74,7 @@ class busy_cluster {
     } else if (exits_.empty() || scheduler_.next_wakeup() < exits_.top().at) {
       next_ = kind::expiry;
       now_ = scheduler_.next_wakeup();
+      if (now_ >= never) require({error_code::refused, "no job runs, and none ever will"});
     } else {
       next_ = kind::release;
       leaving_ = exits_.top();
@@ -67,9 +86,8 @@ class busy_cluster {
 
   /// One submit, release or expiry, with its `decide`.
   std::span<const decision> event() {
-    if (next_ == kind::submit) static_cast<void>(scheduler_.submit(now_, request_));
-    if (next_ == kind::release)
-      static_cast<void>(scheduler_.released(now_, leaving_.run, leaving_.result));
+    if (next_ == kind::submit) require(scheduler_.submit(now_, request_));
+    if (next_ == kind::release) require(scheduler_.released(now_, leaving_.run, leaving_.result));
     return decisions_ = scheduler_.decide(now_);
   }
 
@@ -94,15 +112,22 @@ class busy_cluster {
     }
   };
 
+  static void require(const status& answer) {
+    if (!answer) throw std::invalid_argument{"allot: " + answer.message};
+  }
+
   void draw(job_id id) {
-    const runtime::task task = sim::detail::draw_job(dice_, 128);
+    const auto task = sim::detail::draw_job<decltype(request_.data)>(dice_, 128);
     request_ = task.request;
     request_.id = id;
     request_.account = names_[id % names_.size()];
+    request_.user = request_.account;
+    if (decorate_) decorate_(request_, now_);
     jobs_[id] = {task.length};
   }
 
   void obey(const decision& next) {
+    if (next.is_replica()) return;
     progress& job = jobs_[next.run.job];
     if (next.what == action::start) {
       job.ends = now_ + job.left;
@@ -117,16 +142,17 @@ class busy_cluster {
   static constexpr duration checkpoint = std::chrono::seconds{60};
 
   Scheduler scheduler_;
+  decorator decorate_;
   std::vector<std::string> names_;
   std::vector<progress> jobs_;
   std::priority_queue<exit, std::vector<exit>, std::greater<>> exits_;
   std::span<const decision> decisions_;
   std::optional<job_id> ended_;
-  detail::random dice_{1};
-  job<> request_;
+  allot::detail::random dice_{1};
+  job_type request_;
   exit leaving_;
   kind next_ = kind::expiry;
   instant now_{};
 };
 
-}  // namespace allot::bench
+}  // namespace allot::testing

@@ -5,21 +5,18 @@
 #include <optional>
 #include <vector>
 
-namespace allot::test {
+namespace allot::testing {
 
 /// The default planner without its caches: after every grant it lists, sorts and tries every job.
-/// It is the oracle for the fast one, and the baseline in the benchmarks.
+/// It is the conformance check's oracle, and the baseline in the benchmarks.
 struct naive_planner {
   using roles = allot::roles<role::planner>;
 
-  /// Whether the composition has a lender, and whether it orders accounts.
-  bool lends = true;
-  bool by_account = true;
-
-  void plan(auto& cycle) const {
+  template <class Cycle>
+  static void plan(Cycle& cycle) {
     verdict last = verdict::acted;
     while (last == verdict::acted) last = promise_one(cycle);
-    if (!lends || last == verdict::stop) return;
+    if (!Cycle::template has_role<role::lender> || last == verdict::stop) return;
     while (lend_one(cycle)) {
     }
   }
@@ -38,7 +35,10 @@ struct naive_planner {
     return jobs;
   }
 
-  verdict promise_one(auto& cycle) const {
+  template <class Cycle>
+  static verdict promise_one(Cycle& cycle) {
+    constexpr bool lends = Cycle::template has_role<role::lender>;
+    constexpr bool by_account = Cycle::template has_role<role::account_ordering>;
     bool at_front = true;
     std::optional<account_id> asked;
     for (const job_record* job : in_turn(cycle)) {
@@ -66,4 +66,4 @@ struct naive_planner {
   }
 };
 
-}  // namespace allot::test
+}  // namespace allot::testing

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <allot/core/gpu_list.hpp>
+#include <allot/engine/scheduler.hpp>
+
+namespace allot::testing::detail {
+
+struct violation : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+inline void require(bool holds, const char* otherwise) {
+  if (!holds) throw violation{otherwise};
+}
+
+[[nodiscard]] inline std::string describe(const cluster& machines,
+                                          std::span<const decision> decisions) {
+  std::string text;
+  for (const decision& next : decisions) {
+    const char* const granted = next.what == action::start ? "start" : "fund";
+    text += allot::detail::join(
+        {text.empty() ? "" : ", ", next.what == action::preempt ? "preempt" : granted, " job ",
+         std::to_string(next.run.job), " on GPUs ", gpu_list(machines, next.gpus)});
+  }
+  return text.empty() ? "nothing" : text;
+}
+
+/// Three schedulers that hear the same events and must answer alike: one as users run it, one
+/// without the queue's caches, and one that keeps being saved and loaded.
+template <class Fast, class Naive>
+class twins {
+ public:
+  twins(Fast fast, Naive naive)
+      : fast_{std::move(fast)}, restored_{fast_}, naive_{std::move(naive)} {}
+
+  /// Returns whether they accepted it.
+  template <class Event>
+  bool tell(Event event) {
+    const status answer = event(fast_);
+    require(answer.code == event(naive_).code && answer.code == event(restored_).code,
+            "two schedulers answered one event differently");
+    return answer.ok();
+  }
+
+  [[nodiscard]] std::span<const decision> decide(instant now) {
+    const std::span<const decision> decisions = fast_.decide(now);
+    compare(decisions, naive_.decide(now), "; without the queue's caches: ",
+            ". A policy is impure, or claims too wide a scope or reads_only_shapes");
+    compare(decisions, restored_.decide(now),
+            "; after a snapshot: ", ". A policy is impure, or persists too little");
+    require(fast_.next_wakeup() == restored_.next_wakeup(),
+            "after a snapshot, the scheduler wakes at another time");
+    return decisions;
+  }
+
+  void restart() {
+    const std::string saved = restored_.snapshot();
+    if (const status loaded = restored_.load(saved); !loaded) throw violation{loaded.message};
+    require(restored_.snapshot() == saved, "a snapshot changed on being loaded and taken again");
+  }
+
+  [[nodiscard]] const Fast& fast() const { return fast_; }
+
+ private:
+  void compare(std::span<const decision> made, std::span<const decision> other, const char* whose,
+               const char* advice) const {
+    if (std::equal(made.begin(), made.end(), other.begin(), other.end())) return;
+    const cluster& machines = fast_.view().cluster();
+    throw violation{allot::detail::join(
+        {"it decided: ", describe(machines, made), whose, describe(machines, other), advice})};
+  }
+
+  Fast fast_;
+  Fast restored_;
+  Naive naive_;
+};
+
+}  // namespace allot::testing::detail

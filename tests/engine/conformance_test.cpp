@@ -1,0 +1,80 @@
+#include <allot/presets/baselines.hpp>
+#include <allot/presets/fair_share.hpp>
+#include <allot/presets/horizon.hpp>
+#include <allot/testing/conformance.hpp>
+
+#include "support/random_trial.hpp"
+
+namespace allot::test {
+namespace {
+
+using testing::check_conformance;
+
+enum class flaw { none, too_wide_a_scope, forgetful_snapshot };
+
+/// Makes each eleventh submission wait a while, to cover gates that speak for one job only.
+struct moody {
+  using roles = allot::roles<role::gate, role::observer<event::submitted>>;
+  static constexpr snapshot_section section{"moody"};
+
+  test::flaw flaw = flaw::none;
+
+  struct state {
+    std::vector<job_id> delayed;
+    int submissions = 0;
+    bool forgets = false;
+
+    void persist(auto& archive) {
+      archive(forgets, delayed);
+      if (!forgets) archive(submissions);
+    }
+  };
+
+  void observe(const event::submitted& what, state& own, const auto& /*view*/) const {
+    own.forgets = flaw == flaw::forgetful_snapshot;
+    if (own.submissions++ % 11 == 0) own.delayed.push_back(what.job.id);
+  }
+
+  std::optional<refusal> refuse(const auto& view, const job_record& job) const {
+    const std::vector<job_id>& delayed = state_of<moody>(view).delayed;
+    const instant opens = job.since + 50min;
+    if (job.attempts > 0 || view.now() >= opens ||
+        std::count(delayed.begin(), delayed.end(), job.id) == 0) {
+      return std::nullopt;
+    }
+    return refusal{.rule = "not yet",
+                   .retry_at = opens,
+                   .covers = flaw == flaw::too_wide_a_scope ? scope::shape : scope::job};
+  }
+};
+
+std::string fair_share_with(flaw wrong, std::uint64_t count) {
+  const auto recipe = [wrong](const presets::options& given) {
+    return bundle{presets::fair_share(given), moody{wrong}};
+  };
+  return check_conformance(recipe, {.seeds = count}).message;
+}
+
+TEST_CASE("fair-share conforms") { CHECK(fair_share_with(flaw::none, seeds(20)) == std::string{}); }
+
+TEST_CASE("the check finds a refusal that covers too much") {
+  CHECK(mentions(fair_share_with(flaw::too_wide_a_scope, 200), "without the queue's caches"));
+}
+
+TEST_CASE("the check finds a state that is not all saved") {
+  CHECK(mentions(fair_share_with(flaw::forgetful_snapshot, 200), "after a snapshot"));
+}
+
+TEST_CASE("priority, with its backfill, conforms") {
+  CHECK(check_conformance(presets::priority, {.seeds = seeds(6)}).message == std::string{});
+}
+
+TEST_CASE("horizon conforms") {
+  const auto recipe = [](const presets::options& given) {
+    return presets::horizon(given, horizon<>{.length = 4h, .effort = 30, .depth = 8});
+  };
+  CHECK(check_conformance(recipe, {.seeds = seeds(2)}).message == std::string{});
+}
+
+}  // namespace
+}  // namespace allot::test
