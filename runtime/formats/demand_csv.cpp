@@ -12,11 +12,11 @@
 namespace allot::runtime {
 namespace {
 
-namespace column {
+namespace demand_column {
 enum : std::size_t { time, service, gpus };
-}  // namespace column
+}  // namespace demand_column
 
-constexpr std::array<csv_column, 3> columns{
+constexpr std::array<csv_column, 3> demand_columns{
     {{"time", true, true}, {"service", true}, {"gpus", true, true}}};
 
 struct level_row {
@@ -28,7 +28,7 @@ struct level_row {
 
 void read_demand(const std::filesystem::path& file, conventions given, std::span<service> services,
                  std::vector<std::string>& notes) {
-  const csv_table table{file, columns, given, notes};
+  const csv_table table = read_csv(file, demand_columns, given, notes);
   const decimal_mark mark = table.style().decimal;
   std::vector<std::string_view> names;
   for (const service& next : services) names.emplace_back(next.name);
@@ -50,9 +50,9 @@ void read_demand(const std::filesystem::path& file, conventions given, std::span
 
   std::vector<std::map<instant, level_row>> levels(services.size());
   for (std::size_t row = 0; row < table.rows(); ++row) {
-    const instant at = table.read(row, column::time, time).value_or(instant{});
-    const std::size_t which = table.read(row, column::service, position).value_or(0);
-    const int gpus = table.read(row, column::gpus, level).value_or(0);
+    const instant at = table.read(row, demand_column::time, time).value_or(instant{});
+    const std::size_t which = table.read(row, demand_column::service, position).value_or(0);
+    const int gpus = table.read(row, demand_column::gpus, level).value_or(0);
     if (const duration repeat = services[which].curve.repeat; repeat > duration{} && at >= repeat) {
       throw table.error(row,
                         fmt::format("time: {} is not before the service's repeat of {}; remove "

@@ -15,6 +15,9 @@ struct job_list {
   std::vector<bool> resumable_stated;
 };
 
+/// Whether a `kind` is `interactive`. Throws `value_error` if it is no kind.
+[[nodiscard]] bool is_interactive(std::string_view text);
+
 /// Other columns that are kept become the `fields` of each job. Throws `input_error`.
 [[nodiscard]] job_list read_jobs(const std::filesystem::path& file, conventions given,
                                  std::vector<std::string>& notes,

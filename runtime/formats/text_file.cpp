@@ -1,26 +1,23 @@
 #include "formats/text_file.hpp"
 
 #include <fmt/core.h>
-#include <iconv.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
-#include <optional>
 #include <system_error>
 
+#include "formats/encoding.hpp"
 #include "formats/input_error.hpp"
 
 namespace allot::runtime {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace std::string_view_literals;
 
-constexpr std::size_t largest_file = std::size_t{2} << 30U;
+constexpr std::size_t largest_file = std::size_t{4} << 30U;
 
 struct file_closer {
   void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
@@ -32,59 +29,23 @@ std::string last_error() { return std::generic_category().message(errno); }
 std::string read_bytes(const fs::path& file) {
   const open_file in{std::fopen(file.c_str(), "rb")};
   if (!in) throw input_error{file, 0, "cannot open it: " + last_error()};
+  const auto check_size = [&](std::uintmax_t size) {
+    if (size > largest_file) throw input_error{file, 0, "it is larger than 4 GiB"};
+  };
   std::string bytes;
+  std::error_code no_size;
+  if (const std::uintmax_t size = fs::file_size(file, no_size); !no_size) {
+    check_size(size);
+    bytes.reserve(size);
+  }
   std::array<char, 1U << 16U> chunk{};
   while (const std::size_t count = std::fread(chunk.data(), 1, chunk.size(), in.get())) {
+    if (bytes.empty()) check_is_text({chunk.data(), count}, file);
+    check_size(bytes.size() + count);
     bytes.append(chunk.data(), count);
-    if (bytes.size() > largest_file) throw input_error{file, 0, "it is larger than 2 GiB"};
   }
   if (std::ferror(in.get()) != 0) throw input_error{file, 0, "cannot read it: " + last_error()};
   return bytes;
-}
-
-std::optional<std::string> to_utf8(std::string& bytes, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (converter == reinterpret_cast<iconv_t>(-1)) return std::nullopt;  // NOLINT(*-int-to-ptr)
-  std::string text(bytes.size() * 3, '\0');
-  char* from = bytes.data();
-  char* to = text.data();
-  std::size_t unread = bytes.size();
-  std::size_t room = text.size();
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  if (unread > 0) return std::nullopt;
-  text.resize(text.size() - room);
-  return text;
-}
-
-/// UTF-16 without a mark shows itself by the zero half of its first, ASCII, character.
-const char* wide_encoding(std::string_view bytes) {
-  if (bytes.size() < 2) return nullptr;
-  if (bytes.starts_with("\xFF\xFE") || (bytes[0] != 0 && bytes[1] == 0)) return "UTF-16LE";
-  if (bytes.starts_with("\xFE\xFF") || (bytes[0] == 0 && bytes[1] != 0)) return "UTF-16BE";
-  return nullptr;
-}
-
-std::string decode(std::string bytes, const fs::path& file) {
-  if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("\xD0\xCF\x11\xE0")) {
-    throw input_error{file, 0, "it is a workbook or an archive; save or unpack it as plain text"};
-  }
-  if (bytes.starts_with("\x1F\x8B"))
-    throw input_error{file, 0, "it is compressed; run gunzip on it"};
-  std::optional<std::string> text;
-  if (const char* wide = wide_encoding(bytes)) {
-    text = to_utf8(bytes, wide);
-  } else if (std::all_of(bytes.begin(), bytes.end(),
-                         [](char byte) { return (byte & 0x80) == 0; })) {
-    text = std::move(bytes);
-  } else {
-    text = to_utf8(bytes, "UTF-8");
-    if (!text) text = to_utf8(bytes, "WINDOWS-1252");
-  }
-  if (!text || text->find('\0') != std::string::npos) {
-    throw input_error{file, 0, "it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8"};
-  }
-  return *std::move(text);
 }
 
 bool write_all(std::FILE* out, std::string_view text) {
@@ -93,18 +54,7 @@ bool write_all(std::FILE* out, std::string_view text) {
 
 }  // namespace
 
-std::string read_text(const fs::path& file) {
-  std::string text = decode(read_bytes(file), file);
-  while (text.starts_with("\xEF\xBB\xBF"sv)) text.erase(0, 3);
-  if (text.ends_with('\x1A')) text.pop_back();
-  std::size_t kept = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '\r' && text[at + 1] == '\n') continue;
-    text[kept++] = text[at] == '\r' ? '\n' : text[at];
-  }
-  text.resize(kept);
-  return text;
-}
+std::string read_text(const fs::path& file) { return decode_text(read_bytes(file), file); }
 
 void check_writable(const fs::path& file) {
   std::error_code ignored;

@@ -8,7 +8,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "formats/input_error.hpp"
+#include "formats/conventions.hpp"
 #include "formats/text.hpp"
 
 namespace allot::runtime {
@@ -28,7 +28,8 @@ std::optional<double> plain_number(std::string_view text) {
 }
 
 bool is_digits(std::string_view text) {
-  return !text.empty() && text.find_first_not_of(digits) == std::string_view::npos;
+  return !text.empty() && std::all_of(text.begin(), text.end(),
+                                      [](char next) { return next >= '0' && next <= '9'; });
 }
 
 /// Whether `text` is like `12,345,678`, with this separator.
@@ -57,10 +58,8 @@ std::optional<double> written_number(std::string_view text, decimal_mark mark) {
   if (const decimal_mark proven = decimal_evidence(clean); proven != decimal_mark::unknown) {
     mark = proven;
   } else if (mark == decimal_mark::unknown && is_grouped(clean, ',')) {
-    throw value_error{fmt::format(
-        "{} could have a decimal comma or a thousands separator; set decimal = \",\" or \".\" "
-        "under [workload]",
-        in_quotes(text))};
+    throw ambiguous_value{ambiguous_value::doubt::decimal,
+                          in_quotes(text) + " could have a decimal comma or a thousands separator"};
   }
   const char decimal = mark == decimal_mark::comma ? ',' : '.';
   const std::string whole = clean.substr(0, clean.find(decimal));
@@ -73,32 +72,13 @@ std::optional<double> written_number(std::string_view text, decimal_mark mark) {
   return plain_number(clean);
 }
 
-std::optional<double> unit_seconds(std::string_view unit) {
-  struct named {
-    double seconds;
-    std::string_view names;
-  };
-  constexpr std::array<named, 6> units{{{0.001, "ms"},
-                                        {1, "s sec secs second seconds"},
-                                        {60, "m min mins minute minutes"},
-                                        {3600, "h hr hrs hour hours"},
-                                        {86'400, "d day days"},
-                                        {604'800, "w week weeks"}}};
-  for (named next : units) {
-    while (!next.names.empty()) {
-      if (detail::take_until(next.names, ' ') == unit) return next.seconds;
-    }
-  }
-  return std::nullopt;
-}
-
 std::optional<double> seconds_with_units(std::string_view text, decimal_mark mark) {
   double total = 0;
   while (!text.empty()) {
     const std::size_t unit_at = std::min(text.find_first_not_of("0123456789., "), text.size());
     const std::size_t next_at = std::min(text.find_first_of(digits, unit_at), text.size());
     const auto count = written_number(trimmed(text.substr(0, unit_at)), mark);
-    const auto unit = unit_seconds(lower_case(trimmed(text.substr(unit_at, next_at - unit_at))));
+    const auto unit = unit_seconds(trimmed(text.substr(unit_at, next_at - unit_at)));
     if (!count || !unit) return std::nullopt;
     total += *count * *unit;
     text.remove_prefix(next_at);
@@ -125,7 +105,39 @@ std::optional<double> seconds_on_clock(std::string_view text) {
   return ((whole(days) * 24 + whole(hours)) * 60 + whole(minutes)) * 60 + second;
 }
 
+/// Python and PostgreSQL write `2 days, 01:30:00`.
+std::optional<double> seconds_with_clock(std::string_view text, decimal_mark mark) {
+  const std::size_t space = text.rfind(' ');
+  if (space == std::string_view::npos) return seconds_on_clock(text);
+  std::string_view days = text.substr(0, space);
+  if (days.ends_with(',')) days.remove_suffix(1);
+  const auto whole = seconds_with_units(days, mark);
+  const auto rest = seconds_on_clock(text.substr(space + 1));
+  if (!whole || !rest) return std::nullopt;
+  return *whole + *rest;
+}
+
 }  // namespace
+
+std::optional<double> unit_seconds(std::string_view unit) {
+  struct named {
+    double seconds;
+    std::string_view names;
+  };
+  constexpr std::array<named, 6> units{{{0.001, "ms"},
+                                        {1, "s sec secs second seconds"},
+                                        {60, "m min mins minute minutes"},
+                                        {3600, "h hr hrs hour hours"},
+                                        {86'400, "d day days"},
+                                        {604'800, "w week weeks"}}};
+  const std::string lower = lower_case(unit);
+  for (named next : units) {
+    while (!next.names.empty()) {
+      if (detail::take_until(next.names, ' ') == lower) return next.seconds;
+    }
+  }
+  return std::nullopt;
+}
 
 decimal_mark decimal_evidence(std::string_view text) {
   const std::size_t last = text.find_last_of(".,");
@@ -164,7 +176,7 @@ duration from_seconds(double seconds) {
 duration parse_duration(std::string_view text, decimal_mark mark) {
   std::optional<double> seconds;
   if (text.find(':') != std::string_view::npos) {
-    seconds = seconds_on_clock(text);
+    seconds = seconds_with_clock(text, mark);
   } else if (!text.empty()) {
     seconds = is_digits(text.substr(text.size() - 1)) ? written_number(text, mark)
                                                       : seconds_with_units(text, mark);

@@ -21,6 +21,9 @@ enum class decimal_mark { unknown, point, comma };
 [[nodiscard]] duration parse_duration(std::string_view text,
                                       decimal_mark mark = decimal_mark::point);
 
+/// The seconds in a unit such as `h` or `Minutes`; empty for other text.
+[[nodiscard]] std::optional<double> unit_seconds(std::string_view unit);
+
 [[nodiscard]] duration from_seconds(double seconds);
 
 [[nodiscard]] bool parse_flag(std::string_view text);
