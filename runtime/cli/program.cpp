@@ -2,6 +2,7 @@
 
 #include "cli/parser.hpp"
 #include "formats/input_error.hpp"
+#include "import/command.hpp"
 #include "replay/commands.hpp"
 #include "topology/commands.hpp"
 
@@ -11,6 +12,7 @@ int run_program(int count, char** arguments) {
   try {
     std::vector<command> commands;
     add_replay_commands(commands);
+    add_import_command(commands);
     add_topology_commands(commands);
     return run_command(commands, count, arguments);
   } catch (const input_error& wrong) {

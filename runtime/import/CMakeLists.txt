@@ -1,0 +1,2 @@
+allot_module()
+set_target_properties(allot_import PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

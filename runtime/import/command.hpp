@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cli/command.hpp"
+
+namespace allot::runtime {
+
+/// Adds `import`.
+void add_import_command(std::vector<command>& commands);
+
+}  // namespace allot::runtime

@@ -1,0 +1,94 @@
+#include "import/trace_values.hpp"
+
+#include <algorithm>
+#include <allot/core/cluster.hpp>
+#include <cmath>
+
+#include "formats/text.hpp"
+
+namespace allot::runtime {
+namespace {
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> lower_words) {
+  if (text.empty() || (text[0] >= '0' && text[0] <= '9')) return false;
+  return std::count(lower_words.begin(), lower_words.end(), lower_case(text)) > 0;
+}
+
+bool is_resource_list(std::string_view text) {
+  return text.find('=') != std::string_view::npos || text.find(':') != std::string_view::npos ||
+         text == "gpu";
+}
+
+}  // namespace
+
+bool stands_for_nothing(std::string_view text) {
+  return text.empty() || is_one_of(text, {"unknown", "none", "invalid", "null", "(null)", "n/a",
+                                          "na", "nat", "undefined", "no data", "-", "\\n"});
+}
+
+gpu_resources trace_values::resources(std::size_t row, bool& rounded) const {
+  const auto parse = [&](std::string_view text) {
+    if (is_resource_list(text)) return read_tres(text);
+    const double count = parse_number(text, table_.cells.style().decimal) *
+                         table_.columns[trace_role::gpus].unit.value_or(1);
+    if (count < 0) throw value_error{in_quotes(text) + " is negative"};
+    if (count > max_cluster_gpus) throw value_error{in_quotes(text) + " is over a million GPUs"};
+    const double whole = std::ceil(count - 1e-9);
+    rounded = whole - count > 1e-9;
+    return gpu_resources{.gpus = static_cast<int>(whole)};
+  };
+  return read(row, trace_role::gpus, parse).value_or(gpu_resources{});
+}
+
+int trace_values::nodes(std::size_t row) const {
+  const auto parse = [&](std::string_view text) {
+    return parse_count(text, table_.cells.style().decimal);
+  };
+  return read(row, trace_role::nodes, parse).value_or(0);
+}
+
+std::optional<instant> trace_values::time(std::size_t row, std::size_t role) {
+  const std::string_view cell = table_.cells.cell(row, role);
+  // Databases write the zero of their clock, in some zone, for a time that never came.
+  if (cell.starts_with("1970-01-01") || cell.starts_with("1969-12-31") ||
+      cell.starts_with("0000-00-00") || cell.starts_with("0001-01-01")) {
+    if (role != trace_role::submit &&
+        !table_.cells.cell(row, trace_role::submit).starts_with("1970"))
+      return std::nullopt;
+  }
+  return read(row, role,
+              [&](std::string_view text) { return times_(text, table_.columns[role].unit); });
+}
+
+std::optional<duration> trace_values::length(std::size_t row, std::size_t role) const {
+  return read(row, role, [&](std::string_view text) {
+    std::optional<double> unit = table_.columns[role].unit;
+    if (!unit && std::count(text.begin(), text.end(), ':') == 1 &&
+        text.find('-') == std::string_view::npos) {
+      if (table_.format != trace_format::sacct) {
+        throw value_error{in_quotes(text) + " could begin with hours or minutes; add " +
+                          table_.columns.flag(role, "h") + " or " + table_.columns.flag(role, "m")};
+      }
+      unit = 60;
+    }
+    return parse_length(text, table_.cells.style().decimal, unit);
+  });
+}
+
+std::optional<duration> trace_values::time_limit(std::size_t row) const {
+  const std::string_view text = table_.cells.cell(row, trace_role::time_limit);
+  // Slurm's database holds these numbers for the same.
+  if (is_one_of(text, {"unlimited", "infinite", "partition_limit"}) || text == "4294967295" ||
+      text == "4294967294" || text == "2147483647") {
+    return forever;
+  }
+  const std::optional<duration> limit = length(row, trace_role::time_limit);
+  return limit == duration::zero() ? std::nullopt : limit;
+}
+
+bool trace_values::under_way(std::size_t row) const {
+  return is_one_of(table_.cells.cell(row, trace_role::state),
+                   {"running", "pending", "suspended", "queued", "r", "pd"});
+}
+
+}  // namespace allot::runtime

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+
+namespace allot::runtime {
+
+/// What one of Slurm's resource lists says of GPUs.
+struct gpu_resources {
+  int gpus = 0;
+  /// 0 if it does not say.
+  int nodes = 0;
+  /// The first type that it names, as a part of the list.
+  std::string_view type{};
+};
+
+/// Reads TRES, such as `cpu=8,gres/gpu:a100=2,gres/gpu=2,node=1`, or GRES, such as `gpu:a100:2`.
+/// A GPU that is listed both with and without its type counts once. Throws `value_error`.
+[[nodiscard]] gpu_resources read_tres(std::string_view list);
+
+[[nodiscard]] inline int gpus_in_tres(std::string_view list) { return read_tres(list).gpus; }
+
+}  // namespace allot::runtime
