@@ -1,6 +1,7 @@
 #include "cli/program.hpp"
 
 #include "cli/parser.hpp"
+#include "control/commands.hpp"
 #include "formats/input_error.hpp"
 #include "import/command.hpp"
 #include "replay/commands.hpp"
@@ -14,6 +15,7 @@ int run_program(int count, char** arguments) {
     add_replay_commands(commands);
     add_import_command(commands);
     add_topology_commands(commands);
+    add_client_commands(commands);
     return run_command(commands, count, arguments);
   } catch (const input_error& wrong) {
     tell(wrong.what());

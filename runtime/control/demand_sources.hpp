@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "control/database.hpp"
 #include "control/event_loop.hpp"
@@ -22,7 +23,9 @@ class demand_sources {
 
   /// Throws `input_error` for an unknown service.
   void set(const std::string& service, int gpus);
-  [[nodiscard]] int level(const std::string& service) const;
+
+  /// In the order of the services.
+  [[nodiscard]] std::vector<int> levels() const;
 
   /// One for each source that is failing.
   [[nodiscard]] std::vector<std::string> warnings() const;
@@ -30,7 +33,8 @@ class demand_sources {
  private:
   struct source {
     int level = 0;
-    subscription poll{};
+    subscription command{};
+    subscription next_poll{};
     subscription next_point{};
     std::string trouble{};
   };

@@ -51,11 +51,19 @@ struct pipe_ends {
 /// Neither end survives an exec.
 [[nodiscard]] pipe_ends open_pipe();
 
+/// Opens /dev/null on whichever of stdin, stdout and stderr is closed, so that no file lands there.
+void fill_standard_streams();
+
+void never_block(int file);
+
 /// Writes all of `bytes`, waiting if need be. False if it cannot.
 bool write_all(int file, std::string_view bytes);
 
 /// One read of up to 64 KiB. Empty at the end, on an error, or if a non-blocking file has nothing.
 [[nodiscard]] std::string read_some(int file);
+
+/// Reads until that gives nothing.
+[[nodiscard]] std::string read_rest(int file);
 
 /// All of a small file, or nothing if it cannot be read.
 [[nodiscard]] std::string read_file(const std::string& path);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "control/answers.hpp"
 #include "control/demand_sources.hpp"
 #include "control/serve_config.hpp"
 #include "control/server.hpp"
@@ -41,6 +42,7 @@ class front_desk {
  private:
   void answer(request& asked);
   void reload();
+  [[nodiscard]] daemon_view look();
   [[nodiscard]] subscription open_metrics(std::optional<int> port);
 
   daemon_base& base_;

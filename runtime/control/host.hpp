@@ -2,9 +2,12 @@
 
 #include <allot/core/ids.hpp>
 #include <allot/core/time.hpp>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "control/message.hpp"
 
 namespace allot::runtime {
 
@@ -36,6 +39,17 @@ struct job_entry {
   std::optional<int> port{};
 };
 
+/// One GPU of a host that has few enough to list.
+struct gpu_entry {
+  std::string uuid{};
+  /// `free`, `busy`, `drained`, `failed` or `occupied`.
+  std::string state{};
+  /// The job or replica that holds it.
+  std::optional<run_id> run{};
+  /// Processes on it that allot did not start there.
+  std::vector<int> foreign_pids{};
+};
+
 /// One line of the Prometheus page. Lines of one name stand together.
 struct metric {
   /// It ends in `_total` if it is a counter.
@@ -64,8 +78,15 @@ class host {
   [[nodiscard]] virtual std::vector<job_entry> jobs(bool ended) = 0;
   [[nodiscard]] virtual std::optional<job_entry> find_job(job_id id) = 0;
 
-  /// Answers `submit`, `run`, `signal`, `wait`, `logs`, `cancel`, `drain` or `restore`, now or
-  /// later, or throws. Only administrators get here with the last two.
+  /// A job's id as people write it, and back.
+  [[nodiscard]] virtual std::string label(job_id id) const { return std::to_string(id); }
+  [[nodiscard]] virtual std::optional<job_id> id_of(std::string_view label) const {
+    const std::int64_t id = whole_number(label).value_or(-1);
+    return id >= 0 ? std::optional{static_cast<job_id>(id)} : std::nullopt;
+  }
+
+  /// Answers any command that the front desk does not, now or later, or throws. Only
+  /// administrators get here with `drain` and `restore`.
   virtual void handle(request& asked) = 0;
 
   /// Throws `input_error` for a config that this host cannot work with. A reload asks this first.
@@ -73,6 +94,9 @@ class host {
   /// The daemon's config has been replaced, and the scheduler has the new options.
   virtual void reloaded() {}
 
+  /// Calls `then` once what follows is fresh. A host that does not poll may need a moment.
+  virtual void refresh(const std::function<void()>& then) { then(); }
+  [[nodiscard]] virtual std::vector<gpu_entry> gpus() const { return {}; }
   /// What everybody who reads the queue should know, such as a drained GPU.
   [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
   [[nodiscard]] virtual std::vector<metric> metrics() const { return {}; }

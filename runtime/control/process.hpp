@@ -29,10 +29,10 @@ struct launch {
 
 /// Starts a process in a session of its own, on `streams` (-1 is /dev/null), and with no other
 /// open file. It dies with its parent. `prepare` runs in the child, and may only make system calls.
-/// If the folder or the program cannot be used, the child says so on its stderr and exits 126, or
-/// 127 if there is no such thing.
+/// If the folder or the program cannot be used, the child says so on its stderr and on `trouble`,
+/// and exits 126, or 127 if there is no such thing.
 [[nodiscard]] pid_t spawn(const launch& what, std::array<int, 3> streams,
-                          const std::function<void()>& prepare = {});
+                          const std::function<void()>& prepare = {}, int trouble = -1);
 
 /// A status of `waitpid` as a shell gives it: 128 plus the signal, if one ended the process.
 [[nodiscard]] int exit_code_of(int status);

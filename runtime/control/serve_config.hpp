@@ -16,6 +16,9 @@ struct serve_config {
   instant started{};
   config setup{};
   serve_options options{};
+
+  /// What its paths are relative to, and where its commands run.
+  [[nodiscard]] std::string folder() const { return file.substr(0, file.rfind('/') + 1); }
 };
 
 /// Reads the config for the `machines` that the host found; with no file, all is default. Any

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/core/ids.hpp>
 #include <functional>
 #include <memory>
 
@@ -27,6 +28,9 @@ class client {
   /// Calls `act` if the client goes before it is given its `exit`.
   virtual void when_gone(std::function<void()> act) = 0;
 
+  /// If `answer` throws, the client gets the message, and exits 2 for an `input_error` or else 1.
+  void answer_with(const std::function<void()>& answer);
+
   void say(std::string_view line) { send(message{}.add("say", line)); }
   void finish(std::string_view out = "", int exit_code = 0) {
     send(message{}.add("out", out).add("exit", exit_code));
@@ -42,6 +46,9 @@ struct request {
   std::vector<descriptor> files{};
   /// Keep it to answer later.
   std::shared_ptr<client> from{};
+
+  /// Its `id` values. Throws `input_error` for one that cannot be a job's.
+  [[nodiscard]] std::vector<job_id> ids() const;
 };
 
 struct request_limits {
@@ -52,8 +59,7 @@ struct request_limits {
   std::size_t buffered_bytes = 8 * max_request_bytes;
 };
 
-/// Reads one request from each client of a listening socket. If `handle` throws, the client gets
-/// the message, and exits 2 for an `input_error` or else 1.
+/// Reads one request from each client of a listening socket. `handle` may throw.
 [[nodiscard]] subscription serve_requests(event_loop& loop, descriptor socket,
                                           std::function<void(request&)> handle,
                                           request_limits limits = {});

@@ -9,6 +9,10 @@
 /// Messages on a Unix socket. Each follows its length, and may bring open files along.
 namespace allot::runtime {
 
+/// Each request states it, so that a client and a daemon of different ages cannot misread each
+/// other.
+inline constexpr int protocol_version = 1;
+
 /// Above what Linux lets a command and its environment hold by default.
 inline constexpr std::size_t max_request_bytes = std::size_t{4} << 20;
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "formats/serve_toml.hpp"
 #include "formats/text.hpp"
 #include "formats/values.hpp"
 #include "schedulers/any_scheduler.hpp"
@@ -51,7 +52,8 @@ share read_share(toml_section& section, std::string_view key) {
 }
 
 /// In the order of the file, since ties in rank go to the account listed first.
-std::vector<budget> read_budgets(toml_section section, option_lines& lines) {
+std::vector<budget> read_budgets(toml_section section, option_lines& lines,
+                                 serve_options& serving) {
   section.record_lines("budgets", lines);
   std::vector<budget> all;
   for (const auto& [key, value] : section.table()) {
@@ -63,6 +65,7 @@ std::vector<budget> read_budgets(toml_section section, option_lines& lines) {
     toml_section details{*value.as_table(), section.file(), "the budget " + in_quotes(key.str())};
     line.share = read_share(details, "share");
     details.read("cap_gpu_hours", line.cap_gpu_hours);
+    read_members(details, line.account, serving);
     details.finish();
   }
   std::stable_sort(all.begin(), all.end(), [&](const budget& left, const budget& right) {
@@ -96,7 +99,7 @@ void read_horizon(toml_section section, horizon<>& options, option_lines& lines)
   section.record_lines("horizon", lines);
 }
 
-service read_service(toml_section section, option_lines& lines) {
+service read_service(toml_section section, option_lines& lines, serve_options& serving) {
   service made;
   section.read("name", made.name);
   section.read("min_gpus", made.min_gpus);
@@ -110,6 +113,7 @@ service read_service(toml_section section, option_lines& lines) {
   section.read("repeat", made.curve.repeat);
   made.forecast =
       static_cast<forecast>(section.choice("forecast", {"history", "exact", "peak"}).value_or(0));
+  read_program(section, made.name, serving);
   section.finish({"name"});
   section.record_lines("services." + made.name, lines);
   return made;
@@ -133,12 +137,17 @@ void check_service_accounts(const presets::options& options) {
 }  // namespace
 
 config read_config(toml_section& top, option_lines& lines) {
+  serve_options unused;
+  return read_config(top, lines, unused);
+}
+
+config read_config(toml_section& top, option_lines& lines, serve_options& serving) {
   config made;
   presets::options& options = made.options;
   const std::vector<std::string_view> policies = policy_names();
   if (const auto chosen = top.choice("policy", policies)) made.policy = policies[*chosen];
   for (const toml_section& nodes : top.sections("nodes")) read_nodes(nodes, made.machines);
-  options.budgets.lines = read_budgets(top.section("budgets"), lines);
+  options.budgets.lines = read_budgets(top.section("budgets"), lines, serving);
 
   toml_section fair = top.section("fair_share");
   fair.read("window", options.ledger.window);
@@ -156,8 +165,9 @@ config read_config(toml_section& top, option_lines& lines) {
   options.realtime.step = made.planner.step;
   options.realtime.grace = options.time_slice.grace;
   for (const toml_section& service : top.sections("services")) {
-    options.realtime.services.push_back(read_service(service, lines));
+    options.realtime.services.push_back(read_service(service, lines, serving));
   }
+  read_runtime(top.section("runtime"), serving);
   return made;
 }
 

@@ -46,6 +46,8 @@ struct serve_options {
   std::optional<int> metrics{};
   /// How long the rows and logs of ended jobs stay.
   duration keep = std::chrono::hours{24 * 30};
+  /// How long a job may leave all its GPUs unused before it is flagged as idle.
+  duration idle_after = std::chrono::minutes{10};
 };
 
 }  // namespace allot::runtime

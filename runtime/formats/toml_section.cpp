@@ -98,6 +98,20 @@ bool toml_section::read(std::string_view key, std::vector<int>& value) {
   return true;
 }
 
+bool toml_section::read(std::string_view key, std::vector<std::string>& value) {
+  const toml::node* node = find(key);
+  if (node == nullptr) return false;
+  const std::string_view expected = R"(a list of words, each in quotes, such as ["one", "two"])";
+  if (!node->is_array()) throw wrong_type(key, expected);
+  for (const toml::node& item : *node->as_array()) {
+    if (!item.is_string() && !item.is_integer()) throw wrong_type(key, expected);
+    value.push_back(item.is_string() ? item.as_string()->get()
+                                     : std::to_string(item.as_integer()->get()));
+    if (value.back().find('\0') != std::string::npos) throw wrong_type(key, "free of \\u0000");
+  }
+  return true;
+}
+
 std::optional<std::size_t> toml_section::choice(std::string_view key,
                                                 const std::vector<std::string_view>& choices) {
   std::string text;

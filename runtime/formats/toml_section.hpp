@@ -29,6 +29,7 @@ class toml_section {
   bool read(std::string_view key, double& value);
   bool read(std::string_view key, duration& value);
   bool read(std::string_view key, std::vector<int>& value);
+  bool read(std::string_view key, std::vector<std::string>& value);
 
   template <class Value>
   bool read(std::string_view key, std::optional<Value>& value) {

@@ -11,9 +11,16 @@ namespace {
 
 using table_rows = std::vector<std::vector<std::string>>;
 
-std::string when(instant time, instant now) {
+std::string time_text(instant time, const why_report& report) {
+  return report.clock ? report.clock(time) : to_string(time);
+}
+
+std::string when(instant time, const why_report& report) {
   if (time == never) return "its end";
-  return time <= now ? "now" : fmt::format("{} (in {})", to_string(time), to_string(time - now));
+  if (time <= report.at) return "now";
+  duration wait = time - report.at;
+  if (report.clock) wait = std::chrono::ceil<std::chrono::seconds>(wait);
+  return fmt::format("{} (in {})", time_text(time, report), to_string(wait));
 }
 
 json time_json(std::optional<instant> time) {
@@ -27,16 +34,15 @@ table_rows facts(const why_report& report) {
   if (report.state == "waiting") {
     rows.push_back({"GPUs", fmt::format("needs {}; {} free; {} short", details.gpus,
                                         details.free_gpus, details.shortfall)});
-    rows.push_back({"Expected start", details.expected_start
-                                          ? when(*details.expected_start, report.at)
-                                          : "not within a year"});
-    rows.push_back({"Latest start", details.latest_start ? when(*details.latest_start, report.at)
+    rows.push_back({"Expected start", details.expected_start ? when(*details.expected_start, report)
+                                                             : "not within a year"});
+    rows.push_back({"Latest start", details.latest_start ? when(*details.latest_start, report)
                                                          : "none is guaranteed"});
   } else if (details.expected_start) {
-    rows.push_back({"Expected start", when(*details.expected_start, report.at)});
+    rows.push_back({"Expected start", when(*details.expected_start, report)});
   }
   if (details.protected_until)
-    rows.push_back({"Protected until", when(*details.protected_until, report.at)});
+    rows.push_back({"Protected until", when(*details.protected_until, report)});
   if (details.interrupted && details.interrupted->for_job) {
     rows.push_back({"Last yielded to", report.name_of(*details.interrupted->for_job)});
   }
@@ -57,7 +63,7 @@ table_rows standings(const explanation& details) {
 table_rows obstacles(const why_report& report) {
   table_rows rows{{"In the way", "Account", "GPUs", ""}};
   for (const obstacle& next : report.details.in_the_way) {
-    const std::string time = when(next.until, report.at);
+    const std::string time = when(next.until, report);
     const std::string holds =
         next.until <= report.at ? "runs unprotected" : "holds them until " + time;
     rows.push_back({report.name_of(next.job), next.account, std::to_string(next.gpus),
@@ -70,9 +76,9 @@ table_rows obstacles(const why_report& report) {
 
 std::string why_text(const why_report& report) {
   const explanation& details = report.details;
-  std::string text =
-      printable(fmt::format("{} at {}: {}", report.job, to_string(report.at), details.summary)) +
-      "\n";
+  std::string text = printable(fmt::format("{} at {}: {}", report.job, time_text(report.at, report),
+                                           details.summary)) +
+                     "\n";
   if (const table_rows rows = facts(report); !rows.empty()) text += "\n" + aligned(rows, 2);
   if (!details.standings.empty()) text += "\n" + aligned(standings(details));
   if (!details.in_the_way.empty()) text += "\n" + aligned(obstacles(report), 4);

@@ -15,6 +15,8 @@ struct why_report {
   explanation details{};
   /// The name of a job or a service.
   std::function<std::string(job_id)> name_of{};
+  /// A moment as people know it, where time 0 means nothing to them.
+  std::function<std::string(instant)> clock{};
 };
 
 [[nodiscard]] std::string why_text(const why_report& report);

@@ -1,0 +1,65 @@
+#include "control/message.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "formats/input_error.hpp"
+#include "formats/text.hpp"
+
+namespace allot::runtime {
+
+std::optional<std::int64_t> whole_number(std::string_view text) {
+  std::int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+message& message::add(std::string_view name, std::string_view value) {
+  bytes_.append(name).append("=").append(value.substr(0, value.find('\0'))).push_back('\0');
+  return *this;
+}
+
+message& message::add(std::string_view name, std::int64_t value) {
+  return add(name, std::to_string(value));
+}
+
+message& message::add(std::string_view name, const std::vector<std::string>& values) {
+  for (const std::string& value : values) add(name, value);
+  return *this;
+}
+
+std::vector<std::string> message::list(std::string_view name) const {
+  std::vector<std::string> values;
+  for (std::size_t from = 0, end = 0; from < bytes_.size(); from = end + 1) {
+    end = std::min(bytes_.find('\0', from), bytes_.size());
+    const std::string_view entry{bytes_.data() + from, end - from};
+    if (entry.size() > name.size() && entry[name.size()] == '=' && entry.starts_with(name)) {
+      values.emplace_back(entry.substr(name.size() + 1));
+    }
+  }
+  return values;
+}
+
+bool message::has(std::string_view name) const { return !list(name).empty(); }
+
+std::string message::text(std::string_view name) const {
+  const std::vector<std::string> values = list(name);
+  return values.empty() ? "" : values.front();
+}
+
+std::optional<std::int64_t> message::number(std::string_view name) const {
+  const std::vector<std::string> values = list(name);
+  if (values.empty()) return std::nullopt;
+  if (const auto value = whole_number(values.front())) return value;
+  throw input_error{std::string{name} + " must be a whole number, not " +
+                    in_quotes(values.front())};
+}
+
+std::optional<duration> message::time(std::string_view name) const {
+  const std::optional<std::int64_t> milliseconds = number(name);
+  if (!milliseconds) return std::nullopt;
+  return duration{*milliseconds};
+}
+
+}  // namespace allot::runtime
