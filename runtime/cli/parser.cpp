@@ -33,7 +33,9 @@ CLI::Option* bind_option(CLI::App& app, const option& given, std::vector<std::st
     return true;
   };
   CLI::Option* list = app.add_option(given.names, store, given.help);
-  if (list->get_positional()) list->expected(1, CLI::detail::expected_max_vector_size);
+  // A positional list takes words only while it has fewer than the least that it expects.
+  constexpr int endless = CLI::detail::expected_max_vector_size;
+  if (list->get_positional()) list->expected(endless, endless);
   return list->take_all()->delimiter(given.delimiter);
 }
 
