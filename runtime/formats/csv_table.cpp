@@ -21,9 +21,9 @@ bool needs_apostrophe(std::string_view text) {
          std::string_view{"=+-@\t\r"}.find(text[first]) != std::string_view::npos;
 }
 
-/// Most cells are whole numbers, clock times or dates with the year first.
+/// Most cells are whole numbers, clock times, dates with the year first, or no numbers at all.
 bool may_be_evidence(std::string_view text) {
-  if (text.size() > 4 && text[4] == '-') return false;
+  if (text.empty() || text[0] > '9' || (text.size() > 4 && text[4] == '-')) return false;
   return std::any_of(text.begin(), text.end(),
                      [](char next) { return next >= ',' && next <= '/'; });
 }
@@ -40,7 +40,7 @@ csv_table::csv_table(const table_text& text, std::vector<column> columns, conven
     : file_{text.file},
       columns_{std::move(columns)},
       style_{given},
-      semicolons_{text.form.delimiter == ";"} {
+      commas_{text.form.delimiter == ","} {
   for (const column& next : columns_) {
     in_row_.push_back(next.position == no_column ? no_column : stored_++);
   }
@@ -50,10 +50,12 @@ csv_table::csv_table(const table_text& text, std::vector<column> columns, conven
 
 void csv_table::add_row(const record& fields, std::size_t line) {
   if (rows() == most_rows) throw input_error{file_, line, "there are over 10 million rows"};
-  for (const column& next : columns_) {
+  for (std::size_t which = 0; which < columns_.size(); ++which) {
+    const column& next = columns_[which];
     if (next.position == no_column) continue;
     std::string_view text = next.position < fields.size() ? trimmed(fields[next.position]) : "";
     if (text.starts_with('\'') && needs_apostrophe(text)) text.remove_prefix(1);
+    if (next.numeric && may_be_evidence(text)) learn_from(text, which);
     cells_.insert(cells_.end(), text.begin(), text.end());
     cell_ends_.push_back(static_cast<std::uint32_t>(cells_.size()));
   }
@@ -63,28 +65,23 @@ void csv_table::add_row(const record& fields, std::size_t line) {
   lines_.push_back(line);
 }
 
-void csv_table::settle_style() {
-  std::optional<std::pair<std::size_t, std::size_t>> doubtful;
-  for (std::size_t which = 0; which < columns_.size(); ++which) {
-    for (std::size_t row = 0; columns_[which].numeric && has(which) && row < rows(); ++row) {
-      const std::string_view text = cell(row, which);
-      if (!may_be_evidence(text)) continue;
-      if (looks_like_date(text)) {
-        if (style_.dates == date_order::unknown) style_.dates = date_evidence(text);
-      } else if (style_.decimal == decimal_mark::unknown) {
-        style_.decimal = decimal_evidence(text);
-        if (!doubtful && may_group_thousands(text)) doubtful = {row, which};
-      }
-    }
+void csv_table::learn_from(std::string_view text, std::size_t which) {
+  if (looks_like_date(text)) {
+    if (style_.dates == date_order::unknown) style_.dates = date_evidence(text);
+  } else if (style_.decimal == decimal_mark::unknown) {
+    style_.decimal = decimal_evidence(text);
+    if (!doubtful_ && may_group_thousands(text)) doubtful_ = {rows(), which};
   }
-  // Spreadsheets write semicolons where the comma is the decimal mark.
-  if (semicolons_ && doubtful && style_.decimal == decimal_mark::unknown) {
-    const auto [row, which] = *doubtful;
-    throw error(row, which,
-                ambiguous_value{ambiguous_value::doubt::decimal,
-                                in_quotes(cell(row, which)) +
-                                    " could have a decimal point or a thousands separator"});
-  }
+}
+
+void csv_table::check_style() const {
+  // Where the comma is the decimal mark, it divides no fields.
+  if (commas_ || !doubtful_ || style_.decimal != decimal_mark::unknown) return;
+  const auto [row, which] = *doubtful_;
+  throw error(row, which,
+              ambiguous_value{ambiguous_value::doubt::decimal,
+                              in_quotes(cell(row, which)) +
+                                  " could have a decimal point or a thousands separator"});
 }
 
 input_error csv_table::error(std::size_t row, std::size_t which, const value_error& wrong) const {

@@ -35,11 +35,12 @@ class csv_table {
 
   csv_table(const table_text& text, std::vector<column> columns, conventions given);
 
-  /// Throws `input_error` beyond the limits. A short row ends in empty cells.
+  /// Its values settle the conventions that were not given. A short row ends in empty cells.
+  /// Throws `input_error` beyond the limits.
   void add_row(const record& fields, std::size_t line);
 
-  /// After the last row, takes from the values what was not given. Throws `input_error`.
-  void settle_style();
+  /// After the last row, throws `input_error` if nothing has told what `1.500` means.
+  void check_style() const;
 
   [[nodiscard]] const std::string& file() const { return file_; }
   [[nodiscard]] const std::vector<column>& columns() const { return columns_; }
@@ -76,10 +77,14 @@ class csv_table {
                                   const value_error& wrong) const;
 
  private:
+  void learn_from(std::string_view text, std::size_t which);
+
   std::string file_;
   std::vector<column> columns_;
   conventions style_;
-  bool semicolons_;
+  bool commas_;
+  /// The row and the column of the first number such as `1.500`.
+  std::optional<std::pair<std::size_t, std::size_t>> doubtful_;
   /// For each column, its position in a stored row.
   std::vector<std::size_t> in_row_;
   std::size_t stored_ = 0;

@@ -116,7 +116,7 @@ struct written_date {
 /// `March 4th, 2026`, or `Mar 4 15:30:00 2026` as `date` prints it.
 written_date scan_after_month(scanner& in, int month) {
   in.skip(".-/");
-  const int day = in.number(2);
+  const int day = in.digits_ahead() > 2 ? -1 : in.number(2);
   in.word(ordinal_endings);
   in.skip(",-/");
   return {in.after_digits() == ':' ? in.last_number() : in.number(4), month, day};
@@ -141,7 +141,8 @@ written_date scan_from_number(scanner& in) {
   const int month = in.word(month_names, true);
   if (month < 0) return {-1};
   in.skip(".,-/");
-  const int last = in.number(4);
+  // In `4 Mar 15:10:20`, 15 is no year.
+  const int last = in.digits_ahead() < 4 && in.after_digits() == ':' ? -1 : in.number(4);
   return first > 31 ? written_date{first, month + 1, last} : written_date{last, month + 1, first};
 }
 

@@ -101,7 +101,7 @@ csv_table read_csv(const std::filesystem::path& file, std::span<const csv_column
     text.check_width(reader);
     table.add_row(reader.fields(), reader.line());
   }
-  table.settle_style();
+  table.check_style();
   return table;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <allot/core/ids.hpp>
 #include <array>
+#include <cmath>
 
 #include "formats/text.hpp"
 
@@ -16,11 +17,15 @@ bool is_bare_number(std::string_view text) {
          text.find(':') == std::string_view::npos;
 }
 
-/// From 1973 to 2070, counts of milliseconds, microseconds and nanoseconds do not overlap.
-std::optional<instant> fine_epoch(double count) {
+/// The time since 1970 of a number that is too large to be one from a start.
+std::optional<instant> calendar_count(double count, std::optional<double> unit) {
+  constexpr double day = 86'400;
+  // A spreadsheet counts days from 1899, and too coarsely for parts of a second.
+  if (unit == day && count > 36'526) return from_seconds(std::round((count - 25'569) * day));
+  // From 1973 to 2068, counts of milliseconds, microseconds and nanoseconds do not overlap.
   for (const double per_second : {1e3, 1e6, 1e9}) {
     const double seconds = count / per_second;
-    if (seconds >= 1e8 && seconds < 3.1e9) return from_seconds(seconds);
+    if (!unit && seconds >= 1e8 && seconds < 3.1e9) return from_seconds(seconds);
   }
   return std::nullopt;
 }
@@ -28,29 +33,28 @@ std::optional<instant> fine_epoch(double count) {
 }  // namespace
 
 instant time_reader::operator()(std::string_view text, std::optional<double> unit) {
-  if (looks_like_date(text)) {
+  if (seen_ == form::date || seen_ == form::zoned_date || looks_like_date(text)) {
     const timestamp found = parse_date(text, style_.dates);
     expect(found.has_zone ? form::zoned_date : form::date, text);
     return found.time;
   }
   try {
-    const bool may_be_epoch = !unit && text.size() > 8 && is_bare_number(text);
-    const auto epoch = may_be_epoch ? fine_epoch(parse_number(text, style_.decimal)) : std::nullopt;
+    std::optional<instant> epoch;
+    if (is_bare_number(text)) epoch = calendar_count(parse_number(text, style_.decimal), unit);
     const instant time = epoch ? *epoch : parse_length(text, style_.decimal, unit);
     expect(epoch ? form::epoch : form::offset, text);
     return time;
   } catch (const ambiguous_value&) {
     throw;
   } catch (const value_error& wrong) {
-    if (seen_ == form::offset || seen_ == form::epoch) throw;
-    if (seen_) throw value_error{in_quotes(text) + " is not a date; write them all alike"};
+    if (seen_) throw;
     throw value_error{fmt::format("{}; or a date such as 2026-03-04 15:30:00", wrong.what())};
   }
 }
 
 void time_reader::expect(form found, std::string_view text) {
   constexpr std::array names{"a time from the start", "a date with no zone", "a date with a zone",
-                             "a count since 1970"};
+                             "a calendar's count"};
   if (!seen_) seen_ = found;
   if (found == *seen_) return;
   throw value_error{fmt::format("{} is {}, but the first row has {}; write them all alike",

@@ -9,7 +9,7 @@
 namespace allot::runtime {
 
 /// Reads the times of one file, which must all be written alike: as durations from a start, as
-/// dates, or as milliseconds or less since 1970.
+/// dates, or as counts of a calendar, such as milliseconds since 1970.
 class time_reader {
  public:
   explicit time_reader(conventions style) : style_{style} {}

@@ -18,6 +18,10 @@ constexpr std::string_view digits = "0123456789";
 constexpr double longest_seconds = 100 * 365.25 * 86'400;
 
 std::optional<double> plain_number(std::string_view text) {
+  // Most are whole, and those are read several times faster.
+  std::uint32_t whole = 0;
+  const auto read = std::from_chars(text.data(), text.data() + text.size(), whole);
+  if (read.ec == std::errc{} && read.ptr == text.data() + text.size()) return whole;
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <memory_resource>
 #include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "import/trace.hpp"
 
@@ -32,22 +32,37 @@ void leave_out_repeats(trace& found) {
   found.jobs.erase(std::unique(found.jobs.begin(), found.jobs.end(), repeats), found.jobs.end());
 }
 
+/// Sorting the hashes of a million ids is several times faster than a set of them.
+std::vector<std::size_t> repeated_hashes(const std::vector<trace_job>& jobs) {
+  std::vector<std::size_t> hashes;
+  hashes.reserve(jobs.size());
+  for (const trace_job& job : jobs) hashes.push_back(std::hash<std::string_view>{}(job.id));
+  std::sort(hashes.begin(), hashes.end());
+  std::vector<std::size_t> repeated;
+  for (std::size_t at = 1; at < hashes.size(); ++at) {
+    if (hashes[at] == hashes[at - 1]) repeated.push_back(hashes[at]);
+  }
+  return repeated;
+}
+
 void name_jobs(trace& found) {
-  std::pmr::monotonic_buffer_resource memory;
-  std::pmr::unordered_map<std::string_view, int> uses{&memory};
-  const bool may_collide = found.table.cells.has(trace_role::id);
-  if (may_collide) uses.reserve(found.jobs.size());
+  std::unordered_set<std::string_view> with_suffix;
   for (std::size_t at = 0; at < found.jobs.size(); ++at) {
-    trace_job& job = found.jobs[at];
-    if (job.id.empty()) job.id = found.keep("j" + std::to_string(at + 1));
-    if (!may_collide) continue;
-    const std::string_view written = job.id;
-    int& count = uses[written];
+    std::string_view& id = found.jobs[at].id;
+    if (id.empty()) id = found.keep("j" + std::to_string(at + 1));
+    if (id.find('#') != std::string_view::npos) with_suffix.insert(id);
+  }
+  const std::vector<std::size_t> repeated = repeated_hashes(found.jobs);
+  if (repeated.empty()) return;
+  std::unordered_map<std::string_view, int> uses;
+  for (trace_job& job : found.jobs) {
+    const std::size_t hash = std::hash<std::string_view>{}(job.id);
+    if (!std::binary_search(repeated.begin(), repeated.end(), hash)) continue;
+    int& count = uses[job.id];
     if (++count == 1) continue;
     found.changed.add(repeated_id, job.line);
-    while (uses.contains(fmt::format("{}#{}", written, count))) ++count;
-    job.id = found.keep(fmt::format("{}#{}", written, count));
-    uses[job.id] = 1;
+    while (with_suffix.contains(fmt::format("{}#{}", job.id, count))) ++count;
+    job.id = found.keep(fmt::format("{}#{}", job.id, count));
   }
 }
 

@@ -29,42 +29,43 @@ void move_to_slurm_paths(trace& found, const slurm_shares& shares) {
                   name_list(std::vector<std::string>{unlisted.begin(), unlisted.end()})));
 }
 
-/// Only a leaf can have jobs.
-void move_to_leaves(trace& found) {
-  std::unordered_map<std::string_view, std::string_view> leaves;
-  for (const trace_job& job : found.jobs) leaves.try_emplace(job.account, job.account);
-  for (bool moved = true; std::exchange(moved, false);) {
-    std::set<std::string_view> inner;
-    for (const auto& [account, leaf] : leaves) {
-      for (std::string_view path = leaf; !path.empty();) {
-        inner.insert(path = account_tree::parent_path(path));
-      }
-    }
-    for (auto& [account, leaf] : leaves) {
-      if (!inner.contains(leaf)) continue;
-      leaf = found.keep(fmt::format("{}/{}", leaf, own_leaf));
-      moved = true;
+using gpu_hours_by_account = std::unordered_map<std::string_view, double>;
+
+gpu_hours_by_account use_of(const trace& found) {
+  gpu_hours_by_account used;
+  for (const trace_job& job : found.jobs) used[job.account] += job.gpu_hours();
+  return used;
+}
+
+/// Only a leaf can have jobs. False if all were in one already.
+bool move_off_inner_accounts(trace& found, const gpu_hours_by_account& used) {
+  std::unordered_map<std::string_view, std::string_view> moves;
+  for (const auto& [account, gpu_hours] : used) {
+    for (std::string_view path = account; !(path = account_tree::parent_path(path)).empty();) {
+      if (!used.contains(path) || moves.contains(path)) continue;
+      moves[path] = found.keep(fmt::format("{}/{}", path, own_leaf));
     }
   }
-  for (trace_job& job : found.jobs) job.account = leaves[job.account];
+  if (moves.empty()) return false;
+  for (trace_job& job : found.jobs) {
+    if (const auto move = moves.find(job.account); move != moves.end()) job.account = move->second;
+  }
+  return true;
 }
 
 }  // namespace
 
 budget_guess guess_budgets(trace& found, const std::optional<slurm_shares>& shares) {
   if (shares) move_to_slurm_paths(found, *shares);
-  move_to_leaves(found);
-  std::unordered_map<std::string_view, double> used;
+  gpu_hours_by_account used = use_of(found);
+  while (move_off_inner_accounts(found, used)) used = use_of(found);
   double total = 0;
-  for (const trace_job& job : found.jobs) {
-    used[job.account] += job.gpu_hours();
-    total += job.gpu_hours();
-  }
   budget_guess guess{.from_sshare = shares.has_value()};
   for (const auto& [leaf, gpu_hours] : used) {
     if (const status named = account_tree::check(leaf); !named) {
       throw input_error{found.table.cells.file(), 0, named.message};
     }
+    total += gpu_hours;
     for (std::string_view path = leaf; !path.empty(); path = account_tree::parent_path(path)) {
       guess.weights[std::string{path}] += gpu_hours;
     }

@@ -22,10 +22,9 @@ struct measured_name {
 measured_name measured(std::string_view name) {
   measured_name found{column_key(name)};
   const std::string_view bare = name.substr(0, name.find_last_not_of(")] ") + 1);
-  if (const std::size_t gap = bare.find_last_of(" _-(["); gap != std::string_view::npos) {
-    found.unit = unit_seconds(bare.substr(gap + 1));
-    if (found.unit) found.stem = column_key(bare.substr(0, gap));
-  }
+  const std::size_t last_word = bare.find_last_of(" _-([") + 1;
+  found.unit = unit_seconds(bare.substr(last_word));
+  if (found.unit) found.stem = column_key(bare.substr(0, last_word));
   return found;
 }
 
@@ -55,6 +54,9 @@ bool is_other_quantity(std::string_view key) {
 table_text find_mapped_table(std::string_view text, const std::string& file,
                              std::span<const column_role> roles,
                              std::span<const column_choice> choices) {
+  if (text.find_first_not_of(" \t\n") == std::string_view::npos) {
+    throw input_error{file, 0, "it is empty"};
+  }
   std::set<std::string> keys;
   for (const column_role& role : roles) {
     for (std::string_view rest = role.synonyms; !rest.empty();) {
@@ -155,7 +157,8 @@ std::string column_map::described() const {
     text +=
         fmt::format("{}{}={}", text.empty() ? "" : ", ", roles_[role].name, names_[read.position]);
     if (read.unit && roles_[role].kind == column_role::holds::time && read.unit != 1.0) {
-      text += " (units of " + to_string(from_seconds(*read.unit)) + ")";
+      const std::string unit = to_string(from_seconds(*read.unit));
+      text += ":" + unit.substr(unit.starts_with('1') ? 1 : 0);
     }
   }
   return text;

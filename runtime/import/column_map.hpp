@@ -28,7 +28,7 @@ struct column_choice {
   std::string column{};
 };
 
-/// The table in `text` whose header best fits these roles and choices.
+/// The table in `text` whose header best fits these roles and choices. Throws `input_error`.
 [[nodiscard]] table_text find_mapped_table(std::string_view text, const std::string& file,
                                            std::span<const column_role> roles,
                                            std::span<const column_choice> choices);
@@ -62,7 +62,7 @@ class column_map {
   /// Throws `input_error` if a column that plays a role has a namesake.
   void check_unique(const table_text& text) const;
 
-  /// Such as `submit=timestamp, gpus=num_gpus`.
+  /// Such as `submit=timestamp, duration=runtime:m`.
   [[nodiscard]] std::string described() const;
 
   /// An unread column that the role's hints fit, or `no_column`.

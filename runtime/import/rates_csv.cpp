@@ -90,22 +90,27 @@ void read_long(const csv_table& table, const std::vector<instant>& times, reques
   }
 }
 
+bool holds_only_words(const csv_table& table, std::size_t which) {
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    if (table.cell(row, which).find_first_of("0123456789+-.") == 0) return false;
+  }
+  return true;
+}
+
 /// A column for each service.
 void read_wide(const csv_table& table, const std::vector<instant>& times, request_rates& rates) {
   rate_reader rate{table.style().decimal};
   rates.sampled_together = true;
   for (std::size_t which = rate_roles.size(); which < table.columns().size(); ++which) {
-    rate_series& series = rates.series.emplace_back(rate_series{table.columns()[which].name});
-    try {
-      for (std::size_t row = 0; row < table.rows(); ++row) {
-        if (stands_for_nothing(table.cell(row, which))) continue;
-        series.samples.push_back({times[row], table.read(row, which, std::ref(rate)).value_or(0)});
-      }
-    } catch (const input_error& wrong) {
-      if (!series.samples.empty()) throw;
-      throw input_error{std::string{wrong.what()} +
-                        "; if the column holds no rates, add --map rate=COLUMN, and --map "
-                        "service=COLUMN for names"};
+    const std::string& name = table.columns()[which].name;
+    if (holds_only_words(table, which)) {
+      rates.notes.push_back("the column " + in_quotes(name) + " holds no numbers, and is not read");
+      continue;
+    }
+    rate_series& series = rates.series.emplace_back(rate_series{name});
+    for (std::size_t row = 0; row < table.rows(); ++row) {
+      if (stands_for_nothing(table.cell(row, which))) continue;
+      series.samples.push_back({times[row], table.read(row, which, std::ref(rate)).value_or(0)});
     }
   }
 }
@@ -126,7 +131,7 @@ request_rates read_rates_csv(std::string_view text, const std::string& file,
     found.check_width(reader);
     table.add_row(reader.fields(), reader.line());
   }
-  table.settle_style();
+  table.check_style();
 
   time_reader reader{table.style()};
   const std::optional<double> unit = map[rate_role::time].unit;

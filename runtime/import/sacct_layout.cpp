@@ -65,9 +65,11 @@ sacct_layout::sacct_layout(const table_text& text, const column_map& map)
 sacct_layout::content sacct_layout::content_of(const std::string& key) {
   if (is_among(key,
                "jobname submitline comment admincomment systemcomment constraints workdir extra "
-               "wckey stdin stdout stderr container nodelist partition flags licenses")) {
+               "wckey stdin stdout stderr container")) {
     return content::free_text;
   }
+  if (is_among(key, "nodelist flags licenses")) return content::list;
+  if (key == "partition") return content::partition;
   if (is_among(key,
                "jobid jobidraw elapsed elapsedraw exitcode ncpus alloccpus reqcpus nnodes "
                "allocnodes reqnodes priority uid gid cputime cputimeraw totalcpu suspended")) {
@@ -110,12 +112,15 @@ std::vector<record> sacct_layout::readings(const record& fields) const {
     all.emplace_back(fields.begin(), beyond);
   }
   for (std::size_t at = 0; surplus > 0 && at < columns_.size() && all.size() < 32; ++at) {
-    if (columns_[at] != content::free_text) continue;
+    const bool is_list = columns_[at] == content::list || columns_[at] == content::partition;
+    if (columns_[at] != content::free_text && !(is_list && commas_)) continue;
     const auto first = fields.begin() + static_cast<std::ptrdiff_t>(at);
     const auto last = first + static_cast<std::ptrdiff_t>(surplus);
     record& reading = all.emplace_back(fields.begin(), first);
     reading.push_back(joined(*first, *last));
     reading.insert(reading.end(), last + 1, fields.end());
+    // A job lists several partitions only until it runs.
+    if (columns_[at] == content::partition && !reading[gpus_at_].empty()) all.pop_back();
   }
   std::erase_if(all, [&](const record& reading) { return !fits(reading); });
   return all;

@@ -18,7 +18,7 @@ class sacct_layout {
   bool mend(record_reader& reader, record& fields) const;
 
  private:
-  enum class content { other, free_text, number, time, word, resources };
+  enum class content { other, free_text, list, partition, number, time, word, resources };
 
   [[nodiscard]] static content content_of(const std::string& key);
   [[nodiscard]] bool fits(const record& fields) const;

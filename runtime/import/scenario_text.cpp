@@ -80,7 +80,8 @@ cap_min_runtime = true
 std::string scenario_text(const imported& found) {
   std::string text =
       "# Written by allot import. The cluster and the shares are inferred, so correct them where\n"
-      "# you know better. allot compare replays this folder through each policy.\n"
+      "# you know better. A replay knows no limits on users, partitions or CPUs, so its jobs may\n"
+      "# wait less than the real ones did. allot compare replays this folder.\n"
       "policy = \"fair-share\"\n";
   if (!found.history) {
     text += fmt::format("until = \"{}\"\n", to_string(found.services.front().curve.repeat));

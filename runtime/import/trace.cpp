@@ -56,10 +56,14 @@ class job_picker {
     }
     check_partitions();
     check_units();
+    note_single_account();
     if (types_.size() > 1) {
       note(fmt::format("the jobs ran on GPUs of the types {}, which count alike", listed(types_)));
     }
-    if (!has_arrivals()) note("with no time of submission, each job arrives when it started");
+    if (!has_arrivals()) {
+      note("each job arrives when it started; if a column has its submission, add " +
+           found_.table.columns.flag(trace_role::submit));
+    }
     arrange_jobs(found_);
     // Seconds since 1970 look like any others, but for their size.
     if (!values_.has_dates() && found_.origin < std::chrono::years{30}) found_.origin.reset();
@@ -144,6 +148,10 @@ class job_picker {
       if (job.length > *limit * 2) ++far_over_limit_;
     }
     if (job.min_runtime) job.min_runtime = std::min(*job.min_runtime, options_.max_min_runtime);
+    if (times.start && times.end && times.end > times.start) {
+      const double ratio = to_seconds(*times.end - *times.start) / to_seconds(job.length);
+      if (ratio > 30 || ratio < 1.0 / 30) odd_ratios_.push_back(ratio);
+    }
     if (job.nodes > 1 && !job.is_gang()) change(uneven_nodes);
     found_.jobs.push_back(job);
   }
@@ -204,6 +212,19 @@ class job_picker {
     }
   }
 
+  /// There would be nothing for fair share to compare.
+  void note_single_account() {
+    const column_map& map = found_.table.columns;
+    if (accounts_.size() != 1 || found_.jobs.size() < 2 || map[trace_role::account].chosen) return;
+    const std::string all_in_one = "all jobs are in one account; to divide them, try ";
+    if (!map.has(trace_role::account) && map.guess(trace_role::account) != no_column) {
+      note(all_in_one + map.flag(trace_role::account));
+    } else if (map.has(trace_role::user)) {
+      note(all_in_one + "--map " +
+           shell_argument("account=" + cells_.columns()[trace_role::user].name));
+    }
+  }
+
   /// A bare number is seconds, unless the trace itself speaks against that.
   void check_units() const {
     const column_map& map = found_.table.columns;
@@ -213,12 +234,20 @@ class job_picker {
                          fmt::format("{}; add {} if so, or else {}", what, map.flag(role, unit),
                                      map.flag(role, "s"))};
     };
+    if (!map[trace_role::submit].unit && like_day_numbers(jobs, &trace_job::submit)) {
+      throw doubt("the times may be a spreadsheet's day numbers", trace_role::submit, "d");
+    }
+    if (!map[trace_role::duration].unit && odd_ratios_.size() * 2 > jobs.size()) {
+      const double ratio = odd_ratios_[0];
+      throw doubt("most durations are far from end less start, and may have another unit",
+                  trace_role::duration,
+                  ratio < 1     ? "ms"
+                  : ratio < 600 ? "m"
+                                : "h");
+    }
     if (!map[trace_role::time_limit].unit && far_over_limit_ * 2 > jobs.size()) {
       throw doubt("most jobs ran far beyond their time limit, which may count minutes",
                   trace_role::time_limit, "m");
-    }
-    if (!map[trace_role::submit].unit && like_day_numbers(jobs, &trace_job::submit)) {
-      throw doubt("the times may be a spreadsheet's day numbers", trace_role::submit, "d");
     }
   }
 
@@ -242,6 +271,7 @@ class job_picker {
   std::set<std::string_view> other_partitions_;
   std::set<std::string_view> types_;
   std::size_t far_over_limit_ = 0;
+  std::vector<double> odd_ratios_;
 };
 
 }  // namespace

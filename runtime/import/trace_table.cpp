@@ -33,6 +33,13 @@ void drop_false_friends(const table_text& text, column_map& map) {
   }
 }
 
+/// All the moments of a job are on one clock.
+void share_unit_of_times(column_map& map) {
+  for (const std::size_t role : {trace_role::eligible, trace_role::start, trace_role::end}) {
+    if (!map[role].unit) map[role].unit = map[trace_role::submit].unit;
+  }
+}
+
 std::vector<std::size_t> missing_roles(const column_map& map) {
   std::vector<std::size_t> missing;
   const bool has_start = map.has(trace_role::start);
@@ -51,11 +58,6 @@ std::vector<std::size_t> missing_roles(const column_map& map) {
   }
   if (!map.has(trace_role::gpus)) missing.push_back(trace_role::gpus);
   return missing;
-}
-
-bool could_name_accounts(const column_map& map) {
-  return !map[trace_role::account].chosen && !map.has(trace_role::account) &&
-         map.guess(trace_role::account) != no_column;
 }
 
 /// A header names things, so a line with a date or several numbers is none.
@@ -85,10 +87,13 @@ void check_roles(const table_text& text, const column_map& map, trace_format for
     flags += " " + map.flag(role);
   }
   if (format == trace_format::sacct) {
-    throw text.error(fmt::format("this output of sacct has no column for {}; export it with: {}",
-                                 roles, sacct_command));
+    throw text.error(fmt::format(
+        "this output of sacct has no column for {}. Name another with{}, or export it with: {}",
+        roles, flags, sacct_command));
   }
-  if (could_name_accounts(map)) flags += " " + map.flag(trace_role::account);
+  if (!map.has(trace_role::account) && map.guess(trace_role::account) != no_column) {
+    flags += " " + map.flag(trace_role::account);
+  }
   const bool no_job_in_sight =
       !map.has(trace_role::gpus) && map.guess(trace_role::gpus) == no_column;
   throw text.error(fmt::format(
@@ -103,10 +108,6 @@ void add_csv_rows(const table_text& text, trace_table& table) {
   std::vector<std::string> unread;
   for (const std::size_t at : map.unread()) unread.push_back(text.names[at]);
   if (!unread.empty()) table.notes.push_back("columns not read: " + name_list(unread));
-  if (could_name_accounts(map)) {
-    table.notes.push_back("all jobs are in one account; to tell teams apart, try " +
-                          map.flag(trace_role::account));
-  }
   for (record_reader reader = text.rows(); text.next_row(reader);) {
     text.check_width(reader);
     table.cells.add_row(reader.fields(), reader.line());
@@ -125,9 +126,6 @@ bool looks_like_json(std::string_view text) {
 
 trace_table read_trace_table(std::string_view text, const std::string& file,
                              std::span<const column_choice> choices, conventions style) {
-  if (text.find_first_not_of(" \t\n") == std::string_view::npos) {
-    throw input_error{file, 0, "it is empty"};
-  }
   if (looks_like_json(text)) refuse_json(text, file);
   if (looks_like_swf(text, file)) return read_swf(text, file, choices);
 
@@ -136,6 +134,7 @@ trace_table read_trace_table(std::string_view text, const std::string& file,
   column_map map{found, trace_roles, choices};
   drop_false_friends(found, map);
   check_roles(found, map, format);
+  share_unit_of_times(map);
   trace_table table{format, found, map, style};
   found.note_title(table.notes);
   if (format == trace_format::sacct) {
@@ -143,7 +142,7 @@ trace_table read_trace_table(std::string_view text, const std::string& file,
   } else {
     add_csv_rows(found, table);
   }
-  table.cells.settle_style();
+  table.cells.check_style();
   return table;
 }
 

@@ -11,7 +11,10 @@ namespace {
 
 bool is_one_of(std::string_view text, std::initializer_list<std::string_view> lower_words) {
   if (text.empty() || (text[0] >= '0' && text[0] <= '9')) return false;
-  return std::count(lower_words.begin(), lower_words.end(), lower_case(text)) > 0;
+  return std::any_of(lower_words.begin(), lower_words.end(), [&](std::string_view word) {
+    return word.size() == text.size() && (word[0] | 0x20) == (text[0] | 0x20) &&
+           word == lower_case(text);
+  });
 }
 
 bool is_resource_list(std::string_view text) {

@@ -112,10 +112,32 @@ TEST_CASE("likely slips that are valid get a note") {
   CHECK(mentions(notes[2], ":3: \"Lab\" and \"lab\" are different accounts"));
 }
 
+TEST_CASE("a job list tells when jobs really began, and which are only assumed to checkpoint") {
+  const std::string header = "id,submit,duration,gpus,observed_start,resumable,kind\n";
+  const job_list list = jobs_in(header +
+                                "a,2026-03-02,1,1,2026-03-03,,training\nb,2026-03-01,1,1,,yes,\n"
+                                "c,2026-03-01,1,1,,,interactive\n");
+  CHECK((list.observed_starts.at(0) == 48h && !list.observed_starts.at(1)));
+  CHECK(list.resumable_stated == std::vector{false, true, true});
+  CHECK(mentions(error_in(header + "a,5,1,1,4\n"), "observed_start: it is before submit"));
+}
+
+TEST_CASE("other columns can become each job's own fields") {
+  const scratch files;
+  files.write("jobs.csv", "id,Due Date,submit,duration,gpus\na,7.5,0,1,1\nb,,0,1,1\n");
+  std::vector<std::string> notes;
+  const job_list list = read_jobs(files.folder() / "jobs.csv", {}, notes, other_columns::kept);
+  CHECK(list.jobs.at(0).request.data.number("due_date") == 7.5);
+  CHECK((list.jobs.at(1).request.data.values.empty() && notes.empty()));
+}
+
 TEST_CASE("names stay text in a spreadsheet") {
   CHECK(csv_field("plain") == "plain");
   CHECK(csv_field("a,\"b\"") == "\"a,\"\"b\"\"\"");
   CHECK(csv_field("=1+1") == "'=1+1");
+  CHECK(csv_field("a;=1") == "\"a;=1\"");
+  const std::string name = GENERATE(as<std::string>{}, "=1+1", "'=1", "''@a", "'a", "-,\"", "'");
+  CHECK(jobs_in("id,submit,duration,gpus\n" + csv_field(name) + ",0,1,1").jobs.at(0).name == name);
 }
 
 }  // namespace
