@@ -34,7 +34,7 @@ void estimates(benchmark::State& state) {
 }
 
 /// What the heap grows by for each further waiting job, as the queue goes from 3,000 to `range(0)`.
-/// That includes 16 bytes of the fixture's own.
+/// That includes 24 bytes of the fixture's own.
 void memory(benchmark::State& state) {
   const auto bytes_with = [](int waiting) {
     const testing::cluster_scale size{.waiting = waiting};

@@ -67,7 +67,7 @@ class busy_cluster {
   void prepare() {
     for (const decision& next : decisions_) obey(next);
     decisions_ = {};
-    while (!exits_.empty() && exits_.top().at != jobs_[exits_.top().run.job].ends) exits_.pop();
+    while (!exits_.empty() && exits_.top().number != jobs_[exits_.top().run.job].exit) exits_.pop();
     if (ended_) {
       next_ = kind::submit;
       draw(*std::exchange(ended_, std::nullopt));
@@ -79,7 +79,7 @@ class busy_cluster {
       next_ = kind::release;
       leaving_ = exits_.top();
       exits_.pop();
-      now_ = std::exchange(jobs_[leaving_.run.job].ends, never);
+      now_ = leaving_.at;
       if (leaving_.result == outcome::completed) ended_ = leaving_.run.job;
     }
   }
@@ -100,12 +100,15 @@ class busy_cluster {
   struct progress {
     duration left{};
     instant ends = never;
+    /// The one of its exits that still holds.
+    std::uint64_t exit = 0;
   };
 
   struct exit {
     instant at{};
     run_id run{};
     outcome result = outcome::completed;
+    std::uint64_t number = 0;
 
     bool operator>(const exit& other) const {
       return std::tie(at, run.job) > std::tie(other.at, other.run.job);
@@ -131,11 +134,11 @@ class busy_cluster {
     progress& job = jobs_[next.run.job];
     if (next.what == action::start) {
       job.ends = now_ + job.left;
-      exits_.push({job.ends, next.run, outcome::completed});
+      exits_.push({job.ends, next.run, outcome::completed, job.exit = ++foreseen_});
     } else if (next.what == action::preempt && job.ends > now_ + checkpoint) {
       job.left = job.ends - now_;
       job.ends = now_ + checkpoint;
-      exits_.push({job.ends, next.run, outcome::preempted});
+      exits_.push({job.ends, next.run, outcome::preempted, job.exit = ++foreseen_});
     }
   }
 
@@ -150,6 +153,7 @@ class busy_cluster {
   std::optional<job_id> ended_;
   allot::detail::random dice_{1};
   job_type request_;
+  std::uint64_t foreseen_ = 0;
   exit leaving_;
   kind next_ = kind::expiry;
   instant now_{};
