@@ -20,7 +20,8 @@ std::vector<account_usage> list_usage(const facts& view, const usage_sources& fr
   for (std::vector<account_id> left{account_id::root}; !left.empty();) {
     const account_id id = left.back();
     left.pop_back();
-    left.insert(left.end(), tree.children(id).rbegin(), tree.children(id).rend());
+    const std::span<const account_id> children = tree.children(id);
+    left.insert(left.end(), children.rbegin(), children.rend());
     if (id == account_id::root) continue;
     account_usage& line = lines.emplace_back(by_id[index_of(id)]);
     line.account = tree.name(id);

@@ -33,6 +33,8 @@ struct slice {
 /// A set of GPUs, as slices in node order. Blocks of up to eight nodes never allocate.
 class block {
  public:
+  static constexpr std::size_t inline_nodes = 8;
+
   block() = default;
   block(std::initializer_list<slice> parts) {
     for (const slice& part : parts) add(part);
@@ -43,7 +45,7 @@ class block {
   block(block&& other) noexcept { *this = std::move(other); }
   ~block() = default;
 
-  block& operator=(const block& other) {
+  [[gnu::noinline]] block& operator=(const block& other) {
     if (this == &other) return *this;
     if (other.size_ > inline_.size()) spilled_ = other.spilled_;
     copy_inline(other);
@@ -58,7 +60,7 @@ class block {
     return *this;
   }
 
-  void add(slice part) {
+  [[gnu::noinline]] void add(slice part) {
     if (part.gpus == 0) return;
     std::size_t at = size_;
     while (at > 0 && data()[at - 1].node > part.node) --at;
@@ -69,7 +71,7 @@ class block {
     if (size_ == inline_.size()) spilled_.assign(inline_.begin(), inline_.end());
     if (size_ >= inline_.size()) spilled_.emplace_back();
     ++size_;
-    std::copy_backward(data() + at, data() + size_ - 1, data() + size_);
+    for (std::size_t moved = size_ - 1; moved > at; --moved) data()[moved] = data()[moved - 1];
     data()[at] = part;
   }
 
@@ -81,7 +83,8 @@ class block {
   [[nodiscard]] const slice* end() const { return begin() + size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
 
-  /// The number of GPUs.
+  /// The number of nodes, and of GPUs.
+  [[nodiscard]] std::size_t nodes() const { return size_; }
   [[nodiscard]] int count() const {
     int total = 0;
     for (const slice& part : *this) total += std::popcount(part.gpus);
@@ -114,7 +117,7 @@ class block {
   [[nodiscard]] slice* data() { return size_ <= inline_.size() ? inline_.data() : spilled_.data(); }
 
   std::size_t size_ = 0;
-  std::array<slice, 8> inline_{};
+  std::array<slice, inline_nodes> inline_{};
   std::vector<slice> spilled_;
 };
 

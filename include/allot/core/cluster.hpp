@@ -47,20 +47,23 @@ class cluster {
     model_id model = model_id::none;
   };
 
-  cluster() { models_.intern("|"); }  // No model can have this name, so ids start at 1.
+  [[gnu::cold]] cluster() {
+    models_.intern("|");
+  }  // No model can have this name, so ids start at 1.
 
-  explicit cluster(const std::vector<node>& nodes) : cluster{} {
+  [[gnu::cold]] explicit cluster(const std::vector<node>& nodes) : cluster{} {
     for (const node& next : nodes) add(next);
   }
 
-  [[nodiscard]] static cluster uniform(int nodes, int gpus, const std::string& model = "") {
+  [[nodiscard, gnu::cold]] static cluster uniform(int nodes, int gpus,
+                                                  const std::string& model = "") {
     cluster made;
     for (int count = 0; count < nodes; ++count) made.add({.gpus = gpus, .model = model});
     return made;
   }
 
   /// Appends a node. Throws `config_error` if it cannot exist.
-  node_id add(const node& next) {
+  [[gnu::cold]] node_id add(const node& next) {
     check(next);
     layouts_.push_back({.gpus = gpu_run(0, next.gpus),
                         .nvlink_breaks = breaks(next.nvlink),
@@ -79,7 +82,8 @@ class cluster {
 
   /// Takes a node's GPUs out for good. Other nodes and GPUs keep their numbers.
   void remove(node_id id) {
-    const int gone = std::popcount(std::exchange(layouts_.at(id).gpus, 0));
+    if (!has(id)) return;
+    const int gone = std::popcount(std::exchange(layouts_[id].gpus, 0));
     gpus_ -= gone;
     capacity_ -= gone * layouts_[id].rate;
   }
@@ -118,31 +122,31 @@ class cluster {
     }
     if (count > 0 || list.empty()) return {};
     return {error_code::unknown,
-            "no node has the model " + detail::quote(list) +
-                detail::did_you_mean(list, std::span{models_.names()}.subspan(1))};
+            detail::join({"no node has the model ", detail::quote(list),
+                          detail::did_you_mean(list, std::span{models_.names()}.subspan(1))})};
   }
 
  private:
-  void check(const node& next) const {
+  [[gnu::cold]] void check(const node& next) const {
     if (next.gpus < 1 || next.gpus > max_node_gpus) {
-      throw config_error{"gpus", "a node has 1 to 64 GPUs, not " + std::to_string(next.gpus)};
+      detail::reject("gpus", {"a node has 1 to 64 GPUs, not ", std::to_string(next.gpus)});
     }
     if (numbered_ + next.gpus > max_cluster_gpus) {
-      throw config_error{"count", "a cluster has at most 1,000,000 GPUs"};
+      detail::reject("count", {"a cluster has at most 1,000,000 GPUs"});
     }
     if (!(next.cost >= 0.001 && next.cost <= 1000)) {
-      throw config_error{"cost", "cost is from 0.001 to 1000, not " + detail::number(next.cost)};
+      detail::reject("cost", {"cost is from 0.001 to 1000, not ", detail::number(next.cost)});
     }
     if (next.model.find('|') != std::string::npos) {
-      throw config_error{"model", "a node has one model, so its name cannot contain |"};
+      detail::reject("model", {"a node has one model, so its name cannot contain |"});
     }
     if (models() == 255 && !models_.find(next.model)) {
-      throw config_error{"model", "a cluster has at most 255 models"};
+      detail::reject("model", {"a cluster has at most 255 models"});
     }
     for (const std::vector<int>* sides : {&next.nvlink, &next.numa}) {
       if (!sides->empty() && std::ssize(*sides) != next.gpus) {
-        throw config_error{sides == &next.numa ? "numa" : "nvlink",
-                           "nvlink and numa need one entry for each of the node's GPUs"};
+        detail::reject(sides == &next.numa ? "numa" : "nvlink",
+                       {"nvlink and numa need one entry for each of the node's GPUs"});
       }
     }
   }
@@ -156,7 +160,7 @@ class cluster {
   }
 
   std::vector<node> nodes_;
-  std::vector<layout> layouts_;
+  detail::buffer<layout> layouts_;
   detail::name_table<model_id> models_;
   int gpus_ = 0;
   int numbered_ = 0;

@@ -32,7 +32,7 @@ inline constexpr duration max_time{std::int64_t{1} << 48};
 }
 
 /// Exact text, such as `1d2h30m` or `1s500ms`.
-[[nodiscard]] inline std::string to_string(duration length) {
+[[nodiscard, gnu::cold]] inline std::string to_string(duration length) {
   struct unit {
     std::int64_t milliseconds;
     const char* suffix;

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <allot/core/ids.hpp>
+#include <allot/detail/buffer.hpp>
 #include <bit>
 #include <utility>
-#include <vector>
 
 namespace allot::detail {
 
@@ -11,6 +11,8 @@ namespace allot::detail {
 template <class Handle>
 class id_map {
  public:
+  id_map() { slots_.resize(16); }
+
   /// The handle, or `Handle::none`.
   [[nodiscard]] Handle find(job_id id) const { return slots_[locate(id)].handle; }
 
@@ -51,13 +53,15 @@ class id_map {
     return at;
   }
 
-  void grow() {
-    for (const slot& old : std::exchange(slots_, std::vector<slot>(slots_.size() * 2))) {
+  [[gnu::cold]] void grow() {
+    const buffer<slot> before = std::exchange(slots_, {});
+    slots_.resize(before.size() * 2);
+    for (const slot& old : before) {
       if (old.handle != Handle::none) slots_[locate(old.id)] = old;
     }
   }
 
-  std::vector<slot> slots_ = std::vector<slot>(16);
+  buffer<slot> slots_;
   std::size_t count_ = 0;
 };
 

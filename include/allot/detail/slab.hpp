@@ -1,6 +1,8 @@
 #pragma once
 
 #include <allot/core/ids.hpp>
+#include <allot/detail/buffer.hpp>
+#include <span>
 #include <vector>
 
 namespace allot::detail {
@@ -14,7 +16,8 @@ class table {
 
   /// The entry for `id`, made on first use.
   Value& ensure(Id id) {
-    if (!has(id)) grow(index_of(id) + 1);
+    if (!has(id)) [[unlikely]]
+      values_.resize(index_of(id) + 1);
     return (*this)[id];
   }
 
@@ -30,13 +33,8 @@ class table {
   void persist(auto& archive) { archive(values_); }
 
  private:
-  /// By a quarter at a time, since tables of jobs are most of a scheduler's memory.
-  [[gnu::noinline]] void grow(std::size_t size) {
-    if (size > values_.capacity()) values_.reserve(size + size / 4 + 8);
-    while (values_.size() < size) values_.emplace_back();
-  }
-
-  std::vector<Value> values_;
+  std::conditional_t<std::is_trivially_copyable_v<Value>, buffer<Value>, std::vector<Value>>
+      values_;
 };
 
 /// A table whose entries are reused. A reused entry keeps its old value, and so its buffers.
@@ -57,10 +55,10 @@ class slab : public table<Handle, Value> {
   void recycle(Handle handle) { spare_.push_back(handle); }
 
   /// The entries that are not in use. The last is reused first.
-  [[nodiscard]] const std::vector<Handle>& spare() const { return spare_; }
+  [[nodiscard]] const buffer<Handle>& spare() const { return spare_; }
 
  private:
-  std::vector<Handle> spare_;
+  buffer<Handle> spare_;
 };
 
 /// A set of handles with constant-time insertion and removal.
@@ -68,7 +66,7 @@ template <class Handle>
 class handle_set {
  public:
   void insert(Handle handle) {
-    position_.ensure(handle) = members_.size();
+    position_.ensure(handle) = static_cast<std::uint32_t>(members_.size());
     members_.push_back(handle);
   }
 
@@ -79,11 +77,13 @@ class handle_set {
     members_.pop_back();
   }
 
-  [[nodiscard]] const std::vector<Handle>& members() const { return members_; }
+  [[nodiscard]] std::span<const Handle> members() const {
+    return {members_.begin(), members_.end()};
+  }
 
  private:
-  std::vector<Handle> members_;
-  table<Handle, std::size_t> position_;
+  buffer<Handle> members_;
+  table<Handle, std::uint32_t> position_;
 };
 
 }  // namespace allot::detail

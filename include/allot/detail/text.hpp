@@ -1,10 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <allot/core/error.hpp>
+#include <allot/detail/buffer.hpp>
 #include <array>
 #include <cctype>
 #include <charconv>
-#include <numeric>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,18 +20,26 @@ namespace allot::detail {
   return text;
 }
 
-[[nodiscard]] inline std::string quote(std::string_view text) { return join({"\"", text, "\""}); }
+[[nodiscard, gnu::cold]] inline std::string quote(std::string_view text) {
+  return join({"\"", text, "\""});
+}
+
+/// Throws `config_error`.
+[[noreturn, gnu::cold, gnu::noinline]] inline void reject(
+    std::string_view subject, std::initializer_list<std::string_view> message) {
+  throw config_error{std::string{subject}, join(message)};
+}
 
 /// Up to six significant digits, whatever the locale.
-[[nodiscard]] inline std::string number(double value) {
+[[nodiscard, gnu::cold]] inline std::string number(double value) {
   std::array<char, 32> text{};
   const auto written =
       std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::general, 6);
   return {text.data(), written.ptr};
 }
 
-[[nodiscard]] inline std::string counted(long long count, std::string_view noun) {
-  return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
+[[nodiscard, gnu::cold]] inline std::string counted(long long count, std::string_view noun) {
+  return join({std::to_string(count), " ", noun, count == 1 ? "" : "s"});
 }
 
 /// Removes and returns the text before the first `separator`.
@@ -41,10 +50,11 @@ namespace allot::detail {
 }
 
 /// Levenshtein distance, ignoring case.
-[[nodiscard]] inline std::size_t edit_distance(std::string_view from, std::string_view to) {
+[[nodiscard, gnu::cold]] inline std::size_t edit_distance(std::string_view from,
+                                                          std::string_view to) {
   const auto lower = [](char letter) { return std::tolower(static_cast<unsigned char>(letter)); };
-  std::vector<std::size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), std::size_t{0});
+  buffer<std::size_t> row;
+  while (row.size() <= to.size()) row.push_back(row.size());
   for (const char letter : from) {
     std::size_t diagonal = row[0]++;
     for (std::size_t at = 1; at < row.size(); ++at) {
@@ -58,7 +68,7 @@ namespace allot::detail {
 
 /// The end of a message that names the nearest valid spelling; empty if there are no names.
 template <class Names>
-[[nodiscard]] std::string did_you_mean(std::string_view wrong, const Names& names) {
+[[nodiscard, gnu::cold]] std::string did_you_mean(std::string_view wrong, const Names& names) {
   std::string_view nearest;
   std::size_t least = std::string_view::npos;
   for (const std::string_view name : names) {
@@ -67,7 +77,7 @@ template <class Names>
       nearest = name;
     }
   }
-  return nearest.empty() ? "" : "; did you mean " + quote(nearest) + "?";
+  return nearest.empty() ? "" : join({"; did you mean ", quote(nearest), "?"});
 }
 
 }  // namespace allot::detail

@@ -29,7 +29,7 @@ class cycle : public view<Machine> {
   }
 
   /// Marks a job as `promoted` until it is next funded, and asks the orderings for its key again.
-  void promote(const job_record& job) {
+  [[gnu::noinline]] void promote(const job_record& job) {
     machine_.jobs[job.handle].promoted = true;
     machine_.dequeue(job);
     machine_.set_key(job);
@@ -39,7 +39,7 @@ class cycle : public view<Machine> {
   /// Marks a claim as seen, and brings it forward to `from` if no other claim is in the way.
   void tighten(const claim_record& seen, instant from) {
     claim_record& claim = machine_.held.claims[seen.handle];
-    claim.touched = false;
+    machine_.held.set_touched(claim.handle, false);
     if (from >= claim.from ||
         this->timeline().collides(claim.gpus, from, claim.from, claim.handle)) {
       return;
@@ -50,7 +50,7 @@ class cycle : public view<Machine> {
   }
 
   /// Gives up a claim, in a transaction of its own.
-  void drop(claim_handle claim, bool broken = false) {
+  [[gnu::noinline]] void drop(claim_handle claim, bool broken = false) {
     transaction<Machine> change{machine_};
     change.drop(claim, broken);
     change.commit();
@@ -64,24 +64,19 @@ class cycle : public view<Machine> {
     for (const run_handle run : this->runs(run_state::exposed)) {
       if (select((*this)[run])) chosen.push_back(run);
     }
-    std::sort(chosen.begin(), chosen.end(), [this](run_handle left, run_handle right) {
-      return (*this)[left].sequence < (*this)[right].sequence;
-    });
-    for (const run_handle run : chosen) {
-      enact([&](auto& change) { return change.preempt((*this)[run], why); });
-    }
+    preempt_chosen(why);
   }
 
   // Searches.
 
   /// Free GPUs that the job could start on after `delay`, and clear before any other's claim; or
   /// null.
-  [[nodiscard]] const block* find_free(const job_record& job, duration delay = {}) {
+  [[nodiscard, gnu::noinline]] const block* find_free(const job_record& job, duration delay = {}) {
     return detail::room_search{machine_, job, now() + delay + job.span()}.find_free();
   }
 
   /// The same for an unfunded start; null also if the job may not borrow.
-  [[nodiscard]] const block* find_loan(const job_record& job, duration delay = {}) {
+  [[nodiscard, gnu::noinline]] const block* find_loan(const job_record& job, duration delay = {}) {
     const std::optional<duration> loan = this->loan_for(job);
     if (job.is_funded() && !loan) return nullptr;
     const instant until = now() + delay + job.span(false) + loan.value_or(duration{});
@@ -104,6 +99,10 @@ class cycle : public view<Machine> {
   /// or null. `clears` gives the time for each run that has no notice, or `never`.
   template <class Clears>
   [[nodiscard]] const room* find_soonest(const job_record& job, Clears clears) {
+    if (!job.has_claim() &&
+        !this->place(machine_.held.unreserved(), job.size, machine_.work.found)) {
+      return nullptr;
+    }
     for (instant from = now();;) {
       detail::room_search search{machine_, job, from + job.span(), detail::purpose::reservation};
       for (const run_state state : {run_state::exposed, run_state::safe}) {
@@ -126,7 +125,7 @@ class cycle : public view<Machine> {
   // The steps of the default planner, for other planners to reuse.
 
   /// Starts the job on free GPUs, if it fits.
-  bool try_start(const job_record& job) {
+  [[gnu::noinline]] bool try_start(const job_record& job) {
     const block* gpus = find_free(job);
     return gpus != nullptr && enact([&](auto& change) { return change.start(job, *gpus); });
   }
@@ -182,8 +181,9 @@ class cycle : public view<Machine> {
   }
 
   /// Adds a service, or updates the one of that name. It is charged if it has an account.
-  const job_record& add_service(std::string_view name, const footprint& replica, double priority,
-                                std::optional<account_id> account, duration grace) {
+  [[gnu::cold]] const job_record& add_service(std::string_view name, const footprint& replica,
+                                              double priority, std::optional<account_id> account,
+                                              duration grace) {
     const job_id id = first_service_id + index_of(machine_.services.intern(name));
     if (this->find(id) == nullptr) {
       const job_handle handle = machine_.jobs.acquire();
@@ -202,6 +202,16 @@ class cycle : public view<Machine> {
   }
 
  private:
+  void preempt_chosen(cause why) {
+    std::vector<run_handle>& chosen = machine_.work.room.victims;
+    detail::sort(chosen, [this](run_handle left, run_handle right) {
+      return (*this)[left].sequence < (*this)[right].sequence;
+    });
+    for (const run_handle run : chosen) {
+      enact([&](auto& change) { return change.preempt((*this)[run], why); });
+    }
+  }
+
   Machine& machine_;
 };
 

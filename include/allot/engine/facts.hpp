@@ -51,6 +51,15 @@ class facts {
   [[nodiscard]] gpu_mask healthy_on(node_id node) const { return held().node(node).healthy; }
   [[nodiscard]] gpu_mask free_on(node_id node) const { return held().node(node).free(); }
   [[nodiscard]] bool is_free(const block& gpus) const { return world_->is_free(gpus); }
+  /// Whether a run that is safe, or late, holds any of `gpus`.
+  [[nodiscard]] bool is_shielded(const block& gpus) const {
+    for (const slice& part : gpus) {
+      const auto& node = held().node(part.node);
+      if ((part.gpus & node.held & ~node.yielding) != 0) return true;
+    }
+    return false;
+  }
+
   [[nodiscard]] bool is_healthy(const block& gpus) const {
     return std::all_of(gpus.begin(), gpus.end(), [this](const slice& part) {
       return (part.gpus & ~healthy_on(part.node)) == 0;
@@ -63,6 +72,7 @@ class facts {
   [[nodiscard]] std::span<const claim_handle> claims(claim_kind kind) const {
     return held().of(kind);
   }
+  [[nodiscard]] std::span<const claim_handle> touched_claims() const { return held().touched(); }
   [[nodiscard]] const allot::timeline& timeline() const { return held().timeline(); }
 
   template <class Visit>

@@ -112,8 +112,9 @@ class scheduler {
   status demand(instant now, std::string_view service, int gpus) {
     const auto found = machine_.services.find(service);
     if (!found) {
-      return {error_code::unknown, "there is no service " + detail::quote(service) +
-                                       detail::did_you_mean(service, machine_.services.names())};
+      return {error_code::unknown,
+              detail::join({"there is no service ", detail::quote(service),
+                            detail::did_you_mean(service, machine_.services.names())})};
     }
     if (gpus < 0) return {error_code::invalid, "demand cannot be negative"};
     return at(now, [&] { machine_.notify(event::demand{index_of(*found), gpus}); });
@@ -124,7 +125,7 @@ class scheduler {
   template <class Policy>
   void reconfigure(instant now, const Policy& options) {
     if (const status checked = detail::check_time(now); !checked) {
-      throw config_error{"now", checked.message};
+      detail::reject("now", {checked.message});
     }
     detail::rebuild(machine_, now, [&](machine_type& changed) {
       detail::each_policy(options, [&]<class Part>(const Part& part) {

@@ -18,9 +18,7 @@ template <class Machine>
 class transaction {
  public:
   explicit transaction(Machine& machine) : machine_{machine} {
-    if (std::exchange(machine.work.in_transaction, true)) {
-      throw std::logic_error{"allot: a transaction is already open"};
-    }
+    if (std::exchange(machine.work.in_transaction, true)) already_open();
   }
 
   transaction(const transaction&) = delete;
@@ -29,9 +27,7 @@ class transaction {
   transaction& operator=(transaction&&) = delete;
 
   ~transaction() {
-    if (!open_) return;
-    for (; !steps().empty(); steps().pop_back()) undo(steps().back());
-    machine_.work.in_transaction = false;
+    if (open_) roll_back();
   }
 
   /// Starts a waiting job, funded unless its `min_runtime` is 0, or a replica of a service.
@@ -86,7 +82,8 @@ class transaction {
 
   /// Holds `gpus` for a job that starts there as soon as they are free, and as soon as its own
   /// run is released, if it has one. Every run there must have notice.
-  [[nodiscard]] bool hand_over(const job_record& job, const block& gpus, bool funded = true) {
+  [[nodiscard, gnu::noinline]] bool hand_over(const job_record& job, const block& gpus,
+                                              bool funded = true) {
     if (job.is_service() || !machine_.suits(job.size, gpus)) return false;
     instant clear = now();
     bool leaving = true;
@@ -102,19 +99,19 @@ class transaction {
         claim(job, gpus, claim_kind::hand_over, funded, now(), clear + job.span(funded));
     if (made == claim_handle::none) return false;
     held().claims[made].promised_by = clear;
-    held().claims[made].touched = true;
+    held().set_touched(made, true);
     return true;
   }
 
   /// Gives up a claim. `broken` tells its owner's policy that it was taken, not given.
-  void drop(claim_handle handle, bool broken = false) {
+  [[gnu::noinline]] void drop(claim_handle handle, bool broken = false) {
     const claim_record& gone = held().claims[handle];
     steps().push_back({.what = kind::unclaim, .job = gone.job, .claim = handle, .broken = broken});
     held().detach(gone);
     machine_.jobs[gone.job].claim = claim_handle::none;
   }
 
-  void commit() {
+  [[gnu::noinline]] void commit() {
     if (!std::exchange(open_, false)) return;
     for (const step& done : steps()) detail::announce(machine_, done);
     for (const step& done : steps()) machine_.requeue(machine_.jobs[done.job]);
@@ -130,11 +127,11 @@ class transaction {
   friend void detail::evict_doomed(Other& machine);
 
   [[nodiscard]] detail::holdings& held() { return machine_.held; }
-  [[nodiscard]] std::vector<step>& steps() { return machine_.work.steps; }
+  [[nodiscard]] detail::buffer<step>& steps() { return machine_.work.steps; }
   [[nodiscard]] instant now() const { return machine_.now; }
 
-  [[nodiscard]] bool fits(const job_record& job, const block& gpus, bool funded, instant from,
-                          instant until) {
+  [[nodiscard, gnu::noinline]] bool fits(const job_record& job, const block& gpus, bool funded,
+                                         instant from, instant until) {
     const bool unprotected = job.shield(funded) == duration::zero();
     return open_ && !job.cancelled && machine_.suits(job.size, gpus) &&
            !held().timeline().collides(gpus, from, until, job.claim, unprotected);
@@ -154,7 +151,7 @@ class transaction {
     return &run;
   }
 
-  void give_notice(const run_record& run, cause why, const job_record* newcomer) {
+  [[gnu::noinline]] void give_notice(const run_record& run, cause why, const job_record* newcomer) {
     interruption reason{why, now(), {}};
     if (newcomer != nullptr) reason.for_job = newcomer->id;
     steps().push_back({.what = kind::notice,
@@ -168,33 +165,42 @@ class transaction {
     });
   }
 
-  claim_handle claim(const job_record& job, const block& gpus, claim_kind type, bool funded,
-                     instant from, instant until) {
+  [[gnu::noinline]] claim_handle claim(const job_record& job, const block& gpus, claim_kind type,
+                                       bool funded, instant from, instant until) {
     if (from >= never || !fits(job, gpus, funded, from, until)) return claim_handle::none;
     // Made first, since `gpus` may lie in the table that is about to grow.
-    claim_record made{claim_handle::none, job.handle, type, funded, false, from, until, from, gpus};
+    claim_record made{claim_handle::none, job.handle, type, funded, false, from, until, from};
+    machine_.blocks.copy(gpus, made.gpus);
     if (job.has_claim()) drop(job.claim);
     const claim_handle handle = made.handle = held().claims.acquire();
-    held().claims[handle] = made;
+    held().claims[handle] = std::move(made);
     held().attach(held().claims[handle]);
     if (!job.is_service()) machine_.jobs[job.handle].claim = handle;
     steps().push_back({.what = kind::claim, .job = job.handle, .claim = handle});
     return handle;
   }
 
+  [[noreturn, gnu::cold]] static void already_open() {
+    throw std::logic_error{"allot: a transaction is already open"};
+  }
+
+  [[gnu::noinline]] void roll_back() {
+    for (; !steps().empty(); steps().pop_back()) undo(steps().back());
+    machine_.work.in_transaction = false;
+  }
+
   void undo(const step& done) {
     job_record& job = machine_.jobs[done.job];
     if (done.what == kind::claim) {
       held().detach(held().claims[done.claim]);
-      held().claims.recycle(done.claim);
+      machine_.recycle(done.claim);
       job.claim = claim_handle::none;
     } else if (done.what == kind::unclaim) {
       held().attach(held().claims[done.claim]);
       if (!job.is_service()) job.claim = done.claim;
     } else if (run_record& run = held().runs[done.run]; done.what == kind::start) {
       held().vacate(run);
-      held().runs.recycle(done.run);
-      run.sequence = 0;
+      machine_.recycle(run);
       --machine_.starts;
       --job.attempts;
       job.run = run_handle::none;

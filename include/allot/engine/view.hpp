@@ -90,7 +90,7 @@ class view : public facts {
 
   /// The first gate's refusal of a funded start now, if any. A refusal that only rules out a
   /// promise comes after the others.
-  [[nodiscard]] std::optional<refusal> refusal_for(const job_record& job) const {
+  [[nodiscard, gnu::noinline]] std::optional<refusal> refusal_for(const job_record& job) const {
     std::optional<refusal> found;
     machine().policies.template any<role::gate>([&](const auto& policy) {
       if (auto next = policy.refuse(*this, job); next && !(found && next->may_borrow)) found = next;

@@ -7,7 +7,6 @@
 #include <allot/detail/text.hpp>
 #include <optional>
 #include <string_view>
-#include <vector>
 
 namespace allot {
 
@@ -22,11 +21,13 @@ class account_tree {
   static status check(std::string_view path) {
     if (path.empty() || path.front() == '/' || path.back() == '/' ||
         path.find("//") != std::string_view::npos) {
-      return {error_code::invalid, "the account " + detail::quote(path) +
-                                       " has an empty part; write it like \"language/pretrain\""};
+      return {error_code::invalid,
+              detail::join({"the account ", detail::quote(path),
+                            " has an empty part; write it like \"language/pretrain\""})};
     }
     if (std::count(path.begin(), path.end(), '/') >= max_account_depth) {
-      return {error_code::invalid, "the account " + detail::quote(path) + " has over 16 levels"};
+      return {error_code::invalid,
+              detail::join({"the account ", detail::quote(path), " has over 16 levels"})};
     }
     return {};
   }
@@ -40,12 +41,7 @@ class account_tree {
   /// The account at `path`, made with its ancestors if need be.
   account_id add(std::string_view path) {
     if (const auto known = find(path)) return *known;
-    const account_id above = add(parent_path(path));
-    const account_id added = names_.intern(path);
-    const int level = depth(above) + 1;
-    entries_.ensure(added) = {above, level, {}};
-    entries_[above].children.push_back(added);
-    return added;
+    return create(path);
   }
 
   [[nodiscard]] std::optional<account_id> find(std::string_view path) const {
@@ -57,7 +53,7 @@ class account_tree {
   [[nodiscard]] const std::string& name(account_id id) const { return names_[id]; }
   [[nodiscard]] account_id parent(account_id id) const { return entries_[id].parent; }
   [[nodiscard]] int depth(account_id id) const { return entries_[id].depth; }
-  [[nodiscard]] const std::vector<account_id>& children(account_id id) const {
+  [[nodiscard]] std::span<const account_id> children(account_id id) const {
     return entries_[id].children;
   }
 
@@ -78,8 +74,17 @@ class account_tree {
   struct entry {
     account_id parent = account_id::root;
     int depth = 0;
-    std::vector<account_id> children;
+    detail::buffer<account_id> children;
   };
+
+  [[gnu::cold]] account_id create(std::string_view path) {
+    const account_id above = add(parent_path(path));
+    const account_id added = names_.intern(path);
+    const int level = depth(above) + 1;
+    entries_.ensure(added) = {above, level, {}};
+    entries_[above].children.push_back(added);
+    return added;
+  }
 
   detail::name_table<account_id> names_;
   detail::table<account_id, entry> entries_;

@@ -21,10 +21,11 @@ class block_finder {
   block_finder() = default;
 
   /// With `adjacent_nodes`, a job that spans nodes takes one unbroken run of the cluster.
-  explicit block_finder(const cluster& machines, bool adjacent_nodes = false)
-      : tiers_{detail::area_tiers(machines)}, adjacent_{adjacent_nodes} {
+  [[gnu::cold]] explicit block_finder(const cluster& machines, bool adjacent_nodes = false)
+      : areas_{detail::list_areas(machines)}, adjacent_{adjacent_nodes} {
     for (node_id node = 0; node < machines.size(); ++node) {
-      const cluster::layout& layout = nodes_.emplace_back(machines.layout_of(node));
+      const cluster::layout& layout = machines.layout_of(node);
+      nodes_.push_back(layout);
       if (machines.has(node)) {
         smallest_ = std::min(smallest_, layout.size);
         largest_ = std::max(largest_, layout.size);
@@ -49,7 +50,8 @@ class block_finder {
   }
 
   /// Writes the best block to `found` and returns true, if `pool` has one.
-  [[nodiscard]] bool find(const gpu_pool& pool, const footprint& size, block& found) const {
+  [[nodiscard, gnu::noinline]] bool find(const gpu_pool& pool, const footprint& size,
+                                         block& found) const {
     if (size.gpus > pool.count() || size.piece() > widest(pool)) return false;
     if (size.any_model()) return find_of(model_id::none, pool, size, found);
     for (const model_id model : size.models) {
@@ -75,12 +77,13 @@ class block_finder {
       if (!found.empty()) return true;
     }
     if (size.nodes == 1) return false;
-    for (const std::vector<detail::area>& tier : tiers_) {
+    for (std::size_t first = 0, end = 0; first < areas_.size(); first = end) {
+      while (end < areas_.size() && areas_[end].depth == areas_[first].depth) ++end;
       const detail::area* best = nullptr;
       int least_room = INT_MAX;
-      for (const detail::area& area : tier) {
+      for (const detail::area& area : std::span{areas_}.subspan(first, end - first)) {
         if (model != model_id::none && area.model != model) continue;
-        if (tier.size() == 1) {
+        if (end - first == 1) {
           best = &area;
         } else if (const int room = whole_gpus(pool, area);
                    room < least_room && span(pool, area, size, found)) {
@@ -102,8 +105,8 @@ class block_finder {
     return total;
   }
 
-  bool span(const gpu_pool& pool, const detail::area& area, const footprint& size,
-            block& found) const {
+  [[gnu::noinline]] bool span(const gpu_pool& pool, const detail::area& area, const footprint& size,
+                              block& found) const {
     found.clear();
     if (size.nodes > 0) return gang(pool, area, size, found);
     if (size.gpus <= area.largest_node) return false;
@@ -202,7 +205,8 @@ class block_finder {
   }
 
   /// Where in a free run to put the job: across the fewest boundaries, and at an end if possible.
-  [[nodiscard]] fit fit_in(node_id node, detail::stretch run, int length, int room) const {
+  [[nodiscard, gnu::noinline]] fit fit_in(node_id node, detail::stretch run, int length,
+                                          int room) const {
     const cluster::layout& layout = nodes_[node];
     fit best{INT_MAX, room, {}};
     const auto consider = [&](int first) {
@@ -222,10 +226,10 @@ class block_finder {
     return best;
   }
 
-  std::vector<cluster::layout> nodes_;
-  std::vector<std::vector<detail::area>> tiers_;
+  detail::buffer<cluster::layout> nodes_;
+  std::vector<detail::area> areas_;
   /// The nodes of each model; entry 0 has them all.
-  std::vector<std::vector<std::uint64_t>> of_model_;
+  std::vector<detail::node_bits> of_model_;
   int smallest_ = max_node_gpus;
   int largest_ = 0;
   bool adjacent_ = false;

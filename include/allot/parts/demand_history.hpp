@@ -30,7 +30,7 @@ class demand_history {
   }
 
   /// Notes that the level has not changed up to `now`.
-  void advance(instant now) {
+  [[gnu::noinline]] void advance(instant now) {
     if (first_ < 0) return;
     newest_ = std::max(newest_, now / bin - kept);
     while (newest_ < now / bin) {
@@ -75,8 +75,8 @@ class demand_history {
   }
 
   /// The latest finished bin that lies whole periods before `number`, or `extra` periods earlier.
-  [[nodiscard]] std::optional<int> back(std::int64_t number, std::int64_t period,
-                                        std::int64_t extra = 0) const {
+  [[nodiscard, gnu::noinline]] std::optional<int> back(std::int64_t number, std::int64_t period,
+                                                       std::int64_t extra = 0) const {
     const std::int64_t periods = std::max<std::int64_t>(0, number - newest_) / period + 1 + extra;
     const std::int64_t then = number - periods * period;
     if (first_ < 0 || then < first_ || then <= newest_ - kept) return std::nullopt;

@@ -4,7 +4,6 @@
 #include <allot/detail/bits.hpp>
 #include <array>
 #include <span>
-#include <vector>
 
 namespace allot {
 
@@ -14,8 +13,9 @@ class gpu_pool {
   gpu_pool() = default;
 
   /// An empty pool.
-  explicit gpu_pool(const cluster& machines)
-      : masks_(machines.size()), words_{detail::words_for(machines.size())} {
+  [[gnu::cold]] explicit gpu_pool(const cluster& machines)
+      : words_{detail::words_for(machines.size())} {
+    masks_.resize(machines.size());
     sizes_.resize(machines.size());
     for (node_id node = 0; node < machines.size(); ++node) {
       sizes_[node] = static_cast<std::uint8_t>(machines[node].gpus);
@@ -23,7 +23,7 @@ class gpu_pool {
     rows_.resize(words_ * static_cast<std::size_t>(machines.largest_node()));
   }
 
-  [[nodiscard]] static gpu_pool full(const cluster& machines) {
+  [[nodiscard, gnu::cold]] static gpu_pool full(const cluster& machines) {
     gpu_pool pool{machines};
     for (node_id node = 0; node < machines.size(); ++node) {
       pool.set(node, machines.layout_of(node).gpus);
@@ -33,19 +33,7 @@ class gpu_pool {
 
   /// Makes `gpus`, which must exist, the pool's GPUs on `node`.
   void set(node_id node, gpu_mask gpus) {
-    gpu_mask& held = masks_[node];
-    if (held == gpus) return;
-    count_ += std::popcount(gpus) - std::popcount(held);
-    const std::uint64_t rows = rows_for(node, gpus);
-    for (std::uint64_t changed = rows ^ rows_for(node, held); changed != 0;) {
-      const unsigned number = detail::take_bit(changed);
-      const int step = ((rows >> number) & 1U) != 0 ? 1 : -1;
-      rows_[number * words_ + node / 64] ^= std::uint64_t{1} << (node % 64);
-      members_[number] += number == 0 ? step * sizes_[node] : step;
-      const std::uint64_t bit = std::uint64_t{1} << number;
-      lengths_ = members_[number] > 0 ? lengths_ | bit : lengths_ & ~bit;
-    }
-    held = gpus;
+    if (masks_[node] != gpus) change(node, gpus);
   }
 
   void add(const block& gpus) {
@@ -74,8 +62,23 @@ class gpu_pool {
   }
 
  private:
+  [[gnu::noinline]] void change(node_id node, gpu_mask gpus) {
+    gpu_mask& held = masks_[node];
+    count_ += std::popcount(gpus) - std::popcount(held);
+    const std::uint64_t rows = rows_for(node, gpus);
+    for (std::uint64_t changed = rows ^ rows_for(node, held); changed != 0;) {
+      const unsigned number = detail::take_bit(changed);
+      const int step = ((rows >> number) & 1U) != 0 ? 1 : -1;
+      rows_[number * words_ + node / 64] ^= std::uint64_t{1} << (node % 64);
+      members_[number] += number == 0 ? step * sizes_[node] : step;
+      const std::uint64_t bit = std::uint64_t{1} << number;
+      lengths_ = members_[number] > 0 ? lengths_ | bit : lengths_ & ~bit;
+    }
+    held = gpus;
+  }
+
   [[nodiscard]] std::span<const std::uint64_t> row(std::size_t number) const {
-    return {rows_.data() + number * words_, words_};
+    return {rows_.begin() + number * words_, words_};
   }
 
   /// The rows that list a node with these GPUs: row 0 if it is whole, else one for each run's
@@ -87,9 +90,9 @@ class gpu_pool {
     return rows;
   }
 
-  std::vector<gpu_mask> masks_;
-  std::vector<std::uint8_t> sizes_;
-  std::vector<std::uint64_t> rows_;
+  detail::buffer<gpu_mask> masks_;
+  detail::buffer<std::uint8_t> sizes_;
+  detail::buffer<std::uint64_t> rows_;
   /// The nodes in each row; for row 0, their GPUs.
   std::array<int, max_node_gpus> members_{};
   std::size_t words_ = 0;

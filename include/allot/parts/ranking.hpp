@@ -2,7 +2,6 @@
 
 #include <allot/core/ids.hpp>
 #include <allot/detail/slab.hpp>
-#include <vector>
 
 namespace allot {
 
@@ -22,11 +21,11 @@ class ranking {
   }
 
   /// Returns whether the order changed.
-  bool set(account_id id, const Key& key) {
+  [[gnu::noinline]] bool set(account_id id, const Key& key) {
     entry& moved = entries_[id];
     moved.key = key;
     if (id == account_id::root) return false;
-    std::vector<account_id>& siblings = entries_[moved.parent].children;
+    detail::buffer<account_id>& siblings = entries_[moved.parent].children;
     const std::uint32_t old = moved.position;
     std::uint32_t at = old;
     const auto shift = [&](std::uint32_t from) {
@@ -47,12 +46,12 @@ class ranking {
   [[nodiscard]] std::size_t position(account_id id) const { return entries_[id].position; }
 
   /// Best first.
-  [[nodiscard]] const std::vector<account_id>& children(account_id id) const {
+  [[nodiscard]] std::span<const account_id> children(account_id id) const {
     return entries_[id].children;
   }
 
   /// Whether `left` is the better where the two paths part. False if one contains the other.
-  [[nodiscard]] bool before(account_id left, account_id right) const {
+  [[nodiscard, gnu::noinline]] bool before(account_id left, account_id right) const {
     while (left != right) {
       const entry& first = entries_[left];
       const entry& second = entries_[right];
@@ -72,7 +71,7 @@ class ranking {
     Key key{};
     account_id parent = account_id::root;
     std::uint32_t position = 0;
-    std::vector<account_id> children;
+    detail::buffer<account_id> children;
   };
 
   [[nodiscard]] bool less(account_id left, account_id right) const {

@@ -48,7 +48,7 @@ class share_table {
   share_table() { entries_.ensure(account_id::root).part = percent{100}; }
 
   /// Adds the listed accounts to `tree`. Throws `config_error` if the lines do not add up.
-  share_table(std::span<const budget> lines, account_tree& tree) : share_table{} {
+  [[gnu::cold]] share_table(std::span<const budget> lines, account_tree& tree) : share_table{} {
     open_ = lines.empty();
     for (const budget& line : lines) declare(line, tree);
     entries_.ensure(static_cast<account_id>(tree.size() - 1));
@@ -71,7 +71,7 @@ class share_table {
 
   /// Gives a share to an account that no line lists: its parent's share for each user, weight 1 if
   /// there are no budgets at all, and otherwise 0.
-  void adopt(account_id id, const account_tree& tree) {
+  [[gnu::cold]] void adopt(account_id id, const account_tree& tree) {
     entry& own = entries_.ensure(id);
     const std::optional<budget>& each = entries_[tree.parent(id)].per_user;
     own.part = each ? each->share : allot::share{open_ ? 1.0 : 0.0};
@@ -125,28 +125,29 @@ class share_table {
     std::optional<budget> per_user{};
   };
 
-  void declare(const budget& line, account_tree& tree) {
-    const auto fail = [&](const std::string& message) {
-      throw config_error{"budgets." + line.account, message};
+  [[gnu::cold]] void declare(const budget& line, account_tree& tree) {
+    const std::string subject = detail::join({"budgets.", line.account});
+    const auto fail = [&](const char* message) {
+      detail::reject(subject, {"the budget \"", line.account, "\"", message});
     };
-    const std::string subject = "the budget " + detail::quote(line.account);
-    if (const status named = account_tree::check(line.account); !named) fail(named.message);
+    if (const status named = account_tree::check(line.account); !named)
+      detail::reject(subject, {named.message});
     const bool each = line.account == "*" || line.account.ends_with("/*");
     const std::string_view path = each ? account_tree::parent_path(line.account) : line.account;
     if (path.find('*') != std::string_view::npos) {
-      fail(subject + " can have * only as its whole last part, as in \"vision/*\"");
+      fail(" can have * only as its whole last part, as in \"vision/*\"");
     }
     if (!(line.share.value >= 0 && line.share.value <= (line.share.is_percent ? 100 : 1e12))) {
-      fail(subject + " needs a percentage from 0 to 100 or a weight from 0 to 1e12");
+      fail(" needs a percentage from 0 to 100 or a weight from 0 to 1e12");
     }
     if (each && line.share.is_percent) {
-      fail(subject + " needs a weight, since the number of users is not known");
+      fail(" needs a weight, since the number of users is not known");
     }
     if (line.cap_gpu_hours && !(*line.cap_gpu_hours >= 0 && *line.cap_gpu_hours <= 1e9)) {
-      fail(subject + " needs a cap from 0 to 1e9 GPU-hours");
+      fail(" needs a cap from 0 to 1e9 GPU-hours");
     }
     entry& own = entries_.ensure(tree.add(path));
-    if (each ? own.per_user.has_value() : own.listed) fail(subject + " is listed twice");
+    if (each ? own.per_user.has_value() : own.listed) fail(" is listed twice");
     own.declared = true;
     if (each) {
       own.per_user = line;
@@ -165,7 +166,7 @@ class share_table {
     ++(own.part.is_percent ? parent.fixed_children : parent.weighted_children);
   }
 
-  void check_sum(account_id id, const account_tree& tree) const {
+  [[gnu::cold]] void check_sum(account_id id, const account_tree& tree) const {
     const double asked = entries_[id].fixed_sum;
     if (asked / 100 <= of(id) + rounding) return;
     account_id last = id;
@@ -173,10 +174,10 @@ class share_table {
       if (entries_[child].part.is_percent) last = child;
     }
     const std::string owner = id == account_id::root ? "the cluster" : detail::quote(tree.name(id));
-    throw config_error{"budgets." + tree.name(last),
-                       "the budgets under " + owner + " add up to " + detail::number(asked) +
-                           "%, but it has " + detail::number(of(id) * 100) +
-                           "%; percentages are of the whole cluster, so lower one or use weights"};
+    detail::reject(detail::join({"budgets.", tree.name(last)}),
+                   {"the budgets under ", owner, " add up to ", detail::number(asked),
+                    "%, but it has ", detail::number(of(id) * 100),
+                    "%; percentages are of the whole cluster, so lower one or use weights"});
   }
 
   detail::table<account_id, entry> entries_;

@@ -2,6 +2,8 @@
 
 #include <allot/core/block.hpp>
 #include <allot/core/time.hpp>
+#include <allot/detail/buffer.hpp>
+#include <span>
 #include <vector>
 
 namespace allot {
@@ -21,25 +23,23 @@ class timeline {
     instant until{};
   };
 
-  explicit timeline(node_id nodes = 0) : nodes_(nodes) {}
+  explicit timeline(node_id nodes = 0) { resize(nodes); }
+
+  /// Makes room for more nodes.
+  [[gnu::cold]] void resize(node_id nodes) {
+    nodes_.resize(nodes);
+    for (detail::buffer<entry>& held : nodes_) held.reserve(4);
+  }
 
   void add(claim_handle claim, const block& gpus, instant from, instant until, bool firm = true) {
     for (const slice& part : gpus) {
-      std::vector<entry>& held = nodes_[part.node];
-      held.push_back({claim, firm, part.gpus, from, until});
-      for (std::size_t at = held.size() - 1; at > 0 && held[at - 1].claim > claim; --at) {
-        std::swap(held[at - 1], held[at]);
-      }
+      nodes_[part.node].insert(place_of(claim, part.node), {claim, firm, part.gpus, from, until});
     }
   }
 
-  /// Makes room for more nodes.
-  void resize(node_id nodes) { nodes_.resize(nodes); }
-
+  /// `gpus` must be those that the claim was added with.
   void remove(claim_handle claim, const block& gpus) {
-    for (const slice& part : gpus) {
-      std::erase_if(nodes_[part.node], [claim](const entry& held) { return held.claim == claim; });
-    }
+    for (const slice& part : gpus) nodes_[part.node].erase(place_of(claim, part.node));
   }
 
   /// The GPUs of `node` that a claim other than `own` needs before `time`.
@@ -53,8 +53,9 @@ class timeline {
   }
 
   /// Whether a claim other than `own` needs any of `gpus` between `from` and `until`.
-  [[nodiscard]] bool collides(const block& gpus, instant from, instant until,
-                              claim_handle own = claim_handle::none, bool only_firm = false) const {
+  [[nodiscard, gnu::noinline]] bool collides(const block& gpus, instant from, instant until,
+                                             claim_handle own = claim_handle::none,
+                                             bool only_firm = false) const {
     for (const slice& part : gpus) {
       for (const entry& held : nodes_[part.node]) {
         const bool meets = (held.gpus & part.gpus) != 0 && held.from < until && from < held.until;
@@ -65,10 +66,18 @@ class timeline {
   }
 
   /// In the order of their handles, however they were added.
-  [[nodiscard]] const std::vector<entry>& on(node_id node) const { return nodes_[node]; }
+  [[nodiscard]] std::span<const entry> on(node_id node) const {
+    return {nodes_[node].begin(), nodes_[node].end()};
+  }
 
  private:
-  std::vector<std::vector<entry>> nodes_;
+  [[nodiscard]] entry* place_of(claim_handle claim, node_id node) {
+    entry* at = nodes_[node].begin();
+    while (at != nodes_[node].end() && at->claim < claim) ++at;
+    return at;
+  }
+
+  std::vector<detail::buffer<entry>> nodes_;
 };
 
 }  // namespace allot

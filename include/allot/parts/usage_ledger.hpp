@@ -54,7 +54,8 @@ class usage_ledger {
   void earmark(account_id account, gpu_time amount) { entries_.ensure(account).promised += amount; }
 
   /// Charges `rate` for a time that has passed, or takes that charge back if it is negative.
-  void amend(account_id account, instant now, double rate, instant from, instant until) {
+  [[gnu::noinline]] void amend(account_id account, instant now, double rate, instant from,
+                               instant until) {
     entry& books = settle(account, now);
     const std::int64_t first = far_edge(books.as_of);
     from = std::max(from, first * step_);
@@ -80,7 +81,7 @@ class usage_ledger {
     }
   }
 
-  [[nodiscard]] gpu_time used(account_id account, instant now) const {
+  [[nodiscard, gnu::noinline]] gpu_time used(account_id account, instant now) const {
     if (!entries_.has(account)) return 0;
     const entry& books = entries_[account];
     now = std::max(now, books.as_of);
@@ -102,7 +103,8 @@ class usage_ledger {
   }
 
   /// When `amount` of today's use will have left the window, or all of it if there is less.
-  [[nodiscard]] instant forgets_at(account_id account, instant now, gpu_time amount) const {
+  [[nodiscard, gnu::noinline]] instant forgets_at(account_id account, instant now,
+                                                  gpu_time amount) const {
     if (!entries_.has(account)) return now;
     const entry& books = entries_[account];
     now = std::max(now, books.as_of);
@@ -163,7 +165,7 @@ class usage_ledger {
     return edge * step_ > books.as_of ? total_at(books, edge * step_) : books.totals[slot(edge)];
   }
 
-  entry& settle(account_id account, instant now) {
+  [[gnu::noinline]] entry& settle(account_id account, instant now) {
     entry& books = entries_.ensure(account);
     if (now <= books.as_of) return books;
     const std::int64_t last = now / step_;

@@ -16,14 +16,14 @@ struct caps {
   static constexpr bool reads_only_shapes = true;
 
   struct state {
-    std::vector<account_id> capped{};
+    detail::buffer<account_id> capped{};
     /// The lowest charge for one GPU of each model.
     detail::table<model_id, std::int64_t> cheapest{};
     bool costs_differ = false;
   };
   static constexpr snapshot_section section = not_saved;
 
-  static void set_up(auto& cycle) {
+  [[gnu::cold]] static void set_up(auto& cycle) {
     state& own = state_of<caps>(cycle) = {};
     for (std::size_t at = 1; at < cycle.accounts().size(); ++at) {
       observe(event::account_added{static_cast<account_id>(at)}, own, cycle);
@@ -55,9 +55,10 @@ struct caps {
         cap = table.per_user(*parent)->cap_gpu_hours;
       }
       if (cap && needed > *cap + rounding) {
-        return {error_code::refused, "its minimum runtime needs " + detail::number(needed) +
-                                         " GPU-hours, and the cap of " + detail::quote(path) +
-                                         " is " + detail::number(*cap) + "; lower min_runtime"};
+        return {error_code::refused,
+                detail::join({"its minimum runtime needs ", detail::number(needed),
+                              " GPU-hours, and the cap of ", detail::quote(path), " is ",
+                              detail::number(*cap), "; lower min_runtime"})};
       }
     }
     return {};

@@ -42,7 +42,7 @@ struct compact {
   static bool move_out(auto& cycle, auto& change, const job_record& job, state& own) {
     const auto why = [](const run_record& /*run*/) { return cause::compaction; };
     if (!clear_room(cycle, change, job, own.chosen, why)) return false;
-    std::sort(own.chosen.victims.begin(), own.chosen.victims.end(), [&](auto left, auto right) {
+    detail::sort(own.chosen.victims, [&](auto left, auto right) {
       return std::pair{cycle[right].width, cycle[left].sequence} <
              std::pair{cycle[left].width, cycle[right].sequence};
     });

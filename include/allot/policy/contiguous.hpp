@@ -15,7 +15,7 @@ struct contiguous {
   /// A job that spans nodes takes one unbroken run of the cluster.
   bool adjacent_nodes = false;
 
-  void set_up(auto& cycle) const {
+  [[gnu::cold]] void set_up(auto& cycle) const {
     state_of<contiguous>(cycle) = block_finder{cycle.cluster(), adjacent_nodes};
   }
 

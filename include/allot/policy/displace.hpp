@@ -22,7 +22,7 @@ struct displace {
     if (what.run.state == run_state::exposed) own.ensure(what.run.account) = view.now();
   }
 
-  void set_up(auto& cycle) const {
+  [[gnu::cold]] void set_up(auto& cycle) const {
     if (rotate) cycle.tick_every(std::chrono::minutes{5});
   }
 

@@ -25,18 +25,17 @@ struct fair_share {
       void persist(auto& archive) { archive(sequence, since); }
     };
     detail::table<account_id, overtaken> oldest{};
-    std::vector<job_id> starved{};
+    detail::buffer<job_id> starved{};
 
     void persist(auto& archive) { archive(oldest, starved); }
   };
   static constexpr snapshot_section section{"allot.fair_share"};
 
-  void set_up(auto& cycle) const {
+  [[gnu::cold]] void set_up(auto& cycle) const {
     if (tick <= duration::zero() || !in_range(tick)) {
-      throw config_error{"fair_share.tick", "the tick must be longer than 0s"};
+      detail::reject("fair_share.tick", {"the tick must be longer than 0s"});
     }
-    if (!in_range(patience))
-      throw config_error{"fair_share.patience", "patience cannot be negative"};
+    if (!in_range(patience)) detail::reject("fair_share.patience", {"patience cannot be negative"});
     cycle.tick_every(std::min(tick, policy_of<ledger>(cycle).window / 24));
   }
 
@@ -70,7 +69,7 @@ struct fair_share {
   }
 
   static void upkeep(auto& cycle) {
-    std::vector<job_id>& starved = state_of<fair_share>(cycle).starved;
+    detail::buffer<job_id>& starved = state_of<fair_share>(cycle).starved;
     for (const job_id id : starved) {
       if (const job_record* job = cycle.find(id); job && !job->is_running()) cycle.promote(*job);
     }

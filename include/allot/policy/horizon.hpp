@@ -46,18 +46,17 @@ struct horizon {
   };
   static constexpr snapshot_section section{"allot.horizon"};
 
-  void set_up(auto& cycle) const {
+  [[gnu::cold]] void set_up(auto& cycle) const {
     if (step <= duration::zero() || step > max_time / 100'000) {
-      throw config_error{"horizon.step", "the step must be above 0s and at most 30d"};
+      detail::reject("horizon.step", {"the step must be above 0s and at most 30d"});
     }
     if (length < step || length / step > 1000) {
-      throw config_error{"horizon.length",
-                         "the length must be from 1 to 1,000 steps of " + to_string(step)};
+      detail::reject("horizon.length",
+                     {"the length must be from 1 to 1,000 steps of ", to_string(step)});
     }
-    if (effort < 0) throw config_error{"horizon.effort", "effort cannot be negative"};
-    if (depth < 1 || depth > 10'000)
-      throw config_error{"horizon.depth", "depth is from 1 to 10,000"};
-    if (!in_range(patience)) throw config_error{"horizon.patience", "patience cannot be negative"};
+    if (effort < 0) detail::reject("horizon.effort", {"effort cannot be negative"});
+    if (depth < 1 || depth > 10'000) detail::reject("horizon.depth", {"depth is from 1 to 10,000"});
+    if (!in_range(patience)) detail::reject("horizon.patience", {"patience cannot be negative"});
     detail::planner_memory& memory = state_of<horizon>(cycle).memory;
     memory.layout = detail::word_layout{cycle.cluster()};
     memory.menus.clear();

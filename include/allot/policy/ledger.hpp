@@ -40,16 +40,16 @@ struct ledger {
     return detail::past_usage(view, state_of<ledger>(view).books);
   }
 
-  void set_up(auto& cycle) const {
+  [[gnu::cold]] void set_up(auto& cycle) const {
     const std::int64_t longest = (std::int64_t{1} << 61) / cycle.cluster().capacity();
     if (window < std::chrono::seconds{1} || window > std::min(duration{longest}, max_time)) {
-      throw config_error{"fair_share.window", "the window must be from 1s to " +
-                                                  to_string(std::min(duration{longest}, max_time))};
+      detail::reject("fair_share.window", {"the window must be from 1s to ",
+                                           to_string(std::min(duration{longest}, max_time))});
     }
     state& own = state_of<ledger>(cycle);
     if (!std::exchange(own.opened, true)) own.books = usage_ledger{window};
     if (own.books.window() != window) {
-      throw config_error{"fair_share.window", "the window cannot change while a scheduler runs"};
+      detail::reject("fair_share.window", {"the window cannot change while a scheduler runs"});
     }
   }
 

@@ -12,16 +12,14 @@ struct min_runtimes {
   duration default_min_runtime = resumable_min_runtime;
   duration max_min_runtime = longest_min_runtime;
 
-  void set_up(auto& cycle) const {
+  [[gnu::cold]] void set_up(auto& cycle) const {
     const duration longest{(std::int64_t{1} << 60) / cycle.cluster().capacity()};
     if (max_min_runtime <= duration::zero() || max_min_runtime > std::min(longest, max_time)) {
-      throw config_error{
-          "time_slice.max_min_runtime",
-          "max_min_runtime must be above 0s and at most " + to_string(std::min(longest, max_time))};
+      detail::reject("time_slice.max_min_runtime", {"max_min_runtime must be above 0s and at most ",
+                                                    to_string(std::min(longest, max_time))});
     }
     if (!in_range(default_min_runtime)) {
-      throw config_error{"time_slice.default_min_runtime",
-                         "default_min_runtime cannot be negative"};
+      detail::reject("time_slice.default_min_runtime", {"default_min_runtime cannot be negative"});
     }
   }
 

@@ -8,7 +8,7 @@ inline constexpr duration default_grace = std::chrono::minutes{5};
 
 namespace detail {
 inline void check_grace(duration grace) {
-  if (!in_range(grace)) throw config_error{"time_slice.grace", "the grace cannot be negative"};
+  if (!in_range(grace)) detail::reject("time_slice.grace", {"the grace cannot be negative"});
 }
 }  // namespace detail
 
@@ -20,15 +20,16 @@ struct protect {
   /// The time from a notice to the release.
   duration grace = default_grace;
 
-  void set_up(auto& /*cycle*/) const { detail::check_grace(grace); }
+  [[gnu::cold]] void set_up(auto& /*cycle*/) const { detail::check_grace(grace); }
 
   static status admit(const auto& view, const application& job) {
     const duration most = policy_of<min_runtimes>(view).max_min_runtime;
     if (job.min_runtime <= most) return {};
     return {error_code::refused,
-            (job.states_min_runtime ? "its min_runtime of " : "its default min_runtime of ") +
-                to_string(job.min_runtime) + " is above max_min_runtime; ask for " +
-                to_string(most) + " or less"};
+            detail::join(
+                {(job.states_min_runtime ? "its min_runtime of " : "its default min_runtime of "),
+                 to_string(job.min_runtime), " is above max_min_runtime; ask for ", to_string(most),
+                 " or less"})};
   }
 
   [[nodiscard]] protection protection_for(const auto& /*view*/, const job_record& job) const {
@@ -44,7 +45,7 @@ struct run_to_completion {
   bool even_unfunded = true;
   duration grace = default_grace;
 
-  void set_up(auto& /*cycle*/) const { detail::check_grace(grace); }
+  [[gnu::cold]] void set_up(auto& /*cycle*/) const { detail::check_grace(grace); }
 
   [[nodiscard]] protection protection_for(const auto& /*view*/, const job_record& job) const {
     return {even_unfunded || job.is_funded() ? forever : duration::zero(), grace};

@@ -35,7 +35,7 @@ struct ration {
   };
   static constexpr snapshot_section section{"allot.ration"};
 
-  static void set_up(auto& cycle) {
+  [[gnu::cold]] static void set_up(auto& cycle) {
     const duration window = std::max(policy_of<ledger>(cycle).window, duration{1});
     if (state& own = state_of<ration>(cycle); own.accounts.size() == 0)
       own.owed = usage_ledger{window};

@@ -2,7 +2,6 @@
 
 #include <allot/policy/detail/service_keeper.hpp>
 #include <allot/policy/protect.hpp>
-#include <numeric>
 
 namespace allot {
 
@@ -25,20 +24,21 @@ struct realtime_elastic {
   /// one GPU each, and no warm-up.
   bool planned = false;
 
-  void set_up(auto& cycle) const {
+  [[gnu::cold]] void set_up(auto& cycle) const {
     if (step <= duration::zero() || !in_range(step)) {
-      throw config_error{"horizon.step", "the step must be longer than 0s"};
+      detail::reject("horizon.step", {"the step must be longer than 0s"});
     }
     detail::check_grace(grace);
     state& own = state_of<realtime_elastic>(cycle);
     if (services.size() < own.services.size()) {
-      throw config_error{"services", "a service cannot be removed; set its demand to 0"};
+      detail::reject("services", {"a service cannot be removed; set its demand to 0"});
     }
-    own.services.resize(services.size(), {.held = detail::swap_log{step}});
+    while (own.services.size() < services.size())
+      own.services.push_back({.held = detail::swap_log{step}});
     for (std::size_t which = 0; which < services.size(); ++which) add(cycle, which, own);
-    own.by_priority.resize(services.size());
-    std::iota(own.by_priority.begin(), own.by_priority.end(), std::size_t{0});
-    std::sort(own.by_priority.begin(), own.by_priority.end(), [this](std::size_t a, std::size_t b) {
+    while (own.by_priority.size() < services.size())
+      own.by_priority.push_back(own.by_priority.size());
+    detail::sort(own.by_priority, [this](std::size_t a, std::size_t b) {
       return std::pair{-services[a].priority, a} < std::pair{-services[b].priority, b};
     });
     set_aside_minimums(cycle, own);
@@ -49,11 +49,11 @@ struct realtime_elastic {
     const gpu_pool& left = state_of<realtime_elastic>(view).left_for_jobs;
     block found;
     if (services.empty() || view.place(left, job.size, found)) return {};
-    return {error_code::too_large, "the job needs " + detail::counted(job.size.gpus, "GPU") +
-                                       ", and services always hold " +
-                                       std::to_string(view.cluster().gpus() - left.count()) +
-                                       " of the " + std::to_string(view.cluster().gpus()) +
-                                       ", which leaves no such block"};
+    return {error_code::too_large,
+            detail::join({"the job needs ", detail::counted(job.size.gpus, "GPU"),
+                          ", and services always hold ",
+                          std::to_string(view.cluster().gpus() - left.count()), " of the ",
+                          std::to_string(view.cluster().gpus()), ", which leaves no such block"})};
   }
 
   void upkeep(auto& cycle) const {
@@ -117,7 +117,7 @@ struct realtime_elastic {
   }
 
  private:
-  void add(auto& cycle, std::size_t which, state& own) const {
+  [[gnu::cold]] void add(auto& cycle, std::size_t which, state& own) const {
     const service& options = services[which];
     detail::check_service(options);
     std::optional<account_id> account;
@@ -125,9 +125,9 @@ struct realtime_elastic {
     const job_record& record = cycle.add_service(options.name, {.gpus = options.gpus_per_replica},
                                                  options.priority, account, grace);
     if (record.id != first_service_id + which) {
-      throw config_error{"services." + options.name + ".name",
-                         "the service " + detail::quote(options.name) +
-                             " is listed twice, or in a new place; new services go last"};
+      detail::reject(detail::join({"services.", options.name, ".name"}),
+                     {"the service ", detail::quote(options.name),
+                      " is listed twice, or in a new place; new services go last"});
     }
     own.services[which].record = record.handle;
     own.services[which].fluid = planned && options.gpus_per_replica == 1 &&
@@ -136,7 +136,7 @@ struct realtime_elastic {
   }
 
   /// Takes what services always hold from the cluster's end, as they will when they start.
-  void set_aside_minimums(auto& cycle, state& own) const {
+  [[gnu::cold]] void set_aside_minimums(auto& cycle, state& own) const {
     own.left_for_jobs = gpu_pool::full(cycle.cluster());
     own.picker.reset(cycle.cluster());
     const auto pick = [&](std::size_t which) {
@@ -149,30 +149,30 @@ struct realtime_elastic {
         const int always = detail::service_needs{options, own.services[which].seen, {}}.least();
         for (int left = required ? minimum : always - minimum; left > 0; --left) {
           const auto* found = pick(which);
-          if (found == nullptr && required) throw too_large(options, "min_gpus", cycle.cluster());
+          if (found == nullptr && required) too_large(options, "min_gpus", cycle.cluster());
           if (found == nullptr) break;
           own.left_for_jobs.remove(found->gpus);
         }
         if (block found; required && !cycle.place(gpu_pool::full(cycle.cluster()),
                                                   {.gpus = options.gpus_per_replica}, found)) {
-          throw too_large(options, "gpus_per_replica", cycle.cluster());
+          too_large(options, "gpus_per_replica", cycle.cluster());
         }
       }
     }
   }
 
-  [[nodiscard]] static config_error too_large(const service& options, const std::string& key,
-                                              const cluster& machines) {
-    return {"services." + options.name + "." + key,
-            "the " + key + " of the service " + detail::quote(options.name) +
-                " does not fit in the cluster's " + detail::counted(machines.gpus(), "GPU") +
-                (key == "min_gpus" ? ", beside other services' minimums; lower it" : "; lower it")};
+  [[noreturn, gnu::cold]] static void too_large(const service& options, std::string_view key,
+                                                const cluster& machines) {
+    detail::reject(detail::join({"services.", options.name, ".", key}),
+                   {"the ", key, " of the service ", detail::quote(options.name),
+                    " does not fit in the cluster's ", detail::counted(machines.gpus(), "GPU"),
+                    key == "min_gpus" ? ", beside other services' minimums" : "", "; lower it"});
   }
 
   void forget(const job_record& job, const run_record& run, state& own, const auto& view) const {
     if (!run.is_replica()) return;
     const std::size_t which = service_number(job.id);
-    if (std::erase(own.services[which].replicas, run.handle) == 0) return;
+    if (!own.services[which].replicas.remove(run.handle)) return;
     if (services[which].max_swaps) own.services[which].held.lose(run.gpus, view.now());
     own.review_at = {};
   }

@@ -24,25 +24,29 @@ struct reserve {
     struct account {
       bool holds = false;
       /// The job that last found nothing to reserve, and the round in which it did.
-      std::pair<std::uint64_t, std::uint64_t> failed{};
+      std::uint64_t failed_job = 0;
+      std::uint64_t failed_round = 0;
       instant last_out_of_turn{};
 
-      void persist(auto& archive) { archive(holds, failed, last_out_of_turn); }
+      void persist(auto& archive) { archive(holds, failed_job, failed_round, last_out_of_turn); }
     };
     detail::table<account_id, account> accounts{};
     /// Jobs whose claims were broken, to reserve again first.
-    std::vector<job_id> broken{};
+    detail::buffer<job_id> broken{};
     /// Grows at each tick, and whenever a reservation ends.
     std::uint64_t round = 1;
     std::size_t improvements = 0;
+    std::size_t last_looked_at = 0;
     instant tick{};
-    std::vector<job_handle> holders{};
+    detail::buffer<job_handle> holders{};
 
-    void persist(auto& archive) { archive(accounts, broken, round, improvements, tick); }
+    void persist(auto& archive) {
+      archive(accounts, broken, round, improvements, last_looked_at, tick);
+    }
   };
   static constexpr snapshot_section section{"allot.reserve"};
 
-  static void set_up(auto& cycle) { cycle.tick_every(std::chrono::minutes{5}); }
+  [[gnu::cold]] static void set_up(auto& cycle) { cycle.tick_every(std::chrono::minutes{5}); }
 
   static void observe(const event::claimed& what, state& own, const auto& /*view*/) {
     if (what.claim.kind == claim_kind::reservation)
@@ -61,10 +65,11 @@ struct reserve {
     state& own = state_of<reserve>(cycle);
     state::account& account = own.accounts.ensure(job.account);
     if (account.holds) return verdict::pass;
-    const std::pair attempt{job.sequence, own.round};
-    if (!job.is_funded() || account.failed == attempt) return verdict::next_account;
+    const bool tried = account.failed_job == job.sequence && account.failed_round == own.round;
+    if (!job.is_funded() || tried) return verdict::next_account;
     if (try_reserve(cycle, job, false)) return verdict::acted;
-    account.failed = attempt;
+    account.failed_job = job.sequence;
+    account.failed_round = own.round;
     return verdict::next_account;
   }
 
@@ -74,45 +79,59 @@ struct reserve {
     if (ticked) ++own.round;
     tend_reservations(cycle, own, ticked);
     mend_broken(cycle, own);
-    for (std::size_t at = 1; ticked && at < cycle.accounts().size(); ++at) {
-      reserve_overdue(cycle, static_cast<account_id>(at));
+    if (!ticked) return;
+    const std::size_t accounts = cycle.accounts().size() - 1;
+    for (std::size_t left = std::min(accounts, looks_in_a_tick); left > 0; --left) {
+      own.last_looked_at = own.last_looked_at % accounts + 1;
+      reserve_overdue(cycle, static_cast<account_id>(own.last_looked_at));
     }
+    if (accounts <= looks_in_a_tick) own.last_looked_at = 0;
   }
 
  private:
+  /// More accounts than this take turns to be searched for overdue jobs, so that a tick stays
+  /// short.
+  static constexpr std::size_t looks_in_a_tick = 200;
+
   static void tend_reservations(auto& cycle, state& own, bool ticked) {
     own.holders.clear();
-    for (const claim_handle handle : cycle.claims(claim_kind::reservation)) {
-      if (ticked || cycle[handle].touched) own.holders.push_back(cycle[handle].job);
+    for (const claim_handle handle :
+         ticked ? cycle.claims(claim_kind::reservation) : cycle.touched_claims()) {
+      if (cycle[handle].kind == claim_kind::reservation) own.holders.push_back(cycle[handle].job);
     }
-    std::sort(own.holders.begin(), own.holders.end(), [&](job_handle left, job_handle right) {
+    detail::sort(own.holders, [&](job_handle left, job_handle right) {
       return cycle[left].sequence < cycle[right].sequence;
     });
-    for (const job_handle holder : own.holders) settle(cycle, cycle[holder]);
+    for (const job_handle holder : own.holders) {
+      const claim_record& claim = cycle[cycle[holder].claim];
+      if (claim.touched || !cycle.is_shielded(claim.gpus)) settle(cycle, cycle[holder]);
+    }
     if (ticked) improve_one(cycle, own);
   }
 
   /// At each tick, one reservation in turn moves if another block now clears sooner. One of a
   /// single GPU idles nothing while it waits, so it stays.
   static void improve_one(auto& cycle, state& own) {
-    std::erase_if(own.holders, [&](job_handle holder) {
+    std::size_t movable = 0;
+    for (const job_handle holder : own.holders) {
       const job_record& job = cycle[holder];
-      return job.size.gpus == 1 || !job.has_claim() ||
-             cycle[job.claim].kind != claim_kind::reservation;
-    });
-    if (own.holders.empty()) return;
-    try_reserve(cycle, cycle[own.holders[own.improvements++ % own.holders.size()]], false);
+      if (job.size.gpus > 1 && job.has_claim() &&
+          cycle[job.claim].kind == claim_kind::reservation) {
+        own.holders[movable++] = holder;
+      }
+    }
+    if (movable == 0) return;
+    try_reserve(cycle, cycle[own.holders[own.improvements++ % movable]], false);
   }
 
   static void mend_broken(auto& cycle, state& own) {
-    const std::size_t count = own.broken.size();
-    for (std::size_t at = 0; at < count; ++at) {
-      const job_record* job = cycle.find(own.broken[at]);
+    for (std::size_t left = own.broken.size(); left > 0; --left) {
+      const job_record* job = cycle.find(own.broken[0]);
+      own.broken.erase(own.broken.begin());
       if (job == nullptr || job->is_running() || job->has_claim()) continue;
       cycle.promote(*job);
       start_or_reserve(cycle, *job);
     }
-    own.broken.erase(own.broken.begin(), own.broken.begin() + static_cast<std::ptrdiff_t>(count));
   }
 
   /// Of the jobs of the account's highest priority, it serves the one whose wait times width is
@@ -123,12 +142,13 @@ struct reserve {
     const auto waited = [&](const job_record& job) {
       return cycle.now() - std::max(job.since, job.interrupted.at);
     };
-    const auto need = [&](const job_record& job) {
-      return std::tuple{job.priority, job.size.gpus * to_hours(waited(job)), ~job.sequence};
-    };
     const job_record* neediest = nullptr;
+    std::tuple<double, double, std::uint64_t> most{};
     cycle.each_first_of(id, [&](const job_record& job) {
-      if (job.is_funded() && (neediest == nullptr || need(job) > need(*neediest))) neediest = &job;
+      const std::tuple need{job.priority, job.size.gpus * to_hours(waited(job)), ~job.sequence};
+      if (!job.is_funded() || need < most) return;
+      neediest = &job;
+      most = need;
     });
     if (neediest == nullptr || neediest->size.gpus == 1 || waited(*neediest) < patience) return;
     const instant last = state_of<reserve>(cycle).accounts[id].last_out_of_turn;
@@ -176,13 +196,10 @@ struct reserve {
   static void settle(auto& cycle, const job_record& job) {
     const claim_record& claim = cycle[job.claim];
     instant clear = cycle.now();
-    bool shielded = false;
-    cycle.each_holder(claim.gpus, [&](const run_record& run) {
-      clear = std::max(clear, cycle.clears_at(run));
-      shielded |= run.state == run_state::safe;
-    });
+    cycle.each_holder(
+        claim.gpus, [&](const run_record& run) { clear = std::max(clear, cycle.clears_at(run)); });
     cycle.tighten(claim, clear);
-    if (shielded) return;
+    if (cycle.is_shielded(claim.gpus)) return;
     if (const auto refused = cycle.refusal_for(job); refused && !refused->may_borrow) {
       return cycle.drop(job.claim);
     }

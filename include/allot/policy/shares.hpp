@@ -16,7 +16,7 @@ struct shares {
 
   std::vector<budget> lines{};
 
-  void set_up(auto& cycle) const {
+  [[gnu::cold]] void set_up(auto& cycle) const {
     state_of<shares>(cycle) = share_table{lines, cycle.edit_accounts()};
   }
 
@@ -44,31 +44,34 @@ struct shares {
   static status check(const share_table& table, const account_tree& tree, const application& job) {
     const std::optional<account_id> named = tree.find(job.account);
     if (named && table.per_user(*named)) {
-      return {error_code::invalid, "the account " + detail::quote(job.account) +
-                                       " has a leaf for each user, so the job needs a user"
-                                       " with no / in the name"};
+      return {error_code::invalid,
+              detail::join({"the account ", detail::quote(job.account),
+                            " has a leaf for each user, so the job needs a user"
+                            " with no / in the name"})};
     }
     if (named && (table.open() ? !tree.children(*named).empty() : !is_leaf(table, tree, *named))) {
-      return {error_code::invalid, "a job names a leaf, but " + detail::quote(job.account) +
-                                       " has accounts below it" + nearest(table, tree, job)};
+      return {error_code::invalid,
+              detail::join({"a job names a leaf, but ", detail::quote(job.account),
+                            " has accounts below it", nearest(table, tree, job)})};
     }
     if (table.open() || (named && table.declared(*named))) return {};
     const std::optional<account_id> parent = tree.find(account_tree::parent_path(job.account));
     const std::string_view leaf = std::string_view{job.account}.substr(job.account.rfind('/') + 1);
     if (parent && table.per_user(*parent) && leaf == job.user) return {};
-    return {error_code::unknown,
-            "there is no account " + detail::quote(job.account) + nearest(table, tree, job)};
+    return {error_code::unknown, detail::join({"there is no account ", detail::quote(job.account),
+                                               nearest(table, tree, job)})};
   }
 
   [[nodiscard]] static bool is_leaf(const share_table& table, const account_tree& tree,
                                     account_id id) {
-    const std::vector<account_id>& below = tree.children(id);
+    const std::span<const account_id> below = tree.children(id);
     return std::none_of(below.begin(), below.end(),
                         [&](account_id child) { return table.open() || table.declared(child); });
   }
 
-  [[nodiscard]] static std::string nearest(const share_table& table, const account_tree& tree,
-                                           const application& job) {
+  [[nodiscard, gnu::cold]] static std::string nearest(const share_table& table,
+                                                      const account_tree& tree,
+                                                      const application& job) {
     std::vector<std::string_view> names;
     for (std::size_t at = 1; at < tree.size(); ++at) {
       const auto id = static_cast<account_id>(at);

@@ -177,8 +177,7 @@ status seed_usage(Machine& machine, instant now, const past_use& use) {
   const job<Data> stand_in{.account = use.account, .user = use.user};
   static_cast<void>(apply_for(machine, stand_in));
   advance(machine, now);
-  const account_id account = machine.accounts.add(machine.work.form.account);
-  machine.register_accounts(true);
+  const account_id account = machine.open_account(machine.work.form.account);
   machine.notify(
       event::used{account, use.from, std::min(use.until, machine.now), use.gpus * cost_scale});
   machine.rank_path(account);

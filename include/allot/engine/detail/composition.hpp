@@ -115,7 +115,7 @@ struct slot {
 template <class... Policies>
 class composition {
  public:
-  explicit composition(const Policies&... policies) : members_{member<Policies>{policies, {}}...} {}
+  [[gnu::cold]] explicit composition(const Policies&... policies) : members_{policies...} {}
 
   template <class Role>
   static constexpr std::size_t count = (std::size_t{0} + ... + (plays<Policies, Role> ? 1 : 0));
@@ -154,8 +154,10 @@ class composition {
 
   template <class Policy>
   struct member {
+    [[gnu::cold]] explicit member(const Policy& given) : policy{given} {}
+
     Policy policy;
-    state_t<Policy> state;
+    state_t<Policy> state{};
   };
 
   template <class Policy>

@@ -6,18 +6,17 @@ namespace allot::detail {
 
 /// Starts each job whose hand-over is complete, in the order of submission.
 template <class Machine>
-void complete_hand_overs(Machine& machine) {
+[[gnu::noinline]] void complete_hand_overs(Machine& machine) {
   cycle<Machine> now{machine};
-  std::vector<claim_handle>& ready = machine.work.claims;
+  buffer<claim_handle>& ready = machine.work.claims;
   ready.clear();
   for (const claim_handle handle : now.claims(claim_kind::hand_over)) {
-    claim_record& claim = machine.held.claims[handle];
-    if (std::exchange(claim.touched, false) && !now[claim.job].is_running() &&
-        now.is_free(claim.gpus)) {
-      ready.push_back(handle);
-    }
+    const claim_record& claim = now[handle];
+    if (!claim.touched) continue;
+    machine.held.set_touched(handle, false);
+    if (!now[claim.job].is_running() && now.is_free(claim.gpus)) ready.push_back(handle);
   }
-  std::sort(ready.begin(), ready.end(), [&](claim_handle left, claim_handle right) {
+  sort(ready, [&](claim_handle left, claim_handle right) {
     return now[now[left].job].sequence < now[now[right].job].sequence;
   });
   for (const claim_handle handle : ready) {
@@ -36,6 +35,7 @@ void complete_hand_overs(Machine& machine) {
 /// One decision: time, evictions, upkeep, hand-overs, then the planner.
 template <class Machine>
 void decide(Machine& machine, instant time) {
+  for (decision& done : machine.decisions) machine.blocks.recycle(done.gpus);
   machine.decisions.clear();
   advance(machine, time);
   if (!std::exchange(machine.unsettled, false)) return;
@@ -60,7 +60,7 @@ void decide(Machine& machine, instant time) {
 template <class Machine>
 [[nodiscard]] instant next_wakeup(const Machine& machine) {
   if (machine.unsettled) return machine.now;
-  const instant timer = machine.timers.empty() ? never : machine.timers.front().at;
+  const instant timer = machine.timers.empty() ? never : machine.timers[0].at;
   const instant tick = machine.queue.size() > 0 ? machine.last_tick + machine.tick : never;
   return std::min({timer, tick, machine.alarm, never});
 }

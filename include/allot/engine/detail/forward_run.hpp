@@ -9,7 +9,7 @@ namespace allot::detail {
 /// at most. Calls `started` with the id of each job that starts. Victims take their whole grace.
 template <class Machine, class Wanted, class Started>
 void run_forward(Machine& future, Wanted wanted, Started started) {
-  std::priority_queue<timer, std::vector<timer>, std::greater<>> ends;
+  std::priority_queue<timer, std::vector<timer>, timer::later> ends;
   const auto expect_end = [&](const run_record& run) {
     if (run.deadline != never) {
       ends.push({std::max(run.deadline, future.now), run.sequence, run.handle});
@@ -18,9 +18,12 @@ void run_forward(Machine& future, Wanted wanted, Started started) {
     }
   };
   future.view().each_run(expect_end);
-  const instant horizon = future.now + std::chrono::hours{365 * 24};
+  const instant began = future.now;
+  const instant horizon = began + std::chrono::hours{365 * 24};
   instant last_start = future.now;
   for (instant now = future.now; now <= horizon;) {
+    // Far ahead, the guesses at runs' lengths dwarf the time between ticks.
+    if ((now - began) / 256 > future.tick) future.tick *= 2;
     advance(future, now);
     for (; !ends.empty() && ends.top().at <= now; ends.pop()) {
       run_record& run = future.held.runs[ends.top().run];

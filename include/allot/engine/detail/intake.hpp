@@ -47,8 +47,7 @@ status admit(Machine& machine) {
 template <class Machine, class Data>
 job_record& enrol(Machine& machine, const job<Data>& request, const job_past& past) {
   const application& form = machine.work.form;
-  const account_id account = machine.accounts.add(form.account);
-  machine.register_accounts(true);
+  const account_id account = machine.open_account(form.account);
   const job_handle handle = machine.jobs.acquire();
   job_record& job = machine.jobs[handle];
   job = {.id = request.id,

@@ -4,7 +4,6 @@
 #include <allot/engine/detail/job_heaps.hpp>
 #include <allot/engine/detail/shapes.hpp>
 #include <allot/parts/account_tree.hpp>
-#include <vector>
 
 namespace allot::detail {
 
@@ -25,20 +24,24 @@ template <class Key, bool ByAccount>
 class job_queue {
  public:
   struct branch {
-    /// Sorted by their first jobs.
-    std::vector<lane_handle> order;
     /// At least the shapes that wait here or below. A walk trims them.
     shape_set waiting;
-    /// At least those that could take an expired run of their own account or use their own
-    /// reservation, which a better-ranked job of the same shape cannot do.
+    /// At least those that could take an expired run of their own account, which a better-ranked
+    /// job of the same shape cannot do; and `reserving`, for jobs that could use their
+    /// reservations.
     shape_set contested;
+    /// Sorted by their first jobs.
+    buffer<lane_handle> order;
     /// The lanes of this account's own jobs.
-    std::vector<lane_handle> lanes;
+    buffer<lane_handle> lanes;
   };
 
   job_queue() { branches_.ensure(account_id::root); }
 
-  void add_account(account_id account) { branches_.ensure(account); }
+  void add_account(account_id account) {
+    branches_.ensure(account).order.reserve(1);
+    branches_[account].lanes.reserve(1);
+  }
 
   void set_key(job_handle job, const Key& key) {
     heaps_.set_key(job, key);
@@ -76,16 +79,24 @@ class job_queue {
     --size_;
     set_first(handle, heaps_.erase(line.first, job));
     if (line.first != job_handle::none) return;
-    std::erase(branches_[line.account].lanes, handle);
+    branches_[line.account].lanes.remove(handle);
     shapes_.release(line.bit);
     lanes_.recycle(handle);
   }
 
   /// Makes the next walk look again at what the account's jobs can take from each other.
   void contest(account_id account, const account_tree& accounts) {
-    const shape_set waiting = branches_[owner(account)].waiting;
+    const shape_set waiting =
+        shape_set{branches_[owner(account)].waiting}.set(shape_table::reserving);
     accounts.climb(owner(account),
                    [&](account_id above) { branches_[above].contested |= waiting; });
+  }
+
+  /// The same for the account's jobs that hold reservations.
+  void recall_holder(account_id account, const account_tree& accounts) {
+    accounts.climb(owner(account), [&](account_id above) {
+      branches_[above].contested.set(shape_table::reserving);
+    });
   }
 
   [[nodiscard]] branch& operator[](account_id account) { return branches_[account]; }
@@ -100,7 +111,7 @@ class job_queue {
   }
 
   lane_handle lane_for(account_id account, const shape& form) {
-    std::vector<lane_handle>& own = branches_[account].lanes;
+    buffer<lane_handle>& own = branches_[account].lanes;
     for (const lane_handle handle : own) {
       if (lanes_[handle].shape == form) return handle;
     }
@@ -109,10 +120,10 @@ class job_queue {
     return own.back();
   }
 
-  void set_first(lane_handle handle, job_handle first) {
+  [[gnu::noinline]] void set_first(lane_handle handle, job_handle first) {
     lane& line = lanes_[handle];
     if (line.first == first) return;
-    std::vector<lane_handle>& order = branches_[owner(line.account)].order;
+    buffer<lane_handle>& order = branches_[owner(line.account)].order;
     const auto place_of = [&](job_handle job) {
       return std::partition_point(order.begin(), order.end(), [&](lane_handle other) {
         return key(lanes_[other].first) < key(job);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/engine/detail/shapes.hpp>
 #include <allot/engine/detail/workspace.hpp>
 #include <allot/engine/detail/world.hpp>
 #include <allot/engine/events.hpp>
@@ -20,14 +21,14 @@ void announce_funding(Machine& machine, job_record& job, const run_record& run) 
 
 /// Runs that borrow claimed GPUs leave the queue until the claim goes; this brings them back.
 template <class Machine>
-void announce_unclaim(Machine& machine, const claim_record& claim, bool broken) {
+[[gnu::noinline]] void announce_unclaim(Machine& machine, const claim_record& claim, bool broken) {
   const job_record& job = machine.jobs[claim.job];
   machine.notify(event::unclaimed{job, claim, broken});
   machine.rank_path(job.account);
   machine.held.each_holder(claim.gpus,
                            [&](const run_record& run) { machine.requeue(machine.jobs[run.job]); });
   machine.touch(claim.gpus);
-  machine.held.claims.recycle(claim.handle);
+  machine.recycle(claim.handle);
 }
 
 template <class Machine>
@@ -62,23 +63,23 @@ void announce(Machine& machine, const step& done) {
   if (done.what == step::kind::claim) {
     machine.notify(event::claimed{job, machine.held.claims[done.claim]});
     machine.rank_path(job.account);
+    if (machine.wish_for(job) == wish::reserved)
+      machine.queue.recall_holder(job.account, machine.accounts);
   } else if (done.what == step::kind::unclaim) {
     announce_unclaim(machine, machine.held.claims[done.claim], done.broken);
   } else if (const run_record& run = machine.held.runs[done.run]; done.what == step::kind::notice) {
     announce_notice(machine, run, done.was, done.reason);
-    machine.decisions.push_back(
-        {action::preempt, run.id, run.gpus, run.is_funded(), run.deadline, done.reason.why});
+    machine.tell_host(action::preempt, run, run.deadline, done.reason.why);
   } else {
     const bool starts = done.what == step::kind::start;
     announce_grant(machine, run, starts);
-    machine.decisions.push_back(
-        {starts ? action::start : action::fund, run.id, run.gpus, run.is_funded(), run.safe_until});
+    machine.tell_host(starts ? action::start : action::fund, run, run.safe_until);
   }
 }
 
 /// Gives up a claim outside a transaction.
 template <class Machine>
-void drop_claim(Machine& machine, claim_handle handle, bool broken) {
+[[gnu::noinline]] void drop_claim(Machine& machine, claim_handle handle, bool broken) {
   const claim_record& claim = machine.held.claims[handle];
   job_record& job = machine.jobs[claim.job];
   machine.held.detach(claim);
@@ -97,7 +98,7 @@ void break_claims_on(Machine& machine, const block& gpus, instant time = never) 
 }
 
 template <class Machine>
-void end_job(Machine& machine, job_record& job) {
+[[gnu::noinline]] void end_job(Machine& machine, job_record& job) {
   job.cancelled = true;
   if (job.has_claim()) drop_claim(machine, job.claim, false);
   machine.dequeue(job);
@@ -117,8 +118,7 @@ void end_run(Machine& machine, run_record& run, outcome result) {
   if (run.state == run_state::safe) machine.notify(event::protection_ended{job, run});
   machine.notify(event::released{job, run, result});
   machine.rank_path(job.account);
-  run.sequence = 0;
-  machine.held.runs.recycle(run.handle);
+  machine.recycle(run);
   if (run.is_replica()) return machine.replica_ids.erase(world::replica_key(run.id));
 
   const bool goes_on =
@@ -131,14 +131,14 @@ void end_run(Machine& machine, run_record& run, outcome result) {
   }
   machine.set_key(job);
   machine.requeue(job);
-  if (job.has_claim()) machine.held.claims[job.claim].touched = true;
+  if (job.has_claim()) machine.held.set_touched(job.claim, true);
 }
 
 template <class Machine>
 void fire_timers(Machine& machine, instant until) {
   while (machine.next_timer() <= until) {
-    machine.now = std::max(machine.now, machine.timers.front().at);
-    run_record& run = machine.held.runs[machine.timers.front().run];
+    machine.now = std::max(machine.now, machine.timers[0].at);
+    run_record& run = machine.held.runs[machine.timers[0].run];
     machine.pop_timer();
     machine.unsettled = true;
     if (run.state == run_state::safe) {
@@ -156,7 +156,7 @@ void fire_timers(Machine& machine, instant until) {
 /// Moves the clock to `now`, never backwards. Ranks are taken at the tick itself, so that they do
 /// not depend on when the host calls.
 template <class Machine>
-void advance(Machine& machine, instant now) {
+[[gnu::noinline]] void advance(Machine& machine, instant now) {
   now = std::max(now, machine.now);
   if (now - machine.last_tick >= machine.tick) {
     machine.last_tick = now - now % machine.tick;

@@ -3,6 +3,7 @@
 #include <allot/engine/detail/composition.hpp>
 #include <allot/engine/detail/job_queue.hpp>
 #include <allot/engine/detail/reach_cache.hpp>
+#include <allot/engine/detail/stalled_holders.hpp>
 #include <allot/engine/detail/workspace.hpp>
 #include <allot/engine/detail/world.hpp>
 #include <allot/engine/view.hpp>
@@ -20,7 +21,7 @@ struct queue_key {
 
   [[nodiscard]] bool operator<(const queue_key& other) const {
     if (const int order = compare(keys, other.keys); order != 0) return order < 0;
-    return std::tie(since, sequence) < std::tie(other.since, other.sequence);
+    return since != other.since ? since < other.since : sequence < other.sequence;
   }
 };
 
@@ -35,7 +36,7 @@ struct machine : world {
   static constexpr bool by_account = has<role::account_ordering>;
   static constexpr std::size_t orderings = policy_list::template count<role::ordering>;
 
-  explicit machine(cluster nodes, const Policies&... given)
+  [[gnu::cold]] explicit machine(cluster nodes, const Policies&... given)
       : world{std::move(nodes)}, policies{given...} {}
 
   policy_list policies;
@@ -45,6 +46,7 @@ struct machine : world {
   job_queue<queue_key<orderings>, by_account> queue;
   ranking<std::array<double, policy_list::template count<role::account_ordering>>> ranks;
   reach_cache reach;
+  stalled_holders stalled;
   std::size_t known_accounts = 1;
   workspace<policy_list::template count<role::victim_ordering>> work;
 
@@ -60,15 +62,22 @@ struct machine : world {
   // Accounts.
 
   /// Brings the queue, the ranking and the observers up to date with the account tree.
-  void register_accounts(bool tell_observers) {
-    if (known_accounts == accounts.size()) return;
+  [[gnu::cold]] void register_accounts(bool tell_observers) {
     for (; known_accounts < accounts.size(); ++known_accounts) {
       const auto added = static_cast<account_id>(known_accounts);
       queue.add_account(added);
+      held.add_account(added);
       ranks.add(added, accounts.parent(added));
       if (tell_observers) notify(event::account_added{added});
     }
     if (tell_observers) rank_all();
+  }
+
+  /// The account at `path`, which is made and announced on first use.
+  account_id open_account(std::string_view path) {
+    const account_id account = accounts.add(path);
+    if (known_accounts < accounts.size()) register_accounts(true);
+    return account;
   }
 
   void rank(account_id account) {
@@ -78,28 +87,29 @@ struct machine : world {
     ranks.set(account, key);
   }
 
-  void rank_path(account_id account) {
+  [[gnu::noinline]] void rank_path(account_id account) {
     if constexpr (by_account) {
       for (; account != account_id::root; account = accounts.parent(account)) rank(account);
     }
   }
 
-  void rank_all() {
+  [[gnu::noinline]] void rank_all() {
     for (std::size_t at = 1; at < accounts.size(); ++at) {
       if constexpr (by_account) rank(static_cast<account_id>(at));
       contest(static_cast<account_id>(at));
     }
   }
 
-  void contest(account_id account) {
+  [[gnu::noinline]] void contest(account_id account) {
     if (has<role::displacement> && !held.expired(account).empty()) queue.contest(account, accounts);
   }
 
   /// Tells the claims on `gpus` that a run or another claim there has changed.
-  void touch(const block& gpus) {
+  [[gnu::noinline]] void touch(const block& gpus) {
     held.find_claim(gpus, [this](const claim_record& claim) {
-      held.claims[claim.handle].touched = true;
-      if (claim.kind == claim_kind::reservation) queue.contest(jobs[claim.job].account, accounts);
+      held.set_touched(claim.handle, true);
+      if (claim.kind == claim_kind::reservation)
+        queue.recall_holder(jobs[claim.job].account, accounts);
       return false;
     });
   }
@@ -122,18 +132,18 @@ struct machine : world {
     return !job.is_running() && wish_for(job) != wish::none;
   }
 
-  void dequeue(const job_record& job) {
+  [[gnu::noinline]] void dequeue(const job_record& job) {
     if (queue.wish_of(job.handle) != wish::none) queue.erase(job.handle);
   }
 
   /// Puts the job in the lane that its state calls for, if any.
-  void requeue(const job_record& job) {
+  [[gnu::noinline]] void requeue(const job_record& job) {
     const wish wanted = wish_for(job);
     if (wanted == queue.wish_of(job.handle)) return;
     dequeue(job);
     if (wanted == wish::none) return;
     queue.push(job, wanted, accounts);
-    if (wanted == wish::reserved) queue.contest(job.account, accounts);
+    if (wanted == wish::reserved) queue.recall_holder(job.account, accounts);
     contest(job.account);
   }
 
@@ -147,7 +157,8 @@ struct machine : world {
 
   // Placement.
 
-  [[nodiscard]] bool place(const gpu_pool& pool, const footprint& size, block& found) const {
+  [[nodiscard, gnu::noinline]] bool place(const gpu_pool& pool, const footprint& size,
+                                          block& found) const {
     if (size.gpus > pool.count()) return false;
     if constexpr (has<role::placer>) {
       return policies.template any<role::placer>([&](const auto& policy) {

@@ -43,7 +43,6 @@ template <class Machine, class Edit>
   edit(changed);
   changed.everything = gpu_pool::full(changed.machines);
   changed.held.follow(changed.machines);
-  changed.reach = {};
   set_up(changed);
   // The host may still be reading these.
   changed.decisions.swap(machine.decisions);

@@ -44,11 +44,17 @@ class queue_walk {
       if (lending && reach_ == 0) break;
       reachable_ = machine_.queue.shapes().up_to(reach_);
       if (!lending && Machine::template has<role::lender>) {
-        reachable_ &= ~machine_.queue.shapes().unfunded();
+        reachable_ -= machine_.queue.shapes().unfunded();
       }
       if (lending) reachable_.reset(shape_table::borrowing);
       open_ = reachable_;
       contestable_ = lending ? shape_set{} : reachable_;
+      if (!lending) {
+        machine_.stalled.recall_if([this](duration span) { return pool_for(span).count(); },
+                                   [this](account_id account) {
+                                     machine_.queue.recall_holder(account, machine_.accounts);
+                                   });
+      }
       at_front_ = !lending && Machine::template has<role::blockage>;
       visit(account_id::root);
       for (const job_handle job : machine_.work.set_aside) machine_.requeue(machine_.jobs[job]);
@@ -65,6 +71,11 @@ class queue_walk {
     return bounded ? machine_.widest(held.soft()) : max_cluster_gpus;
   }
 
+  [[nodiscard]] bool matters(const auto& branch) const {
+    return at_front_ ? branch.waiting.any()
+                     : (branch.waiting.shared(open_) | branch.contested.shared(contestable_)) != 0;
+  }
+
   /// Returns true when the pass is over.
   bool visit(account_id account) {
     shape_set waiting;
@@ -72,9 +83,9 @@ class queue_walk {
     if constexpr (Machine::by_account) {
       for (const account_id child : machine_.ranks.children(account)) {
         const auto& below = machine_.queue[child];
-        const shape_set wanted =
-            at_front_ ? below.waiting : (below.waiting & open_) | (below.contested & contestable_);
-        if (wanted.any() && visit(child)) return true;
+        if (matters(below) && visit(child)) return true;
+        // Nothing reads the root's own sets, and it may have hundreds of children.
+        if (account == account_id::root) continue;
         waiting |= below.waiting;
         contested |= below.contested;
       }
@@ -84,15 +95,17 @@ class queue_walk {
     for (std::size_t at = 0; at < own.order.size();) {
       const lane& line = machine_.queue[own.order[at]];
       const std::size_t bit = line.bit;
-      bool contests = own.contested[bit];
-      const bool matters = first || open_[bit] || (contests && contestable_[bit]);
-      const step next = matters ? visit(line, first, contests) : step::next_lane;
+      const std::size_t edge = line.shape.wants == wish::reserved ? shape_table::reserving : bit;
+      bool contests = own.contested[edge];
+      const bool hopeful = first || open_[bit] || (contests && contestable_[edge]);
+      const step next = hopeful ? visit(line, first, contests) : step::next_lane;
       if (next == step::done) return true;
       if (next == step::same_place) continue;
       waiting.set(bit);
-      if (contests) contested.set(bit);
+      if (contests) contested.set(edge);
       ++at;
     }
+    if (Machine::by_account && account == account_id::root) return false;
     own.waiting = waiting;
     own.contested = contested;
     return false;
@@ -103,6 +116,7 @@ class queue_walk {
     if (line.shape.wants == wish::funding) return fund(job);
     if (!lending_ && Machine::template has<role::lender> && !job.is_funded())
       return step::next_lane;
+    if (contests && !lending_ && job.has_claim()) contests = !stall(line, job);
     bool hopeful = reachable_[line.bit] && job.size.piece() <= reach_;
     if (hopeful && !open_[line.bit]) hopeful = contests = contests && has_advantage(job);
     if (hopeful && !lending_ && bounded) hopeful = within_reach(line, job);
@@ -151,7 +165,7 @@ class queue_walk {
     return refused.covers == scope::job ? set_aside(job) : step::next_lane;
   }
 
-  step set_aside(const job_record& job) {
+  [[gnu::noinline]] step set_aside(const job_record& job) {
     machine_.dequeue(job);
     machine_.work.set_aside.push_back(job.handle);
     return step::same_place;
@@ -162,29 +176,45 @@ class queue_walk {
     return step::done;
   }
 
+  [[nodiscard]] const gpu_pool& pool_for(duration span) {
+    return machine_.reach.pool_for(machine_.held, machine_.now, span);
+  }
+
+  /// Puts a job with a reservation out of mind, if even with that it has too few GPUs within reach.
+  bool stall(const lane& line, const job_record& job) {
+    if (!bounded || job.shield() == duration::zero()) return false;
+    const int lacking = job.size.gpus - own_soft_gpus(job);
+    if (lacking <= pool_for(line.shape.span).count()) return false;
+    machine_.stalled.add(job.claim, job.account, line.shape.span, lacking);
+    return true;
+  }
+
   /// Whether claims leave the job a wide enough block. If not, every shape of its span that is as
   /// wide is ruled out with it.
   bool within_reach(const lane& line, const job_record& job) {
     if (line.bit == unlisted || job.shield() == duration::zero()) return true;
-    const gpu_pool& pool = machine_.reach.pool_for(machine_.held, machine_.now, line.shape.span);
+    const gpu_pool& pool = pool_for(line.shape.span);
     const int widest = machine_.widest(pool);
     if (job.size.piece() <= widest) return true;
     const shape_table& shapes = machine_.queue.shapes();
-    open_ &= ~(shapes.same_span(line.bit) & ~shapes.up_to(widest) & ~shapes.unfunded());
+    const shape_set too_wide =
+        shapes.same_span(line.bit) - shapes.up_to(widest) - shapes.unfunded();
+    open_ -= too_wide;
+    contestable_ -= too_wide;
     const int own = own_soft_gpus(job);
     return own > 0 && job.size.gpus <= pool.count() + own && could_fit(job, pool);
   }
 
   /// Whether the job has a block in `pool` together with the soft GPUs of its own reservation.
   bool could_fit(const job_record& job, const gpu_pool& pool) {
-    gpu_pool& wider = machine_.work.pool = pool;
+    gpu_pool& wider = machine_.work.wider = pool;
     for (const slice& part : cycle_[job.claim].gpus) {
       wider.set(part.node, wider[part.node] | (part.gpus & machine_.held.node(part.node).soft()));
     }
     return job.size.piece() <= machine_.widest(wider);
   }
 
-  [[nodiscard]] int own_soft_gpus(const job_record& job) const {
+  [[nodiscard, gnu::noinline]] int own_soft_gpus(const job_record& job) const {
     int count = 0;
     if (!job.has_claim()) return count;
     for (const slice& part : cycle_[job.claim].gpus) {

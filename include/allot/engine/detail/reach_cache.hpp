@@ -12,11 +12,12 @@ namespace allot::detail {
 /// A pool is exact, so that a scheduler behaves the same however warm this is.
 class reach_cache {
  public:
-  [[nodiscard]] const gpu_pool& pool_for(const holdings& held, instant now, duration span) {
+  [[nodiscard, gnu::noinline]] const gpu_pool& pool_for(const holdings& held, instant now,
+                                                        duration span) {
     std::size_t at = 0;
     while (at < entries_.size() && entries_[at].span != span) ++at;
     entry& found = entries_[at < entries_.size() ? at : replaced_++ % entries_.size()];
-    if (found.span != span || now > found.good_until ||
+    if (found.span != span || found.pool.nodes() != held.soft().nodes() || now > found.good_until ||
         held.changes() - found.seen > holdings::remembered) {
       rebuild(found, held, now, span);
     }
@@ -43,7 +44,8 @@ class reach_cache {
     }
   }
 
-  static void refresh(entry& next, const holdings& held, node_id node, instant now) {
+  [[gnu::noinline]] static void refresh(entry& next, const holdings& held, node_id node,
+                                        instant now) {
     gpu_mask open = held.node(node).soft();
     for (const timeline::entry& claim : held.timeline().on(node)) {
       if (claim.from < now + next.span) {

@@ -21,8 +21,8 @@ template <class Machine>
 class room_search {
  public:
   /// GPUs that another's claim needs before `needed_until` are out of bounds.
-  room_search(Machine& machine, const job_record& job, instant needed_until,
-              purpose aim = purpose::start)
+  [[gnu::noinline]] room_search(Machine& machine, const job_record& job, instant needed_until,
+                                purpose aim = purpose::start)
       : machine_{machine},
         held_{machine.held},
         work_{machine.work},
@@ -42,7 +42,7 @@ class room_search {
     if (!filtered_ && machine_.place(held_.open(), job_.size, work_.found)) return &work_.found;
     if (!filtered_ && held_.free_gpus() == held_.open().count()) return nullptr;
     fill_free();
-    return machine_.place(work_.pool, job_.size, work_.found) ? &work_.found : nullptr;
+    return machine_.place(pool(), job_.size, work_.found) ? &work_.found : nullptr;
   }
 
   /// Whether any of the run's GPUs could be in the job's block: soon, or else at any time.
@@ -57,7 +57,7 @@ class room_search {
   }
 
   /// Offers a run as a victim that can be gone by `clears`.
-  void offer(const run_record& run, instant clears) {
+  [[gnu::noinline]] void offer(const run_record& run, instant clears) {
     const bool at_once = run.state == run_state::exposed && clears <= machine_.now + run.grace;
     (at_once ? work_.at_once : work_.later).push_back({clears, run.sequence, run.handle, 0});
     offered_ += run.width;
@@ -87,20 +87,22 @@ class room_search {
   }
 
  private:
+  [[nodiscard]] const gpu_pool& pool() const { return work_.pool.gpus(); }
+
   [[nodiscard]] gpu_mask usable(node_id node) const {
     if (filtered_ && !machine_.view().allows(job_, node)) return 0;
     return held_.usable(node, needed_until_, job_.claim, unprotected_, exclusive_);
   }
 
   void fill_free() {
-    work_.pool = held_.open();
+    work_.pool.reset(held_);
     const auto refill = [this](node_id node) {
       work_.pool.set(node, held_.node(node).free() & usable(node));
       return false;
     };
     any_node(held_.claimed_free(), held_.claimed_free(), refill);
-    for (node_id node = 0; filtered_ && node < work_.pool.nodes(); ++node) {
-      if (work_.pool[node] != 0) refill(node);
+    for (node_id node = 0; filtered_ && node < pool().nodes(); ++node) {
+      if (pool()[node] != 0) refill(node);
     }
   }
 
@@ -109,30 +111,29 @@ class room_search {
     for (const run_handle run : held_.in(run_state::leaving)) add(held_.runs[run].gpus);
   }
 
-  void add(const block& gpus) {
+  [[gnu::noinline]] void add(const block& gpus) {
     for (const slice& part : gpus) {
-      work_.pool.set(part.node, work_.pool[part.node] | (part.gpus & usable(part.node)));
+      work_.pool.set(part.node, pool()[part.node] | (part.gpus & usable(part.node)));
     }
   }
 
   /// Gathers the GPUs by node first, since indexing them costs more than that.
-  void add_all(const std::vector<candidate>& runs) {
-    work_.gathered.resize(work_.pool.nodes());
+  void add_all(const buffer<candidate>& runs) {
+    work_.gathered.resize(pool().nodes());
     for (const candidate& next : runs) {
       for (const slice& part : held_.runs[next.run].gpus) work_.gathered[part.node] |= part.gpus;
     }
     for (const candidate& next : runs) {
       for (const slice& part : held_.runs[next.run].gpus) {
         const gpu_mask gpus = std::exchange(work_.gathered[part.node], 0);
-        if (gpus != 0)
-          work_.pool.set(part.node, work_.pool[part.node] | (gpus & usable(part.node)));
+        if (gpus != 0) work_.pool.set(part.node, pool()[part.node] | (gpus & usable(part.node)));
       }
     }
   }
 
   /// Leaves the last good block in place if there is none.
-  bool place() {
-    if (!machine_.place(work_.pool, job_.size, work_.found)) return false;
+  [[gnu::noinline]] bool place() {
+    if (!machine_.place(pool(), job_.size, work_.found)) return false;
     work_.room.gpus = work_.found;
     return true;
   }
@@ -163,11 +164,11 @@ class room_search {
   }
 
   template <class Worse>
-  bool add_until_placed(std::vector<candidate>& all, Worse worse) {
+  bool add_until_placed(buffer<candidate>& all, Worse worse) {
     if (all.empty()) return false;
     // One run is often enough, and then no heap is needed.
     std::iter_swap(std::max_element(all.begin(), all.end(), worse), all.end() - 1);
-    for (auto end = all.end(); end != all.begin(); --end) {
+    for (candidate* end = all.end(); end != all.begin(); --end) {
       if (end == all.end() - 1) std::make_heap(all.begin(), end, worse);
       if (end != all.end()) std::pop_heap(all.begin(), end, worse);
       add(held_.runs[(end - 1)->run].gpus);
@@ -179,7 +180,7 @@ class room_search {
     return false;
   }
 
-  void list_victims() {
+  [[gnu::noinline]] void list_victims() {
     work_.room.victims.clear();
     held_.each_holder(work_.room.gpus, [this](const run_record& run) {
       if (run.state != run_state::leaving) work_.room.victims.push_back(run.handle);
@@ -198,9 +199,9 @@ class room_search {
     for (const run_handle run : work_.room.victims) add(held_.runs[run].gpus);
     for (const candidate& next : taken_.subspan(1)) {
       const block& gpus = held_.runs[next.run].gpus;
-      if (work_.pool.count() == job_.size.gpus) break;
+      if (pool().count() == job_.size.gpus) break;
       if (!is_victim(next.run)) continue;
-      work_.pool.remove(gpus);
+      for (const slice& part : gpus) work_.pool.set(part.node, pool()[part.node] & ~part.gpus);
       if (!place()) add(gpus);
     }
     list_victims();

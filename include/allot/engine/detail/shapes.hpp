@@ -1,8 +1,8 @@
 #pragma once
 
+#include <allot/detail/buffer.hpp>
+#include <allot/engine/detail/shape_set.hpp>
 #include <allot/engine/records.hpp>
-#include <bitset>
-#include <vector>
 
 namespace allot::detail {
 
@@ -30,18 +30,18 @@ struct shape {
   friend bool operator==(const shape&, const shape&) = default;
 };
 
-using shape_set = std::bitset<256>;
-
 /// Numbers the shapes that are waiting, so that sets of them are a few words.
 class shape_table {
  public:
-  /// Numbers that no failure rules out: one for the shapes that the table has no room for, and one
-  /// for jobs that run already.
-  static constexpr std::size_t unlisted = 254;
+  /// Numbers that no failure rules out: for the shapes that the table has no room for, for jobs
+  /// that could use their own reservations, and for jobs that run already.
+  static constexpr std::size_t unlisted = 253;
+  static constexpr std::size_t reserving = 254;
   static constexpr std::size_t borrowing = 255;
 
-  shape_table() {
-    for (shape_set& narrow : up_to_) narrow.set(unlisted).set(borrowing);
+  [[gnu::cold]] shape_table() {
+    up_to_.resize(widest_listed + 1);
+    for (shape_set& narrow : up_to_) narrow.set(unlisted).set(reserving).set(borrowing);
   }
 
   /// A job with a reservation shares the number of those without.
@@ -59,7 +59,7 @@ class shape_table {
       if (entries_.size() == unlisted && entries_[bit].lanes == 0) spare = bit;
     }
     if (spare == unlisted) return unlisted;
-    if (spare == entries_.size()) entries_.emplace_back();
+    if (spare == entries_.size()) entries_.push_back({});
     entries_[spare] = {wanted, 1, {}};
     for (std::size_t bit = 0; bit < entries_.size(); ++bit) {
       const bool alike = entries_[bit].value.span == wanted.span;
@@ -97,8 +97,8 @@ class shape_table {
     return static_cast<std::size_t>(std::min(width, widest_listed));
   }
 
-  std::vector<entry> entries_;
-  std::vector<shape_set> up_to_ = std::vector<shape_set>(widest_listed + 1);
+  buffer<entry> entries_;
+  buffer<shape_set> up_to_;
   shape_set unfunded_;
 };
 

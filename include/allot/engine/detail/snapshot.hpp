@@ -49,7 +49,7 @@ void persist_record(auto& archive, claim_record& claim) {
 template <class Archive, class Handle, class Record, class Each>
 void persist_slab(Archive& archive, slab<Handle, Record>& all, std::vector<Handle> live,
                   Each each) {
-  std::vector<Handle> spare = all.spare();
+  std::vector<Handle> spare(all.spare().begin(), all.spare().end());
   archive(live, spare);
   if constexpr (Archive::loading) {
     std::vector<bool> seen(live.size() + spare.size());
@@ -147,6 +147,7 @@ template <class Archive, class Machine>
 void persist_engine(Archive& archive, Machine& machine) {
   archive(machine.now, machine.last_tick, machine.submissions, machine.starts);
   persist_names(archive, machine);
+  if (Archive::loading) machine.register_accounts(false);
   std::vector<job_handle> jobs;
   for (const job_record& job : machine.jobs) {
     if (job.handle != job_handle::none) jobs.push_back(job.handle);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <allot/core/cluster.hpp>
+#include <allot/engine/detail/scratch_pool.hpp>
 #include <allot/engine/records.hpp>
 #include <allot/parts/gpu_pool.hpp>
 #include <cmath>
@@ -68,16 +69,17 @@ struct candidate {
 template <std::size_t VictimOrderings>
 struct workspace {
   application form;
-  gpu_pool pool;
-  std::vector<gpu_mask> gathered;
+  scratch_pool pool;
+  gpu_pool wider;
+  buffer<gpu_mask> gathered;
   block found;
   allot::room room;
-  std::vector<candidate> at_once;
-  std::vector<candidate> later;
-  std::vector<std::array<sort_key, VictimOrderings>> keys;
-  std::vector<step> steps;
-  std::vector<claim_handle> claims;
-  std::vector<job_handle> set_aside;
+  buffer<candidate> at_once;
+  buffer<candidate> later;
+  buffer<std::array<sort_key, VictimOrderings>> keys;
+  buffer<step> steps;
+  buffer<claim_handle> claims;
+  buffer<job_handle> set_aside;
   bool in_transaction = false;
 };
 

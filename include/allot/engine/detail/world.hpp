@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <allot/core/decision.hpp>
 #include <allot/detail/id_map.hpp>
+#include <allot/engine/detail/block_store.hpp>
 #include <allot/engine/detail/holdings.hpp>
 #include <allot/parts/account_tree.hpp>
-#include <functional>
-#include <tuple>
 #include <vector>
 
 namespace allot::detail {
@@ -17,9 +16,11 @@ struct timer {
   std::uint64_t sequence = 0;
   run_handle run = run_handle::none;
 
-  [[nodiscard]] bool operator>(const timer& other) const {
-    return std::tie(at, sequence) > std::tie(other.at, other.sequence);
-  }
+  struct later {
+    [[nodiscard]] bool operator()(const timer& left, const timer& right) const {
+      return left.at != right.at ? left.at > right.at : left.sequence > right.sequence;
+    }
+  };
 };
 
 /// A run that a cancel or a failure has condemned, to be given notice at the next decision.
@@ -35,9 +36,9 @@ enum class service_id : std::uint32_t {};
 
 /// The facts of a scheduler that do not depend on its policies.
 struct world {
-  explicit world(cluster nodes)
+  [[gnu::cold]] explicit world(cluster nodes)
       : machines{std::move(nodes)}, everything{gpu_pool::full(machines)}, held{machines} {
-    if (machines.gpus() == 0) throw config_error{"nodes", "the cluster has no nodes"};
+    if (machines.gpus() == 0) reject("nodes", {"the cluster has no nodes"});
   }
 
   cluster machines;
@@ -49,9 +50,10 @@ struct world {
   slab<job_handle, job_record> jobs;
   id_map<job_handle> job_ids;
   id_map<run_handle> replica_ids;
-  std::vector<timer> timers;
-  std::vector<condemned> doomed;
+  buffer<timer> timers;
+  buffer<condemned> doomed;
   std::vector<decision> decisions;
+  block_store blocks;
 
   instant now{};
   /// The earliest time that a policy asked to be woken at.
@@ -75,7 +77,7 @@ struct world {
   }
 
   /// A record of the job's next run, which starts now and holds nothing yet.
-  run_record& new_run(job_record& job, const block& gpus) {
+  [[gnu::noinline]] run_record& new_run(job_record& job, const block& gpus) {
     const run_handle handle = held.runs.acquire();
     run_record& run = held.runs[handle];
     run.handle = handle;
@@ -89,9 +91,26 @@ struct world {
     run.started = now;
     run.grace = job.protection.grace;
     run.deadline = never;
-    run.gpus = gpus;
+    blocks.copy(gpus, run.gpus);
     if (!job.is_service()) job.run = handle;
     return run;
+  }
+
+  void recycle(run_record& run) {
+    run.sequence = 0;
+    blocks.recycle(run.gpus);
+    held.runs.recycle(run.handle);
+  }
+
+  void recycle(claim_handle claim) {
+    blocks.recycle(held.claims[claim].gpus);
+    held.claims.recycle(claim);
+  }
+
+  [[gnu::noinline]] void tell_host(action what, const run_record& run, instant until,
+                                   cause why = cause::none) {
+    decisions.push_back({what, run.id, {}, run.is_funded(), until, why});
+    blocks.copy(run.gpus, decisions.back().gpus);
   }
 
   /// Funds the run or not, and protects it as from `since`.
@@ -107,23 +126,23 @@ struct world {
     return run.state == run_state::safe ? run.safe_until : never;
   }
 
-  void set_timer(const run_record& run) {
+  [[gnu::noinline]] void set_timer(const run_record& run) {
     if (due(run) >= never) return;
     timers.push_back({due(run), run.sequence, run.handle});
-    std::push_heap(timers.begin(), timers.end(), std::greater<>{});
+    std::push_heap(timers.begin(), timers.end(), timer::later{});
   }
 
-  void pop_timer() {
-    std::pop_heap(timers.begin(), timers.end(), std::greater<>{});
+  [[gnu::noinline]] void pop_timer() {
+    std::pop_heap(timers.begin(), timers.end(), timer::later{});
     timers.pop_back();
   }
 
   /// The time of the next timer, once those of runs that have moved on are dropped.
-  instant next_timer() {
+  [[gnu::noinline]] instant next_timer() {
     while (!timers.empty()) {
-      const run_record& run = held.runs[timers.front().run];
-      if (run.sequence == timers.front().sequence && due(run) == timers.front().at) {
-        return timers.front().at;
+      const run_record& run = held.runs[timers[0].run];
+      if (run.sequence == timers[0].sequence && due(run) == timers[0].at) {
+        return timers[0].at;
       }
       pop_timer();
     }
@@ -138,7 +157,7 @@ struct world {
   }
 
   /// Whether `gpus` exist, are healthy, and are what a job of this size asks for.
-  [[nodiscard]] bool suits(const footprint& size, const block& gpus) const {
+  [[nodiscard, gnu::noinline]] bool suits(const footprint& size, const block& gpus) const {
     return gpus.count() == size.gpus &&
            std::all_of(gpus.begin(), gpus.end(), [&](const slice& part) {
              return part.node < machines.size() &&
@@ -164,7 +183,7 @@ struct world {
     }
   }
 
-  [[nodiscard]] bool is_free(const block& gpus) const {
+  [[nodiscard, gnu::noinline]] bool is_free(const block& gpus) const {
     return std::all_of(gpus.begin(), gpus.end(), [this](const slice& part) {
       return (part.gpus & ~held.node(part.node).free()) == 0;
     });

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <allot/policy.hpp>
-#include <range/v3/view/reverse.hpp>
 #include <tuple>
-#include <vector>
 
 namespace allot::detail {
 
@@ -142,8 +140,9 @@ class replica_picker {
                         !gpu.earmarked};
     };
     entry* best = nullptr;
-    decltype(cost(gpus_.front())) least{never, 0, 0, false};
-    for (entry& gpu : ranges::views::reverse(gpus_)) {
+    decltype(cost(gpus_[0])) least{never, 0, 0, false};
+    for (std::size_t at = gpus_.size(); at-- > 0;) {
+      entry& gpu = gpus_[at];
       if (gpu.taken || gpu.ready > std::get<0>(least) || (gpu.replica && !wanted.due)) continue;
       if (const auto next = cost(gpu); next < least) {
         least = next;
@@ -162,8 +161,8 @@ class replica_picker {
     }
   }
 
-  std::vector<entry> gpus_;
-  std::vector<entry*> added_;
+  buffer<entry> gpus_;
+  buffer<entry*> added_;
   gpu_pool pool_;
   choice chosen_;
 };

@@ -11,7 +11,7 @@ struct service_state {
   job_handle record = job_handle::none;
   demand_history seen{};
   /// Those with no notice.
-  std::vector<run_handle> replicas{};
+  buffer<run_handle> replicas{};
   /// A planner may move its replicas at will, so it needs no GPUs earmarked.
   bool fluid = false;
   /// Kept only if it has `max_swaps`.
@@ -21,9 +21,15 @@ struct service_state {
 };
 
 struct services_state {
+  /// When a further replica must launch, and its service.
+  struct launch {
+    instant at{};
+    std::size_t which = 0;
+  };
+
   std::vector<service_state> services{};
   /// Positions in `services`, the highest priority first.
-  std::vector<std::size_t> by_priority{};
+  buffer<std::size_t> by_priority{};
   /// The cluster less what services always hold.
   gpu_pool left_for_jobs{};
   /// The longest that any job so far has needed to be cleared, and its longest grace.
@@ -33,9 +39,8 @@ struct services_state {
   /// A service lacks a replica, so every decision looks for one.
   bool wanting = false;
   replica_picker picker{};
-  std::vector<claim_handle> old_claims{};
-  /// When each further replica must launch, and its service.
-  std::vector<std::pair<instant, std::size_t>> foreseen{};
+  buffer<claim_handle> old_claims{};
+  buffer<launch> foreseen{};
 
   /// Services that were added since keep their fresh state.
   void persist(auto& archive) {
@@ -60,7 +65,7 @@ class service_keeper {
   service_keeper(Cycle& cycle, std::span<const service> options, services_state& state)
       : cycle_{cycle}, options_{options}, state_{state}, now_{cycle.now()} {}
 
-  void review() {
+  [[gnu::noinline]] void review() {
     state_.wanting = false;
     review_at_ = never;
     state_.picker.reset(cycle_.cluster());
@@ -90,13 +95,13 @@ class service_keeper {
 
   [[nodiscard]] int minimum(std::size_t which) const { return fewest_replicas(options_[which]); }
 
-  [[nodiscard]] bool is_sound(const run_record& replica) const {
+  [[nodiscard, gnu::noinline]] bool is_sound(const run_record& replica) const {
     return cycle_.is_healthy(replica.gpus);
   }
 
   /// Replicas on healthy GPUs that are warm by `time`.
-  [[nodiscard]] int count(std::size_t which, instant time = never) const {
-    const std::vector<run_handle>& replicas = state_.services[which].replicas;
+  [[nodiscard, gnu::noinline]] int count(std::size_t which, instant time = never) const {
+    const buffer<run_handle>& replicas = state_.services[which].replicas;
     return static_cast<int>(std::count_if(replicas.begin(), replicas.end(), [&](run_handle run) {
       return warm_at(options_[which], cycle_[run].started) <= time && is_sound(cycle_[run]);
     }));
@@ -153,7 +158,7 @@ class service_keeper {
     const duration warmup = options_[which].warmup;
     const int keep = serving_within(which, warmup + notice());
     const int missing_warm = std::max(0, needs(which).serving(now_) - count(which, now_));
-    const std::vector<run_handle>& replicas = state_.services[which].replicas;
+    const buffer<run_handle>& replicas = state_.services[which].replicas;
     const auto rank = [&](run_handle handle) {
       const run_record& run = cycle_[handle];
       return std::tuple{is_sound(run), std::min(now_ - run.started, warmup), run.gpus.begin()->node,
@@ -186,7 +191,7 @@ class service_keeper {
     });
   }
 
-  [[nodiscard]] int claimed(std::size_t which) const {
+  [[nodiscard, gnu::noinline]] int claimed(std::size_t which) const {
     const auto claims = cycle_.claims(claim_kind::replica);
     return static_cast<int>(std::count_if(claims.begin(), claims.end(), [&](claim_handle claim) {
       return cycle_[claim].job == state_.services[which].record;
@@ -217,14 +222,15 @@ class service_keeper {
 
   /// At `max_gpus`, a replica on drained GPUs must go before its successor can come.
   bool has_room(std::size_t which) {
-    const std::vector<run_handle>& replicas = state_.services[which].replicas;
+    const buffer<run_handle>& replicas = state_.services[which].replicas;
     const service& options = options_[which];
     if (std::ssize(replicas) <
         options.max_gpus.value_or(max_cluster_gpus) / options.gpus_per_replica) {
       return true;
     }
-    const auto drained = std::find_if(replicas.begin(), replicas.end(),
-                                      [this](run_handle run) { return !is_sound(cycle_[run]); });
+    const auto* const drained =
+        std::find_if(replicas.begin(), replicas.end(),
+                     [this](run_handle run) { return !is_sound(cycle_[run]); });
     return drained != replicas.end() && may_change(which, {}, *drained) &&
            cycle_.enact(
                [&](auto& change) { return change.retire(cycle_[*drained], cause::drain); });
@@ -257,15 +263,16 @@ class service_keeper {
     state_.foreseen.clear();
     for (const std::size_t which : state_.by_priority) foresee(which);
     if (state_.foreseen.empty()) return;
-    std::sort(state_.foreseen.begin(), state_.foreseen.end());
+    sort(state_.foreseen, [](const auto& left, const auto& right) {
+      return left.at != right.at ? left.at < right.at : left.which < right.which;
+    });
     state_.picker.survey(cycle_, [](const run_record& /*run*/) { return false; });
     for (const auto& next : state_.foreseen) {
-      const job_record& service = record(next.second);
-      const auto* found =
-          state_.picker.pick(cycle_, {&service, next.first, false}, now_ + notice());
+      const job_record& service = record(next.which);
+      const auto* found = state_.picker.pick(cycle_, {&service, next.at, false}, now_ + notice());
       if (found == nullptr) continue;
       cycle_.enact([&](auto& change) {
-        const instant from = std::max(next.first, found->ready);
+        const instant from = std::max(next.at, found->ready);
         return change.reserve(service, found->gpus, from, false) != claim_handle::none;
       });
     }
@@ -285,7 +292,7 @@ class service_keeper {
     for (; time <= now_ + ahead + margin + options.warmup; time = need.next_change(time)) {
       for (const int wanted = std::min(std::max(need.possible(time), recent), most); have < wanted;
            ++have) {
-        state_.foreseen.emplace_back(std::max(now_, time - options.warmup), which);
+        state_.foreseen.push_back({std::max(now_, time - options.warmup), which});
       }
     }
     if (time != never) review_by(std::max(now_ + margin, time - ahead - options.warmup));

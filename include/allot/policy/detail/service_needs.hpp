@@ -13,11 +13,11 @@ namespace allot::detail {
   return (options.min_gpus + options.gpus_per_replica - 1) / options.gpus_per_replica;
 }
 
-inline void check_service(const service& options) {
-  const auto require = [&](bool holds, const char* key, const std::string& message) {
+[[gnu::cold]] inline void check_service(const service& options) {
+  const auto require = [&](bool holds, const char* key, std::string_view message) {
     if (holds) return;
-    throw config_error{"services." + options.name + "." + key,
-                       "the service " + quote(options.name) + " " + message};
+    reject(join({"services.", options.name, ".", key}),
+           {"the service \"", options.name, "\" ", message});
   };
   const int replica = options.gpus_per_replica;
   const int most = options.max_gpus.value_or(max_cluster_gpus);
@@ -42,9 +42,11 @@ inline void check_service(const service& options) {
   for (const demand_point& point : options.curve.points) {
     require(point.at >= last && in_range(point.at) && point.gpus >= 0, "curve",
             "needs a curve in order of time, with no negative level");
-    require(options.curve.repeat == duration::zero() || point.at < options.curve.repeat, "repeat",
-            "has demand at " + to_string(point.at) + ", which is not before its repeat of " +
-                to_string(options.curve.repeat));
+    if (options.curve.repeat > duration::zero() && point.at >= options.curve.repeat) {
+      require(false, "repeat",
+              join({"has demand at ", to_string(point.at), ", which is not before its repeat of ",
+                    to_string(options.curve.repeat)}));
+    }
     last = point.at;
   }
 }
@@ -64,7 +66,7 @@ class service_needs {
   }
 
   /// Replicas that should be serving at `time`.
-  [[nodiscard]] int serving(instant time) const {
+  [[nodiscard, gnu::noinline]] int serving(instant time) const {
     if (options_.forecast == forecast::peak) return least();
     if (options_.forecast == forecast::exact) {
       const bool same_stretch = time < options_.curve.next_change(now_);
@@ -77,14 +79,14 @@ class service_needs {
   }
 
   /// Replicas that it may need at `time`, whose GPUs must not be promised away.
-  [[nodiscard]] int possible(instant time) const {
+  [[nodiscard, gnu::noinline]] int possible(instant time) const {
     if (options_.forecast != forecast::history) return serving(time);
     const bool soon = time < now_ + options_.warmup + demand_history::bin;
     return std::max(padded(seen_.likely_peak(time)), soon ? serving(time) : 0);
   }
 
   /// The next time after `time` at which either may change.
-  [[nodiscard]] instant next_change(instant time) const {
+  [[nodiscard, gnu::noinline]] instant next_change(instant time) const {
     if (options_.forecast == forecast::exact) return options_.curve.next_change(time);
     if (options_.forecast == forecast::peak) return never;
     return time - time % demand_history::bin + demand_history::bin;
@@ -100,7 +102,7 @@ class service_needs {
   }
 
  private:
-  [[nodiscard]] int replicas_for(int gpus) const {
+  [[nodiscard, gnu::noinline]] int replicas_for(int gpus) const {
     const int replica = options_.gpus_per_replica;
     const int wanted = std::clamp(gpus, options_.min_gpus, max_cluster_gpus);
     return std::min((wanted + replica - 1) / replica,
