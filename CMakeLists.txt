@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
 project(allot VERSION 0.1.0 DESCRIPTION "GPU scheduling policies that compose" LANGUAGES CXX)
 
-option(ALLOT_BUILD_PROGRAM "Build the allot program" ${PROJECT_IS_TOP_LEVEL})
+option(ALLOT_BUILD_PROGRAM "Build the allot program and allot::runtime" ${PROJECT_IS_TOP_LEVEL})
 option(ALLOT_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(ALLOT_INSTALL "Make install rules and packages" ${PROJECT_IS_TOP_LEVEL})
 option(ALLOT_WARNINGS_AS_ERRORS "Treat warnings in allot's own code as errors" OFF)
 option(ALLOT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
@@ -25,4 +26,8 @@ if(ALLOT_BUILD_TESTS)
   add_subdirectory(examples)
   add_subdirectory(benchmarks)
   add_subdirectory(tests)
+endif()
+
+if(ALLOT_INSTALL)
+  include(cmake/install.cmake)
 endif()

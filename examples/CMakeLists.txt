@@ -1,30 +1,29 @@
-# Each C++ block of the README and the manual is a whole program. This builds them, and runs them as
-# tests, so that the documentation cannot drift from the library.
-file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+find_package(benchmark REQUIRED)
 
-foreach(page IN LISTS pages)
-  cmake_path(GET page STEM stem)
-  string(TOLOWER ${stem} stem)
-  file(READ ${page} text)
-  set(number 0)
-  while(text MATCHES "```cpp\n([^`]*)```(.*)")
-    set(code "${CMAKE_MATCH_1}")
-    set(text "${CMAKE_MATCH_2}")
-    math(EXPR number "${number} + 1")
-    set(example example_${stem}_${number})
-    file(CONFIGURE OUTPUT ${example}.cpp CONTENT "@code@" @ONLY)
-    add_executable(${example} ${CMAKE_CURRENT_BINARY_DIR}/${example}.cpp)
-    target_link_libraries(${example} PRIVATE allot::allot allot_strict)
-    target_compile_options(${example} PRIVATE -O0)
+# Examples are run for what they show and not for speed, so they are built unoptimised.
+function(allot_example name source)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE allot::allot allot_strict ${ARGN})
+  target_compile_options(${name} PRIVATE -O0)
+endfunction()
 
-    # A text block straight after the code is what it must print.
-    set(expected "")
-    if(text MATCHES "^\n\n```text\n([^`]*)```")
-      set(expected "${CMAKE_MATCH_1}")
-    endif()
-    file(CONFIGURE OUTPUT ${example}.txt CONTENT "@expected@" @ONLY)
-    add_test(NAME ${example}
-      COMMAND sh -c "\"$0\" > ${example}.out && diff ${example}.txt ${example}.out" $<TARGET_FILE:${example}>)
-  endwhile()
-endforeach()
+function(test_output program expected)
+  add_test(NAME ${program}
+    COMMAND sh -c "\"$0\" > ${program}.out && diff \"$1\" ${program}.out" $<TARGET_FILE:${program}> ${expected})
+endfunction()
+
+allot_example(example_embed embed/main.cpp)
+test_output(example_embed ${CMAKE_CURRENT_SOURCE_DIR}/embed/output.txt)
+
+allot_example(example_policies policies/try_them.cpp)
+add_test(NAME example_policies COMMAND example_policies)
+
+allot_example(example_benchmark policies/time_one.cpp benchmark::benchmark_main)
+add_test(NAME example_benchmark COMMAND example_benchmark)
+
+allot_example(example_deadlines deadlines/main.cpp allot::runtime)
+add_test(NAME example_deadlines
+  COMMAND sh -c "\"$0\" simulate \"$1\" --schedule runs.csv && diff \"$1/runs.csv\" runs.csv"
+    $<TARGET_FILE:example_deadlines> ${CMAKE_CURRENT_SOURCE_DIR}/deadlines)
+
+include(snippets.cmake)

@@ -5,8 +5,15 @@ find_package(tomlplusplus 3.3 REQUIRED)
 find_package(Threads REQUIRED)
 
 add_library(allot_runtime STATIC)
-target_include_directories(allot_runtime PUBLIC . include)
-target_link_libraries(allot_runtime PUBLIC allot::allot fmt::fmt)
+add_library(allot::runtime ALIAS allot_runtime)
+set_target_properties(allot_runtime PROPERTIES EXPORT_NAME runtime)
+target_include_directories(allot_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(allot_runtime PUBLIC allot::allot PRIVATE fmt::fmt)
+
+# For tests and benchmarks, which reach behind the public headers.
+add_library(allot_internals INTERFACE)
+target_include_directories(allot_internals INTERFACE .)
+target_link_libraries(allot_internals INTERFACE allot_runtime fmt::fmt)
 
 # Compiles the current folder into the runtime. The arguments are the libraries that only it needs.
 function(allot_module)

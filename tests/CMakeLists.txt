@@ -6,7 +6,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(allot_test_support STATIC ${support_sources})
 target_include_directories(allot_test_support PUBLIC .)
 target_link_libraries(allot_test_support PUBLIC
-  allot_runtime allot_strict Catch2::Catch2 nlohmann_json::nlohmann_json)
+  allot_internals allot_strict Catch2::Catch2 nlohmann_json::nlohmann_json)
 # The tests spend their time in the schedulers, which are compiled elsewhere.
 target_compile_options(allot_test_support PUBLIC -O0)
 set_source_files_properties(support/paths.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -49,3 +49,8 @@ endfunction()
 must_not_compile(MISSPELT_HOOK "role::ordering goes with")
 must_not_compile(UNSTATED_ROLE "role::upkeep goes with")
 must_not_compile(NO_ROLES "a policy states its roles")
+must_not_compile(WRONG_SIGNATURE "role::gate goes with `std::optional<refusal> refuse")
+must_not_compile(MISSING_DEPENDENCY "a policy needs another that has no defaults")
+must_not_compile(UNSTATED_DEPENDENCY "this policy is not in the scheduler")
+must_not_compile(TWO_PLANNERS "a scheduler has at most one planner")
+must_not_compile(UNSAVED_STATE "for a snapshot, a policy with a state says")

@@ -1,4 +1,4 @@
-#include "cli/program.hpp"
+#include <allot/runtime/detail/program.hpp>
 
 #include "cli/parser.hpp"
 #include "control/commands.hpp"

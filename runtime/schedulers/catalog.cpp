@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <array>
+#include <allot/runtime/detail/own_scheduler.hpp>
 
 #include "formats/input_error.hpp"
 #include "formats/text.hpp"
@@ -10,31 +10,42 @@
 namespace allot::runtime {
 namespace {
 
-struct ready_made {
-  std::string_view name;
-  std::unique_ptr<any_scheduler> (*open)(const config&, const node_rule&);
+struct listing {
+  std::string name;
+  scheduler_opener open;
+  bool is_own = false;
 };
 
-constexpr std::array<ready_made, 5> catalog{{{"fair-share", open_fair_share},
-                                             {"horizon", open_horizon},
-                                             {"fifo", open_fifo},
-                                             {"backfill", open_backfill},
-                                             {"priority", open_priority}}};
+/// The default comes first.
+std::vector<listing>& catalog() {
+  static std::vector<listing> all{{"fair-share", open_fair_share},
+                                  {"horizon", open_horizon},
+                                  {"fifo", open_fifo},
+                                  {"backfill", open_backfill},
+                                  {"priority", open_priority}};
+  return all;
+}
 
 }  // namespace
 
+void set_own_scheduler(std::string_view name, scheduler_opener open) {
+  std::erase_if(catalog(), [name](const listing& next) { return next.name == name; });
+  catalog().insert(catalog().begin(), {std::string{name}, std::move(open), true});
+}
+
+bool has_own_scheduler() { return catalog().front().is_own; }
+
+std::string_view default_policy() { return catalog().front().name; }
+
 std::vector<std::string_view> policy_names() {
   std::vector<std::string_view> names;
-  names.reserve(catalog.size());
-  for (const ready_made& next : catalog) names.push_back(next.name);
+  for (const listing& next : catalog()) names.emplace_back(next.name);
   return names;
 }
 
-bool has_own_scheduler() { return false; }
-
 std::unique_ptr<any_scheduler> open_scheduler(std::string_view policy, const config& setup,
                                               const node_rule& rule) {
-  for (const ready_made& next : catalog) {
+  for (const listing& next : catalog()) {
     if (next.name == policy) return next.open(setup, rule);
   }
   throw input_error{fmt::format("there is no policy {}, only {}{}", in_quotes(policy),

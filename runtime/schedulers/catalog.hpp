@@ -1,6 +1,6 @@
 #pragma once
 
-#include "schedulers/any_scheduler.hpp"
+#include <allot/runtime/detail/any_scheduler.hpp>
 
 namespace allot::runtime {
 

@@ -1,7 +1,7 @@
 #include <allot/presets/fair_share.hpp>
+#include <allot/runtime/detail/scheduler_of.hpp>
 
 #include "schedulers/catalog.hpp"
-#include "schedulers/scheduler_of.hpp"
 
 namespace allot::runtime {
 

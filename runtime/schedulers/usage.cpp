@@ -1,4 +1,4 @@
-#include "schedulers/usage.hpp"
+#include <allot/runtime/detail/usage.hpp>
 
 namespace allot::runtime {
 

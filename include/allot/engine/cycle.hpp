@@ -6,6 +6,11 @@
 
 namespace allot {
 
+namespace detail {
+template <class Machine>
+class queue_walk;
+}  // namespace detail
+
 /// A view that can also search for room and propose changes. Hooks that act are given one.
 /// A block or a room that a search returns is good until the next search.
 template <class Machine>
@@ -122,7 +127,10 @@ class cycle : public view<Machine> {
     }
   }
 
-  // The steps of the default planner, for other planners to reuse.
+  // The default planner and its steps, for other planners to reuse.
+
+  /// All that the default planner does. Call it only from `plan`.
+  void walk_queue() { detail::queue_walk<Machine>{machine_}.run(); }
 
   /// Starts the job on free GPUs, if it fits.
   [[gnu::noinline]] bool try_start(const job_record& job) {

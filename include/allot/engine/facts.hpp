@@ -45,6 +45,10 @@ class facts {
 
   [[nodiscard]] int healthy_gpus() const { return held().healthy_gpus(); }
   [[nodiscard]] int free_gpus() const { return held().free_gpus(); }
+  [[nodiscard]] int held_gpus() const {
+    return gpus_in(run_state::safe) + gpus_in(run_state::exposed) + gpus_in(run_state::leaving) +
+           gpus_in(run_state::late);
+  }
   [[nodiscard]] int gpus_in(run_state state) const { return held().gpus_in(state); }
   /// Held by exposed runs that are not funded.
   [[nodiscard]] int unfunded_gpus() const { return held().unfunded_gpus(); }

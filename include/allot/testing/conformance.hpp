@@ -1,7 +1,6 @@
 #pragma once
 
 #include <allot/testing/detail/unruly_host.hpp>
-#include <allot/testing/naive_planner.hpp>
 #include <functional>
 
 namespace allot::testing {
@@ -31,12 +30,8 @@ status check_conformance(Recipe recipe, const conformance_options<Data>& how = {
     }
     instant now{};
     try {
-      auto fast = make_scheduler<Data>(given.machines, recipe(given.options));
-      // A planner of the composition's own has no caches to turn off.
-      using uncached = std::conditional_t<decltype(fast.view())::template has_role<role::planner>,
-                                          bundle<>, naive_planner>;
-      detail::twins twins{std::move(fast),
-                          make_scheduler<Data>(given.machines, recipe(given.options), uncached())};
+      detail::twins twins{detail::make_twin<Data>(given.machines, recipe(given.options), false),
+                          detail::make_twin<Data>(given.machines, recipe(given.options), true)};
       detail::unruly_host<decltype(twins), Data, Snapshots> host{twins, given.load, seed};
       for (; now <= 40h; now += 1min) host.play(now);
       host.check_ledger();

@@ -9,7 +9,8 @@ namespace allot::detail {
 class block_store {
  public:
   [[gnu::noinline]] void copy(const block& from, block& to) {
-    if (from.nodes() > block::inline_nodes && !spare_.empty()) {
+    if (from.nodes() > block::inline_nodes) {
+      if (spare_.empty()) restock(from);
       to = std::move(spare_.back());
       spare_.pop_back();
     }
@@ -24,7 +25,15 @@ class block_store {
  private:
   [[gnu::noinline]] void keep(block& done) { spare_.push_back(std::move(done)); }
 
+  /// Doubles the stock, so that new peaks soon stop allocating.
+  [[gnu::cold]] void restock(const block& sample) {
+    spare_.reserve(made_ * 2 + 1);
+    while (spare_.size() <= made_) spare_.push_back(block{sample});
+    made_ += spare_.size();
+  }
+
   std::vector<block> spare_;
+  std::size_t made_ = 0;
 };
 
 }  // namespace allot::detail

@@ -50,7 +50,7 @@ void decide(Machine& machine, instant time) {
   if constexpr (Machine::template has<role::planner>) {
     machine.policies.template each<role::planner>([&](const auto& policy) { policy.plan(now); });
   } else {
-    queue_walk{machine}.run();
+    now.walk_queue();
   }
   // A policy may have handed over GPUs that were free already.
   complete_hand_overs(machine);

@@ -8,6 +8,12 @@
 /// An explanation in words.
 namespace allot::detail {
 
+/// On a live clock, milliseconds are noise.
+[[nodiscard]] inline std::string roughly(duration length) {
+  return to_string(
+      length < std::chrono::seconds{1} ? length : std::chrono::round<std::chrono::seconds>(length));
+}
+
 [[nodiscard]] inline std::string notice_text(cause why) {
   switch (why) {
     case cause::fair_share: return "a better-ranked account needed its GPUs";
@@ -35,7 +41,7 @@ namespace allot::detail {
             number(refused.limit);
   }
   if (refused.retry_at != never)
-    text += "; it is asked again in " + to_string(refused.retry_at - now);
+    text += "; it is asked again in " + roughly(refused.retry_at - now);
   return text;
 }
 
@@ -74,7 +80,7 @@ namespace allot::detail {
       } else if (*answer.protected_until == never) {
         text = "It runs to its end.";
       } else {
-        text = "It runs, protected for " + to_string(*answer.protected_until - now) + " more.";
+        text = "It runs, protected for " + roughly(*answer.protected_until - now) + " more.";
       }
       break;
     case job_state::waiting:
@@ -83,7 +89,7 @@ namespace allot::detail {
       break;
   }
   if (answer.interrupted) {
-    text += " It was interrupted " + to_string(now - answer.interrupted->at) +
+    text += " It was interrupted " + roughly(now - answer.interrupted->at) +
             " ago: " + notice_text(answer.interrupted->why) + ".";
   }
   return text;

@@ -2,6 +2,7 @@
 
 #include <allot/core/gpu_list.hpp>
 #include <allot/engine/scheduler.hpp>
+#include <allot/testing/naive_planner.hpp>
 
 namespace allot::testing::detail {
 
@@ -25,12 +26,36 @@ inline void require(bool holds, const char* otherwise) {
   return text.empty() ? "nothing" : text;
 }
 
+/// Either planner in one type, so that a composition is compiled once.
+struct either_planner {
+  using roles = allot::roles<role::planner>;
+
+  bool naive = false;
+
+  void plan(auto& cycle) const { naive ? naive_planner::plan(cycle) : cycle.walk_queue(); }
+};
+
+template <class... Policies>
+constexpr bool has_planner(allot::detail::type_list<Policies...> /*all*/) {
+  return (allot::detail::plays<Policies, role::planner> || ...);
+}
+
+/// A planner of the composition's own has no caches to turn off.
+template <class Data, class Policies>
+auto make_twin(const cluster& machines, const Policies& policies, bool naive) {
+  if constexpr (has_planner(allot::detail::with_needs(allot::detail::flattened<Policies>{}))) {
+    return make_scheduler<Data>(machines, policies);
+  } else {
+    return make_scheduler<Data>(machines, policies, either_planner{naive});
+  }
+}
+
 /// Three schedulers that hear the same events and must answer alike: one as users run it, one
 /// without the queue's caches, and one that keeps being saved and loaded.
-template <class Fast, class Naive>
+template <class Scheduler>
 class twins {
  public:
-  twins(Fast fast, Naive naive)
+  twins(Scheduler fast, Scheduler naive)
       : fast_{std::move(fast)}, restored_{fast_}, naive_{std::move(naive)} {}
 
   /// Returns whether they accepted it.
@@ -59,7 +84,7 @@ class twins {
     require(restored_.snapshot() == saved, "a snapshot changed on being loaded and taken again");
   }
 
-  [[nodiscard]] const Fast& fast() const { return fast_; }
+  [[nodiscard]] const Scheduler& fast() const { return fast_; }
 
  private:
   void compare(std::span<const decision> made, std::span<const decision> other, const char* whose,
@@ -70,9 +95,9 @@ class twins {
         {"it decided: ", describe(machines, made), whose, describe(machines, other), advice})};
   }
 
-  Fast fast_;
-  Fast restored_;
-  Naive naive_;
+  Scheduler fast_;
+  Scheduler restored_;
+  Scheduler naive_;
 };
 
 }  // namespace allot::testing::detail

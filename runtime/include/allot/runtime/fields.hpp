@@ -29,6 +29,8 @@ struct fields {
     if (error != std::errc{} || end != given.data() + given.size()) return std::nullopt;
     return value;
   }
+
+  void persist(auto& archive) { archive(values); }
 };
 
 }  // namespace allot::runtime

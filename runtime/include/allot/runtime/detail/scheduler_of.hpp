@@ -1,9 +1,8 @@
 #pragma once
 
 #include <allot/engine/scheduler.hpp>
-
-#include "schedulers/any_scheduler.hpp"
-#include "schedulers/usage.hpp"
+#include <allot/runtime/detail/any_scheduler.hpp>
+#include <allot/runtime/detail/usage.hpp>
 
 namespace allot::runtime {
 

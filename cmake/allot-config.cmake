@@ -1,0 +1,21 @@
+# find_package(allot) gives allot::allot. With COMPONENTS runtime, it also gives allot::runtime.
+
+include(CMakeFindDependencyMacro)
+find_dependency(range-v3)
+find_dependency(Boost 1.74 CONFIG)
+include(${CMAKE_CURRENT_LIST_DIR}/allot-targets.cmake)
+
+foreach(component IN LISTS allot_FIND_COMPONENTS)
+  set(allot_${component}_FOUND FALSE)
+  if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/allot-${component}-targets.cmake)
+    find_dependency(fmt)
+    find_dependency(tomlplusplus)
+    find_dependency(Threads)
+    include(${CMAKE_CURRENT_LIST_DIR}/allot-${component}-targets.cmake)
+    set(allot_${component}_FOUND TRUE)
+  elseif(allot_FIND_REQUIRED_${component})
+    set(allot_FOUND FALSE)
+    set(allot_NOT_FOUND_MESSAGE "This installation of allot has no component '${component}'. "
+      "The only one is 'runtime', which needs ALLOT_BUILD_PROGRAM=ON.")
+  endif()
+endforeach()

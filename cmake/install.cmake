@@ -1,0 +1,33 @@
+# What `cmake --install` copies, and what CPack packs.
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/allot)
+
+install(DIRECTORY include/allot TYPE INCLUDE)
+install(TARGETS allot EXPORT allot-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(EXPORT allot-targets NAMESPACE allot:: DESTINATION ${package_dir})
+write_basic_package_version_file(allot-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/allot-config.cmake ${PROJECT_BINARY_DIR}/allot-config-version.cmake
+  DESTINATION ${package_dir})
+install(FILES LICENSE README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+if(TARGET allot_program)
+  install(DIRECTORY runtime/include/allot TYPE INCLUDE)
+  install(TARGETS allot_runtime EXPORT allot-runtime-targets)
+  install(EXPORT allot-runtime-targets NAMESPACE allot:: DESTINATION ${package_dir})
+  install(TARGETS allot_program)
+  install(DIRECTORY examples packaging TYPE DOC USE_SOURCE_PERMISSIONS)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB TGZ)
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_PACKAGE_CONTACT "The allot authors")
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "librange-v3-dev, libboost-dev, libhwloc-plugins")
+  include(CPack)
+endif()

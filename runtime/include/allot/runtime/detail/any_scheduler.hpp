@@ -1,0 +1,105 @@
+#pragma once
+
+#include <allot/core/decision.hpp>
+#include <allot/core/explanation.hpp>
+#include <allot/core/past.hpp>
+#include <allot/engine/facts.hpp>
+#include <allot/runtime/detail/config.hpp>
+#include <allot/runtime/fields.hpp>
+#include <functional>
+#include <memory>
+
+namespace allot::runtime {
+
+/// Limits on placement that only the host knows, such as CPUs and memory. Each job that `narrows`
+/// names is tried on its own, so name few. Both may be empty.
+struct node_rule {
+  std::function<bool(const job_record&)> narrows{};
+  /// The facts include the starts of the decision under way.
+  std::function<bool(const facts&, const job_record&, node_id)> allows{};
+};
+
+/// One account of the budget tree. Each figure includes the accounts below it.
+struct account_usage {
+  std::string account{};
+  /// 0 for a top-level account.
+  int depth = 0;
+  /// Of the whole cluster, from 0 to 1. These four are empty under a policy with no budgets.
+  std::optional<double> share{};
+  std::optional<double> used_gpu_hours{};
+  std::optional<double> promised_gpu_hours{};
+  /// Among its siblings; 1 goes first.
+  std::optional<int> rank{};
+  std::optional<double> cap_gpu_hours{};
+  int running_gpus = 0;
+  int waiting_gpus = 0;
+  int waiting_jobs = 0;
+};
+
+/// A scheduler, whichever its policies. The simulator, the node runtime and the Slurm bridge all
+/// drive this, so each composition is compiled once. `allot::scheduler` describes the methods.
+class any_scheduler {
+ public:
+  any_scheduler() = default;
+  any_scheduler(any_scheduler&&) = delete;
+  any_scheduler& operator=(const any_scheduler&) = delete;
+  any_scheduler& operator=(any_scheduler&&) = delete;
+  virtual ~any_scheduler() = default;
+
+  virtual status submit(instant now, const job<fields>& request) = 0;
+  virtual status cancel(instant now, job_id id) = 0;
+  virtual status released(instant now, run_id run, outcome result) = 0;
+  virtual status set_idle(instant now, run_id run, bool idle) = 0;
+  virtual status drain(instant now, node_id node, gpu_mask gpus) = 0;
+  virtual status fail(instant now, node_id node, gpu_mask gpus) = 0;
+  virtual status restore(instant now, node_id node, gpu_mask gpus) = 0;
+  virtual status demand(instant now, std::string_view service, int gpus) = 0;
+
+  /// Takes on a job with its age, its attempts and the run that it may have. A funded run is
+  /// charged from `funded`, so seed only the runs that have ended. Admission is not asked about a
+  /// job that runs. For a job that already waits here, this only adds the run.
+  virtual status adopt(instant now, const job<fields>& request, const job_past& past) = 0;
+  /// The same for a service's replica, as its `start` decision named it.
+  virtual status adopt_replica(instant now, run_id replica, const found_run& run) = 0;
+  /// Corrects where runs are, all at once, so that two can trade places.
+  virtual status relocate(instant now, std::span<const placement> runs) = 0;
+  /// Adds to the ledger. Time outside the window is passed over.
+  virtual status seed_usage(instant now, const past_use& use) = 0;
+  /// The new node's id is the number of nodes before it.
+  virtual status add_node(instant now, const node& added) = 0;
+  /// For a node with no runs. Its id is not used again.
+  virtual status remove_node(instant now, node_id node) = 0;
+  /// Makes the next decision look again, as when the `node_rule` would answer differently.
+  virtual status reconsider(instant now) = 0;
+  /// Takes all of `setup` but its policy and its nodes. Throws `config_error`, and then changes
+  /// nothing. Services can be added at the end and changed, but not removed or reordered.
+  virtual void reconfigure(instant now, const config& setup) = 0;
+
+  [[nodiscard]] virtual std::span<const decision> decide(instant now) = 0;
+  [[nodiscard]] virtual instant next_wakeup() const = 0;
+
+  /// Runs a copy forward, so it costs far more than a decision.
+  [[nodiscard]] virtual std::optional<explanation> explain(job_id id) const = 0;
+  /// The waiting jobs in the order of their turns, each with its cause. With `estimates`, one
+  /// forward run gives all their expected starts.
+  [[nodiscard]] virtual std::vector<waiting_job> waiting(bool estimates) const = 0;
+  /// Each parent comes before its children.
+  [[nodiscard]] virtual std::vector<account_usage> usage() const = 0;
+  [[nodiscard]] virtual facts view() const = 0;
+  [[nodiscard]] virtual std::unique_ptr<any_scheduler> copy() const = 0;
+
+ protected:
+  any_scheduler(const any_scheduler&) = default;
+};
+
+[[nodiscard]] std::vector<std::string_view> policy_names();
+
+/// Whether a program built on the runtime has added a scheduler, whose policies may read `fields`.
+[[nodiscard]] bool has_own_scheduler();
+
+/// Throws `input_error` for an unknown policy, and `config_error` for options that cannot work.
+[[nodiscard]] std::unique_ptr<any_scheduler> open_scheduler(std::string_view policy,
+                                                            const config& setup,
+                                                            const node_rule& rule = {});
+
+}  // namespace allot::runtime

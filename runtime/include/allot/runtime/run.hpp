@@ -1,0 +1,22 @@
+#pragma once
+
+#include <allot/runtime/detail/own_scheduler.hpp>
+#include <allot/runtime/detail/program.hpp>
+#include <allot/runtime/detail/scheduler_of.hpp>
+
+namespace allot::runtime {
+
+/// All of `main` for a program with every command of `allot`, and one more `policy`, called `name`,
+/// as its default. Returns the exit code.
+///
+/// `recipe` takes the `presets::options` of the scenario or the config, and returns a policy or a
+/// bundle. Its jobs' data is `fields`.
+template <class Recipe>
+[[nodiscard]] int run(int count, char** arguments, std::string_view name, Recipe recipe) {
+  set_own_scheduler(name, [recipe](const config& setup, const node_rule& rule) {
+    return open_with([recipe](const config& given) { return recipe(given.options); }, setup, rule);
+  });
+  return run_program(count, arguments);
+}
+
+}  // namespace allot::runtime
