@@ -22,7 +22,7 @@ using namespace std::chrono_literals;
 sim::workload<order> week(double demand) {
   sim::workload<order> load =
       sim::synthetic_lab<order>(
-          {.gpus = 64, .teams = 2, .researchers_per_team = 2, .length = 7 * 24h, .demand = demand})
+          {.gpus = 64, .teams = 2, .researchers_per_team = 2, .demand = demand, .length = 7 * 24h})
           .load;
   load.services.clear();
   for (sim::task<order>& job : load.jobs) {

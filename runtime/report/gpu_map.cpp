@@ -1,6 +1,7 @@
 #include "report/gpu_map.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <allot/detail/bits.hpp>
 
 #include "report/packed.hpp"
