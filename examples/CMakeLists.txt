@@ -27,3 +27,4 @@ add_test(NAME example_deadlines
     $<TARGET_FILE:example_deadlines> ${CMAKE_CURRENT_SOURCE_DIR}/deadlines)
 
 include(snippets.cmake)
+add_subdirectory(workloads)
