@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """An HTTP service that allot can scale: a stand-in for a model server. See service.toml.
 
-It answers /health once it listens, and every other path with the GPUs that it was given. On SIGTERM
-it takes no new requests, finishes the open ones and exits.
+It answers every GET with the GPUs that it was given. On SIGTERM it takes no new requests, finishes
+the open ones and exits.
 """
 
 import argparse
@@ -18,8 +18,7 @@ class Replica(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         gpus = os.environ.get("ALLOT_GPU_UUIDS", "").split(",")
-        answer = {"ok": True} if self.path == "/health" else {"pid": os.getpid(), "gpus": gpus}
-        body = json.dumps(answer).encode() + b"\n"
+        body = json.dumps({"pid": os.getpid(), "gpus": gpus}).encode() + b"\n"
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))

@@ -84,7 +84,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, lambda *_: notice.set())
 
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS repeats only with this.
-    torch.use_deterministic_algorithms(True)
+    torch.set_deterministic_debug_mode("error")
     torch.set_num_threads(1)  # Sums depend on the thread count, and attempts may get other CPUs.
     training = Training(torch.device("cuda" if torch.cuda.is_available() else "cpu"))
     if given.checkpoint.exists():

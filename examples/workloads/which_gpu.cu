@@ -63,7 +63,8 @@ void run_kernel(int index) {
 
 int main(int count, char** arguments) {
   const bool kernels = count == 1;
-  if (!kernels && arguments[1] != std::string{"--no-kernel"}) fail("usage: which_gpu [--no-kernel]");
+  if (!kernels && arguments[1] != std::string{"--no-kernel"})
+    fail("usage: which_gpu [--no-kernel]");
   const char* assigned = std::getenv("ALLOT_GPU_UUIDS");
   if (assigned == nullptr) fail("ALLOT_GPU_UUIDS is not set; start this with `allot run`");
 

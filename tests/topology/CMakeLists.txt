@@ -1,4 +1,10 @@
-allot_tests(${CMAKE_CURRENT_SOURCE_DIR})
+allot_tests(${CMAKE_CURRENT_SOURCE_DIR} TEST_SPEC "~[pytorch]"
+  PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped:")
+catch_discover_tests(allot_topology_tests TEST_SPEC "[pytorch]"
+  PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped:" LABELS pytorch)
+if(TARGET example_which_gpu)
+  add_dependencies(allot_topology_tests example_which_gpu)
+endif()
 
 # Python loads these too, and it could not load a sanitizer's runtime after them.
 function(driver_double source name)

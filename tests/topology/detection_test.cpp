@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "support/daemon.hpp"
 #include "topo_command.hpp"
 
 namespace allot::test {
@@ -171,12 +172,12 @@ TEST_CASE("without CUDA there is no GPU, and topo says why and what else to do")
 TEST_CASE("hwloc's plug-ins that would start a driver are never loaded") {
   gpu_doubles machine{h100_node()};
   machine.set("HWLOC_XMLFILE", std::nullopt);
-  machine.set("LD_DEBUG", "files");
-  const topo_result topo;
-  CHECK(topo.gpus.size() == 8);
-  CHECK(topo.messages.find("libhwloc") != std::string::npos);
-  CHECK(topo.messages.find("hwloc_opencl") == std::string::npos);
-  CHECK(topo.messages.find("hwloc_gl") == std::string::npos);
+  const reply topo =
+      child_process{{.command = {"env", "LD_DEBUG=files", program(), "topo"}}}.finish();
+  CHECK(mentions(topo.out, "H100"));
+  CHECK(topo.err.find("libhwloc") != std::string::npos);
+  CHECK(topo.err.find("hwloc_opencl") == std::string::npos);
+  CHECK(topo.err.find("hwloc_gl") == std::string::npos);
 }
 
 }  // namespace allot::test
