@@ -84,7 +84,21 @@ json series_json(const std::vector<double>& means) {
   return made;
 }
 
-json column_data(const column_result& column, page_names& accounts) {
+/// For where there is little room: only the values of a sweep, and the policy if there are several.
+std::string column_label(const column_result& column, const comparison& done) {
+  const auto has_other_policy = [&](const column_result& other) {
+    return !other.is_observed() && other.policy != column.policy;
+  };
+  std::string label;
+  if (column.settings.empty() ||
+      std::any_of(done.columns.begin(), done.columns.end(), has_other_policy)) {
+    label = column.policy;
+  }
+  for (const setting& next : column.settings) label += (label.empty() ? "" : ", ") + next.value;
+  return printable(label);
+}
+
+json column_data(const column_result& column, const comparison& done, page_names& accounts) {
   const charts& drawn = column.drawn;
   json waits = json::array();
   for (const size_class& size : drawn.waits) {
@@ -102,6 +116,7 @@ json column_data(const column_result& column, page_names& accounts) {
                      json_number(use.service_gpu_hours), json_number(use.wait_p90_s)}));
   }
   return {{"name", printable(short_name(column))},
+          {"label", column_label(column, done)},
           {"observed", column.is_observed()},
           {"gpus", column.gpus},
           {"peak", column.observed_peak},
@@ -124,17 +139,20 @@ json page_data(const page_heading& heading, const workload& load, const comparis
   json made{{"title", printable(heading.title)},
             {"about", printable(heading.about)},
             {"differences", printable_list(differences(done))},
+            {"counterpart", counterpart(done)},
             {"caveats", printable_list(caveats(done))},
             {"figures", figure_rows(done)},
             {"jobs", job_table(load, done, accounts)},
+            {"swept", json::array()},
             {"services", json::array()}};
+  for (const setting& next : done.columns[0].settings) made["swept"].push_back(printable(next.key));
   for (const sim::traffic& next : load.services)
     made["services"].push_back(printable(next.service));
   for (int why = 0; why <= static_cast<int>(cause::cancelled); ++why) {
     made["causes"].push_back(detail::notice_text(static_cast<cause>(why)));
   }
   for (const column_result& column : done.columns) {
-    made["columns"].push_back(column_data(column, accounts));
+    made["columns"].push_back(column_data(column, done, accounts));
   }
   made["accounts"] = printable_list(accounts.names());
   return made;

@@ -149,7 +149,9 @@ std::string compare(const replay_options& options) {
     return read_scenario(options.scenario, options.jobs, settings);
   };
   const comparison done = run_and_report(plan, given, options);
-  return options.json ? comparison_json(done) : tables(done, plan.settings.fixed);
+  if (!options.json) return tables(done, plan.settings.fixed);
+  for (const std::string& note : done.notes) tell(note);
+  return comparison_json(done);
 }
 
 std::string demo(const replay_options& options) {

@@ -84,8 +84,9 @@ column_result observed_column(const scenario& given, std::size_t boxes,
   const sim::schedule done = observed_schedule(given);
   column_result made = judged("observed", given, done, boxes);
   std::string note =
-      "The column \"observed\" is what really happened, by the job list's observed_start. A job "
-      "list does not show preemptions, lost work or which GPUs a job had.";
+      "The column \"observed\" is what really happened. Real waits can have causes that no replay "
+      "has, such as partitions, memory and limits per user, so compare the policies with each "
+      "other too. A job list does not show preemptions, lost work or which GPUs a job had.";
   made.knows = knowledge::times;
   made.observed_peak = peak_gpus(given.load, done);
   if (made.observed_peak > made.gpus) {

@@ -23,6 +23,7 @@ constexpr auto talking_points = std::to_array<talking_point>({
     {"unmet_share", "unmet realtime demand", 0.001},
     {"delivered", "owed GPU time delivered", 0.01},
     {"fill", "fill", 0.01},
+    {"goodput", "goodput", 0.02},
     {"wait_p90_s", "the 90th-percentile wait", 60, 0.1},
     {"debug_wait_p90_s", "short jobs' 90th-percentile wait", 60, 0.1},
     {"wide_wait_p90_s", "wide jobs' 90th-percentile wait", 60, 0.1},
@@ -43,7 +44,8 @@ std::string listed_in_words(std::span<const std::string> parts) {
   return text;
 }
 
-std::string contrast(const column_result& subject, const column_result& other) {
+/// What `subject` does better than `other`, and then what it does worse.
+std::string changes_text(const column_result& subject, const column_result& other) {
   constexpr std::size_t most_named = 3;
   std::vector<std::string> gains;
   std::vector<std::string> costs;
@@ -63,9 +65,29 @@ std::string contrast(const column_result& subject, const column_result& other) {
   std::string changes = listed_in_words(gains);
   if (!gains.empty() && !costs.empty()) changes += "; but it ";
   changes += listed_in_words(costs);
+  return changes.empty() ? "changes little" : changes;
+}
+
+std::string swept_text(const column_result& column) {
+  std::string text;
+  for (const setting& next : column.settings) {
+    std::string_view key = next.key;
+    for (const std::string_view section : {"time_slice.", "placement.", "workload."}) {
+      if (key.starts_with(section)) key.remove_prefix(section.size());
+    }
+    text += fmt::format(" {}={}", key, next.value);
+  }
+  return text;
+}
+
+std::string contrast(const column_result& first, const column_result& other) {
+  if (other.policy == first.policy) {
+    return fmt::format("Going from{} to{}, {} {}.", swept_text(first), swept_text(other),
+                       first.policy, changes_text(other, first));
+  }
   return fmt::format("Against {}, {} {}.",
                      other.is_observed() ? "what really happened" : short_name(other),
-                     short_name(subject), changes.empty() ? "changes little" : changes);
+                     short_name(first), changes_text(first, other));
 }
 
 std::string described(const column_result& only, std::size_t jobs) {
@@ -80,23 +102,26 @@ std::string described(const column_result& only, std::size_t jobs) {
 }
 
 std::string assumption_text(const comparison& done) {
-  job_tally assumed;
-  std::vector<std::string> interrupted;
-  for (const column_result& column : done.columns) {
-    const resumable_assumption& own = column.resumable;
-    if (own.assumed.jobs > assumed.jobs) assumed = own.assumed;
-    if (own.interrupted.jobs == 0) continue;
-    interrupted.push_back(fmt::format("{} interrupts {} ({} GPU-hours)", short_name(column),
-                                      as_count(static_cast<double>(own.interrupted.jobs)),
-                                      as_amount(own.interrupted.gpu_hours)));
-  }
+  const auto rests_less = [](const column_result& left, const column_result& right) {
+    return std::pair{left.resumable.interrupted.gpu_hours, left.resumable.assumed.jobs} <
+           std::pair{right.resumable.interrupted.gpu_hours, right.resumable.assumed.jobs};
+  };
+  const column_result& most =
+      *std::max_element(done.columns.begin(), done.columns.end(), rests_less);
+  const auto& [assumed, interrupted] = most.resumable;
   if (assumed.jobs == 0) return "";
+  const std::string outcome =
+      interrupted.jobs == 0
+          ? "none is interrupted"
+          : fmt::format("{} interrupts {}{} with {} GPU-hours", short_name(most),
+                        done.columns.size() > 1 ? "the most: " : "", jobs_text(interrupted.jobs),
+                        as_amount(interrupted.gpu_hours));
   return fmt::format(
-      "The job list does not say whether {} ({} of its {} GPU-hours) can checkpoint, so the replay "
-      "assumes that they can. Of these, {}. To say, give the list a resumable column; to assume "
-      "the opposite, set workload.resumable=false.",
+      "The replay assumes that {} with {} of the {} GPU-hours can checkpoint, since the job list "
+      "does not say. Of those, {}. Give the list a resumable column, or assume the opposite with "
+      "workload.resumable=false.",
       jobs_text(assumed.jobs), as_amount(assumed.gpu_hours), as_amount(done.work.gpu_hours),
-      interrupted.empty() ? "none is interrupted" : listed_in_words(interrupted));
+      outcome);
 }
 
 }  // namespace
@@ -105,25 +130,33 @@ std::string jobs_text(std::size_t count) {
   return as_count(static_cast<double>(count)) + (count == 1 ? " job" : " jobs");
 }
 
-std::string short_name(const column_result& column) {
-  std::string name = column.policy;
-  for (const setting& next : column.settings) {
-    std::string_view key = next.key;
-    for (const std::string_view section : {"time_slice.", "placement.", "workload."}) {
-      if (key.starts_with(section)) key.remove_prefix(section.size());
-    }
-    name += fmt::format(" {}={}", key, next.value);
+std::string short_name(const column_result& column) { return column.policy + swept_text(column); }
+
+std::size_t counterpart(const comparison& done) {
+  const std::vector<column_result>& columns = done.columns;
+  std::size_t last_alike = 0;
+  while (last_alike + 1 < columns.size() && columns[last_alike + 1].policy == columns[0].policy) {
+    ++last_alike;
   }
-  return name;
+  if (last_alike > 0 || columns.size() == 1) return last_alike;
+  if (columns.back().is_observed()) return columns.size() - 1;
+  for (std::size_t at = 1; at < columns.size(); ++at) {
+    if (columns[at].policy == "backfill") return at;
+  }
+  return 1;
 }
 
 std::vector<std::string> differences(const comparison& done) {
   const column_result& first = done.columns[0];
+  const auto is_idle = [](const column_result& column) { return column.figures.jobs == 0; };
+  if (!done.has_services && std::all_of(done.columns.begin(), done.columns.end(), is_idle)) {
+    return {"No job ran."};
+  }
   if (done.columns.size() == 1) return {described(first, done.work.jobs)};
   std::vector<std::string> sentences;
-  for (const column_result& other : std::span{done.columns}.subspan(1)) {
-    sentences.insert(other.is_observed() ? sentences.begin() : sentences.end(),
-                     contrast(first, other));
+  for (std::size_t at = 1; at < done.columns.size(); ++at) {
+    sentences.insert(at == counterpart(done) ? sentences.begin() : sentences.end(),
+                     contrast(first, done.columns[at]));
   }
   return sentences;
 }

@@ -1,10 +1,9 @@
 // Each account's use against its share, in a table of bars.
 
-import { accountColour } from "./colours.js";
+import { accountColour, columnColour } from "./colours.js";
 import { report } from "./data.js";
 import { element, nameTag, part, showTip, stretch, swatch } from "./dom.js";
 import { asAmount, asPercent, asWait, largest } from "./format.js";
-import { columnCaption } from "./plot.js";
 import { view } from "./view.js";
 
 /** @import { Column } from "./data.js" */
@@ -77,8 +76,13 @@ export function drawAccounts() {
   );
   const full = largest(sizes) || 1;
 
+  part("#accounts").style.setProperty("--columns", String(view.columns.length));
   const heads = view.columns.flatMap((column) => [
-    element("th", "use", element("span", "caption", ...columnCaption(column))),
+    element(
+      "th",
+      "use",
+      element("span", "caption", swatch(columnColour(column), "dot"), nameTag(column.label)),
+    ),
     element("th", "", "Used"),
     element("th", "", "Wait p90"),
   ]);

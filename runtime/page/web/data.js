@@ -6,7 +6,9 @@ import { part } from "./dom.js";
  * @typedef {object} Report
  * @property {string} title
  * @property {string} about
+ * @property {string[]} swept The keys whose values the columns' labels give.
  * @property {string[]} differences
+ * @property {number} counterpart The column that the first difference is about.
  * @property {string[]} caveats
  * @property {Figure[]} figures
  * @property {{ names: string[], users: string[], rows: string }} jobs
@@ -29,6 +31,7 @@ import { part } from "./dom.js";
  * A replay, or what really happened. Each series has the mean GPUs in each `step`.
  * @typedef {object} Column
  * @property {string} name
+ * @property {string} label Shorter than the name.
  * @property {boolean} observed
  * @property {number} gpus
  * @property {number} peak The most GPUs that an observed column's jobs held.
@@ -96,6 +99,13 @@ class Unpacker {
     }
   }
 
+  pairs() {
+    /** @type {[number, number][]} */
+    const found = [];
+    for (let left = this.number(); left > 0; --left) found.push([this.number(), this.number()]);
+    return found;
+  }
+
   change() {
     const value = this.number();
     return value % 2 === 0 ? value / 2 : -(value + 1) / 2;
@@ -124,7 +134,8 @@ const jobsByPosition = unpackJobs();
 const unpackedRows = new Map();
 
 /**
- * In the order in which to draw them: nodes that are out, services, then jobs by account.
+ * In the order in which to draw them: nodes that are out, services, then jobs by account, with
+ * the unfunded last.
  * @param {Column} column
  */
 export function rowsOf(column) {
@@ -145,10 +156,12 @@ export function rowsOf(column) {
       start,
       end: start + packed.number(),
       funded: start + packed.number(),
-      ranges: Array.from({ length: packed.number() }, () => [packed.number(), packed.number()]),
+      ranges: packed.pairs(),
     });
   }
-  rows.sort((left, right) => (left.job?.account ?? -1) - (right.job?.account ?? -1));
+  /** @param {Row} row */
+  const layer = ({ job, start, funded }) => (job ? 2 * job.account + Number(funded > start) : -1);
+  rows.sort((left, right) => layer(left) - layer(right));
   unpackedRows.set(column, rows);
   return rows;
 }

@@ -34,10 +34,12 @@ export function asWait(seconds) {
   return `${(seconds / 3600).toFixed(1)} h`;
 }
 
+const wholeNumbers = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+
 /** @param {number | null} value */
 export function asAmount(value) {
   if (value === null) return "-";
-  return value.toLocaleString("en-US", { maximumFractionDigits: value < 100 ? 1 : 0 });
+  return value < 100 ? String(Number(value.toFixed(1))) : wholeNumbers.format(value);
 }
 
 /** @param {number} fraction */

@@ -14,7 +14,7 @@ import { columnCaption, drawCapacity, drawPanes, timeOptions } from "./plot.js";
 import { isOutage, Raster, rowColour } from "./raster.js";
 import { changeView, shownTime, view } from "./view.js";
 
-/** @import { Column, Job, Row } from "./data.js" */
+/** @import { Column, Row } from "./data.js" */
 /** @import { Tip } from "./dom.js" */
 /** @import { Pane } from "./plot.js" */
 /** @import { Span } from "./view.js" */
@@ -36,33 +36,28 @@ function endingText({ kind, cause }) {
 
 /**
  * @param {Row} row
- * @param {Job} job
- * @returns {Tip["lines"]}
- */
-function jobLines(row, job) {
-  /** @type {Tip["lines"]} */
-  const lines = [
-    ["Account", report.accounts[job.account]],
-    ["User", job.user],
-    ["GPUs", asAmount(job.gpus)],
-    ["Submitted", asTime(job.submit)],
-    ["Unfunded for", row.funded > row.start ? asTime(row.funded - row.start) : ""],
-    ["Outcome", endingText(row)],
-  ];
-  return lines.filter(([, value]) => value !== "");
-}
-
-/**
- * @param {Row} row
  * @param {Column} column
  * @returns {Tip}
  */
 function rowTip(row, column) {
-  const lines = row.job ? jobLines(row, row.job) : [];
-  lines.push(["From", asTime(row.start)], ["For", asTime(row.end - row.start)]);
-  if (!column.observed && column.gpusApart === 1) lines.push(["On GPUs", rangesText(row)]);
+  const { job, start, funded, end } = row;
+  const where = !column.observed && column.gpusApart === 1 ? rangesText(row) : "";
+  /** @type {Tip["lines"]} */
+  const lines = [
+    ["Account", job ? report.accounts[job.account] : ""],
+    ["User", job?.user ?? ""],
+    ["GPUs", job ? asAmount(job.gpus) + (where && ` (${where})`) : where],
+    ["Submitted", job ? asTime(job.submit) : ""],
+    ["Started", asTime(start)],
+    ["Lasted", asTime(end - start)],
+    ["Unfunded", job && funded > start ? asTime(funded - start) : ""],
+    ["Outcome", job ? endingText(row) : ""],
+  ];
   const owner = isOutage(row) ? `Node ${row.owner}` : report.services[row.owner];
-  return { title: [swatch(rowColour(row)), row.job?.name ?? `${owner}, ${row.kind}`], lines };
+  return {
+    title: [swatch(rowColour(row)), job?.name ?? `${owner}, ${row.kind}`],
+    lines: lines.filter(([, value]) => value !== ""),
+  };
 }
 
 /** @param {Column} column */
@@ -119,7 +114,11 @@ function accountButton(account) {
     nameTag(report.accounts[account]),
   );
   button.setAttribute("aria-pressed", String(view.focus === account));
-  button.onclick = () => changeView({ focus: view.focus === account ? null : account });
+  button.onclick = () => {
+    changeView({ focus: view.focus === account ? null : account });
+    // The key was made anew.
+    part(`#gpus .key button:nth-child(${account + 1})`).focus({ preventScroll: true });
+  };
   return button;
 }
 

@@ -18,7 +18,7 @@ import { drawWaits } from "./waits.js";
  * @param {Column} column
  */
 function columnButton(column) {
-  const button = element("button", "", swatch(columnColour(column), "dot"), nameTag(column.name));
+  const button = element("button", "", swatch(columnColour(column), "dot"), nameTag(column.label));
   button.onclick = () => {
     const columns = report.columns.filter(
       (other) => view.columns.includes(other) !== (other === column),
@@ -72,4 +72,5 @@ window.addEventListener("resize", () => {
 });
 
 drawOverview();
-drawCharts();
+if (report.columns.some((column) => column.end > 0)) drawCharts();
+else part("#charts").hidden = true;

@@ -78,7 +78,27 @@ const timeCharts = [
 function highestShown({ curves, withCapacity }, column) {
   const [first, last] = shownTime().map((time) => Math.floor(time / column.step));
   const peaks = curves.map((curve) => largest(curve.of(column).slice(first, last + 1)));
-  return largest([...peaks, withCapacity ? column.gpus : 1]);
+  return largest([...peaks, withCapacity ? column.gpus : 4]);
+}
+
+/**
+ * A scale that is even up to `knee` and logarithmic above, so that a long queue does not flatten
+ * what was held.
+ * @param {number} knee
+ * @param {number} top
+ */
+function bentScale(knee, top) {
+  /** @param {number} gpus */
+  const heightOf = (gpus) => (gpus <= knee ? gpus : knee * (1 + Math.log(gpus / knee)));
+  const ticks = top < 3 * knee ? [0, knee / 2] : [0];
+  for (let tick = knee; tick <= top; tick *= top < 100 * knee ? 2 : 10) ticks.push(tick);
+  /** @type {uPlot.Axis} */
+  const gpuAxis = {
+    size: top < 1e5 ? 56 : 76,
+    splits: () => ticks.map(heightOf),
+    values: () => ticks.map(asAmount),
+  };
+  return { heightOf, gpuAxis };
 }
 
 /**
@@ -89,6 +109,9 @@ function highestShown({ curves, withCapacity }, column) {
  */
 function timePane({ curves, figure, wording, withCapacity }, column, top) {
   const { step, end, gpus } = column;
+  const { heightOf, gpuAxis } = withCapacity
+    ? bentScale(largest(view.columns.map((shown) => shown.gpus)), top)
+    : { heightOf: Number, gpuAxis: {} };
   const levels = curves.map((curve) => curve.of(column));
   const series = curves.map(({ colour, filled }) => ({
     stroke: colour,
@@ -103,11 +126,11 @@ function timePane({ curves, figure, wording, withCapacity }, column, top) {
     report.figures.find(({ key }) => key === figure)?.texts[report.columns.indexOf(column)] ?? "-";
   return {
     caption: columnCaption(column, value === "-" ? "" : `${value} ${wording}`),
-    options: timeOptions({ gpus: [0, top], series, draw }),
+    options: timeOptions({ gpus: [0, heightOf(top)], series, draw, gpuAxis }),
     // The last level is given twice, so that its step is drawn to the end.
     data: [
       [...levels[0].map((_, at) => at * step), end],
-      ...levels.map((own) => [...own, own.at(-1) ?? 0]),
+      ...levels.map((own) => [...own, own.at(-1) ?? 0].map(heightOf)),
     ],
     tipAt: (plot, left) => {
       const at = Math.floor(plot.posToVal(left, "x") / step);

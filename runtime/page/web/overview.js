@@ -42,7 +42,7 @@ function card(figure) {
     const bar = stretch("bar", 0, values[at] / full);
     bar.style.color = columnColour(column);
     const value = element("span", `value ${standing(figure, at)}`, figure.texts[at]);
-    return [nameTag(column.name), element("span", "track", bar), value];
+    return [nameTag(column.label), element("span", "track", bar), value];
   });
   return element(
     "article",
@@ -75,7 +75,8 @@ function deservesCard({ key, values }) {
 export function drawOverview() {
   document.title = `allot: ${report.title}`;
   part("#title").textContent = report.title;
-  part("#about").textContent = report.about;
+  part("#about").textContent =
+    report.about + (report.swept.length > 0 ? `, by ${report.swept.join(" and ")}` : "");
   const [headline, ...others] = report.differences;
   part("#headline").textContent = headline;
   part("#differences").replaceChildren(...others.map((text) => element("li", "", text)));
@@ -88,7 +89,7 @@ export function drawOverview() {
   part("#cards").replaceChildren(...chosen.slice(0, 6).map(card));
 
   const heads = report.columns.map((column) =>
-    element("th", "", swatch(columnColour(column), "dot"), column.name),
+    element("th", "", swatch(columnColour(column), "dot"), column.label),
   );
   part("#figures").replaceChildren(
     element("thead", "", element("tr", "", element("td", ""), ...heads)),

@@ -103,9 +103,10 @@ function zoomToSelection(plot) {
  * @param {uPlot.Series[]} own.series
  * @param {(plot: uPlot) => void} own.draw
  * @param {boolean} [own.numbered] Its rows are the GPUs themselves, and can be zoomed too.
+ * @param {uPlot.Axis} [own.gpuAxis]
  * @returns {Pane["options"]}
  */
-export function timeOptions({ gpus, series, draw, numbered = false }) {
+export function timeOptions({ gpus, series, draw, numbered = false, gpuAxis = {} }) {
   const [from, to] = shownTime();
   return {
     series: [{}, ...series],
@@ -121,6 +122,7 @@ export function timeOptions({ gpus, series, draw, numbered = false }) {
         size: gpus[1] < 1e5 ? 56 : 76,
         values: (_, ticks) => ticks.map(asAmount),
         ...(numbered ? { incrs: gpuNumberTicks } : {}),
+        ...gpuAxis,
       }),
     ],
     cursor: {

@@ -112,6 +112,10 @@ export class Raster {
         this.owners.fill(owner, line + left, line + right);
         this.pixels.fill(shades.pale, line + left, line + paleUntil);
         this.pixels.fill(shades.solid, line + paleUntil, line + right);
+        if (row.kind === "lost") {
+          for (let x = left + ((y + 8 * width - left) % 8); x < right; x += 8)
+            this.pixels[line + x] = shades.faded;
+        }
         if (!isRoomy || top - bottom < 5) continue;
         this.pixels.fill(shades.edge, line + (y === top - 1 ? left : right - 1), line + right);
       }

@@ -6,10 +6,8 @@ import { largest } from "./format.js";
 /** @import { Column } from "./data.js" */
 /** @typedef {[from: number, to: number]} Span */
 
-const reference = report.columns.find((column) => column.observed) ?? report.columns[1];
-
 export const view = {
-  columns: reference ? [report.columns[0], reference] : [report.columns[0]],
+  columns: report.columns.filter((_, at) => at === 0 || at === report.counterpart),
   /** @type {Span | null} */
   time: null,
   /** @type {Span | null} */

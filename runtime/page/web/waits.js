@@ -14,7 +14,7 @@ const waitTicks = [
   60,
   600,
   3600,
-  ...[0.25, 1, 7, 30, 365, 3650, 36500].map((days) => days * 86400),
+  ...[0.25, 1, 7, 30, 100, 365, 3650, 36500].map((days) => days * 86400),
 ];
 
 /**
@@ -41,7 +41,7 @@ function waitPane(caption, which, sizes, longest) {
   const classes = report.columns.map(({ waits }) =>
     sizes.map((size) => waits.find(({ leastGpus }) => leastGpus === size)),
   );
-  const top = waitHeight(Math.max(longest, 60)) * 1.06;
+  const top = waitHeight(waitTicks.find((tick) => tick > longest) ?? longest) + 0.2;
   const ticks = waitTicks.filter((tick) => waitHeight(tick) <= top);
   const positions = [...sizes.keys()];
   const series = report.columns.map((column) => {
@@ -51,7 +51,7 @@ function waitPane(caption, which, sizes, longest) {
     return { stroke: colour, width: isShown ? 2.5 : 1.25, points };
   });
   return {
-    caption: [caption, element("small", "", "by the GPUs that a job needs")],
+    caption: [nameTag(caption), element("small", "", "by the GPUs that a job needs")],
     options: {
       series: [{}, ...series],
       padding: [8, 16, 0, 0],
@@ -84,7 +84,7 @@ function waitPane(caption, which, sizes, longest) {
       return {
         title: [`GPUs: ${sizeText(sizes[at])}; jobs: ${asAmount(jobs)}`],
         lines: report.columns.map((column, index) => [
-          element("span", "", swatch(columnColour(column), "dot"), column.name),
+          element("span", "", swatch(columnColour(column), "dot"), column.label),
           asWait(classes[index][at]?.[which] ?? null),
         ]),
       };
@@ -102,7 +102,7 @@ export function drawWaits() {
   ];
   part("#waits .key").replaceChildren(
     ...report.columns.map((column) =>
-      element("span", "", swatch(columnColour(column), "dot"), nameTag(column.name)),
+      element("span", "", swatch(columnColour(column), "dot"), nameTag(column.label)),
     ),
   );
   drawPanes("#waits", sizes.length > 0 ? panes : [], 260);
