@@ -25,8 +25,22 @@ CLI::Option* bind_option(CLI::App& app, const option& given, std::optional<Value
   return app.add_option_function<Value>(given.names, store, given.help);
 }
 
-/// CLI11's own lists would read `[a,b]` as two values and `{}` as none, which a job's arguments
-/// must survive.
+/// CLI11 reads `[a,b]` as two values, so such a word goes through it with a zero byte at its end.
+std::vector<std::string> guarded_in_reverse(int count, char** arguments) {
+  std::vector<std::string> words;
+  while (--count > 0) {
+    std::string& word = words.emplace_back(arguments[count]);
+    if (word.starts_with('[') && word.ends_with(']')) word.push_back('\0');
+  }
+  return words;
+}
+
+std::string unguarded(std::string word) {
+  if (word.ends_with('\0')) word.pop_back();
+  return word;
+}
+
+/// CLI11's own lists would read `{}` as no value, which a job's arguments must survive.
 CLI::Option* bind_option(CLI::App& app, const option& given, std::vector<std::string>* target) {
   const auto store = [target](const CLI::results_t& values) {
     *target = values;
@@ -44,6 +58,7 @@ void add_command(CLI::App& program, const command& given) {
   for (const option& next : given.options) {
     std::visit([&](auto* target) { return bind_option(app, next, target); }, next.target)
         ->type_name(next.value_name)
+        ->transform(unguarded)
         ->required(next.required);
   }
   for (const option& next : given.options) {
@@ -75,7 +90,7 @@ int run_command(const std::vector<command>& commands, int count, char** argument
     throw input_error{"there is no command " + in_quotes(word) + detail::did_you_mean(word, names)};
   }
   try {
-    if (count > 1) program.parse(count, arguments);
+    if (count > 1) program.parse(guarded_in_reverse(count, arguments));
   } catch (const CLI::ParseError& wrong) {
     return program.exit(wrong) == 0 ? 0 : exit_bad_input;
   }

@@ -1,0 +1,126 @@
+#include "node/launcher.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "control/wire.hpp"
+#include "node/supervisor.hpp"
+
+namespace allot::runtime {
+namespace {
+
+std::string fifo_path(const std::string& run) { return run + ".fifo"; }
+std::string report_path(const std::string& run) { return run + ".report"; }
+
+descriptor open_fifo(const std::string& run, int access) {
+  return descriptor{::open(fifo_path(run).c_str(), access | O_NONBLOCK | O_CLOEXEC)};
+}
+
+}  // namespace
+
+run_link run_link::create(std::string path) {
+  const std::string what = "cannot write " + report_path(path);
+  run_link made;
+  made.path_ = std::move(path);
+  made.remove_files();
+  checked(::mkfifo(fifo_path(made.path_).c_str(), 0600), what);
+  made.theirs_ = {
+      open_fifo(made.path_, O_RDWR),
+      descriptor{::open(report_path(made.path_).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)}};
+  made.commands_ = open_fifo(made.path_, O_WRONLY);
+  const bool ready = made.commands_ && made.theirs_[1] && run_report{}.write(made.theirs_[1].get());
+  checked(ready ? 0 : -1, what);
+  return made;
+}
+
+run_link run_link::find(std::string path) {
+  run_link found;
+  found.path_ = std::move(path);
+  found.commands_ = open_fifo(found.path_, O_WRONLY);
+  // Only these say that nobody reads it. To guess would hand out GPUs that are in use.
+  if (!found.commands_ && errno != ENXIO && errno != ENOENT) {
+    checked(found.commands_.get(), "cannot open " + fifo_path(found.path_));
+  }
+  return found;
+}
+
+std::optional<run_report> run_link::report() const {
+  std::string bytes = read_file(report_path(path_));
+  if (bytes.empty()) return std::nullopt;
+  return run_report::decode(std::move(bytes));
+}
+
+void run_link::give_notice(std::string_view why, duration grace) const {
+  send_line(fmt::format("notice {} {}\n", why, std::max(grace, duration::zero()).count()));
+}
+
+void run_link::signal(int number) const { send_line(fmt::format("signal {}\n", number)); }
+
+/// A supervisor that has gone, or does not read, must not hold up the daemon.
+void run_link::send_line(const std::string& line) const {
+  [[maybe_unused]] const ssize_t ignored = ::write(commands_.get(), line.data(), line.size());
+}
+
+void run_link::remove_files() const {
+  ::unlink(fifo_path(path_).c_str());
+  ::unlink(report_path(path_).c_str());
+}
+
+launcher::launcher(event_loop& loop) : loop_{loop}, spare_{start_supervisor()} {}
+
+void launcher::launch(run_link& link, const run_order& order,
+                      const std::array<descriptor, 3>& streams) {
+  const std::array<descriptor, 2> theirs = std::move(link.theirs_);
+  const std::vector<int> files{theirs[0].get(), theirs[1].get(), streams[0].get(), streams[1].get(),
+                               streams[2].get()};
+  const message body = order.encode();
+  const descriptor spare = std::move(spare_);
+  loop_.post([this] { prepare_spare(); });
+  if (spare && send_parcel(spare.get(), body, files)) return;
+  checked(send_parcel(start_supervisor().get(), body, files) ? 0 : -1, "cannot reach a supervisor");
+}
+
+descriptor launcher::start_supervisor() {
+  std::array<int, 2> ends{};
+  checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "no socket");
+  descriptor ours{ends[0]};
+  const descriptor theirs{ends[1]};
+  // A job's user can stop its supervisor when the daemon is not root.
+  const timeval patience{5, 0};
+  ::setsockopt(ours.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+
+  // It takes neither the daemon's terminal nor its output, since it outlives the daemon.
+  posix_spawn_file_actions_t files;
+  ::posix_spawn_file_actions_init(&files);
+  ::posix_spawn_file_actions_adddup2(&files, theirs.get(), STDIN_FILENO);
+  ::posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  ::posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
+  posix_spawnattr_t settings;
+  ::posix_spawnattr_init(&settings);
+  ::posix_spawnattr_setflags(&settings, POSIX_SPAWN_SETSID);
+  std::string name = "allot";
+  std::string argument{supervise_argument};
+  const std::array<char*, 3> arguments{name.data(), argument.data(), nullptr};
+  pid_t child = 0;
+  // This is the daemon's own version, even after an upgrade has replaced the file.
+  const int error =
+      ::posix_spawn(&child, "/proc/self/exe", &files, &settings, arguments.data(), environ);
+  ::posix_spawnattr_destroy(&settings);
+  ::posix_spawn_file_actions_destroy(&files);
+  if (error != 0) throw std::system_error{error, std::generic_category(), "cannot start a process"};
+  loop_.when_exited(child);
+  return ours;
+}
+
+void launcher::prepare_spare() {
+  try {
+    if (!spare_) spare_ = start_supervisor();
+  } catch (const std::system_error&) {
+    // The next launch tries again, and reports it.
+  }
+}
+
+}  // namespace allot::runtime

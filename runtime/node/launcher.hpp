@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+
+#include "control/descriptor.hpp"
+#include "node/run_order.hpp"
+
+namespace allot::runtime {
+
+/// The daemon's end of one supervisor: a FIFO and a report, in a folder that only it can enter.
+class run_link {
+ public:
+  run_link() = default;
+
+  /// Makes the files of a new run. Throws `std::system_error`.
+  [[nodiscard]] static run_link create(std::string path);
+  /// Finds those that another daemon made.
+  [[nodiscard]] static run_link find(std::string path);
+
+  /// Becomes ready when the supervisor has gone. -1 if it had gone before it was found.
+  [[nodiscard]] int lifeline() const { return commands_.get(); }
+
+  /// Empty if the file has gone.
+  [[nodiscard]] std::optional<run_report> report() const;
+
+  /// The variable that the run's processes carry, for when their supervisor is killed.
+  [[nodiscard]] std::string mark() const { return "ALLOT_RUN=" + path_; }
+
+  void give_notice(std::string_view why, duration grace) const;
+  void signal(int number) const;
+
+  void remove_files() const;
+
+ private:
+  friend class launcher;
+
+  void send_line(const std::string& line) const;
+
+  std::string path_;
+  descriptor commands_;
+  /// The FIFO's other end and the report, until a supervisor has them.
+  std::array<descriptor, 2> theirs_;
+};
+
+/// Starts supervisors. It keeps one ready, so that a job does not wait for a program to load.
+class launcher {
+ public:
+  explicit launcher(event_loop& loop);
+
+  /// If this throws, nothing has been started.
+  void launch(run_link& link, const run_order& order, const std::array<descriptor, 3>& streams);
+
+ private:
+  [[nodiscard]] descriptor start_supervisor();
+  void prepare_spare();
+
+  event_loop& loop_;
+  descriptor spare_;
+};
+
+}  // namespace allot::runtime

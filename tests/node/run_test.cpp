@@ -1,0 +1,123 @@
+#include <pty.h>
+
+#include "node/scripts.hpp"
+
+namespace allot::test {
+namespace {
+
+/// `allot run`, typed at a terminal.
+class person_at_terminal {
+ public:
+  person_at_terminal(const test_daemon& node, const words& arguments) {
+    int ours = -1;
+    int theirs = -1;
+    const winsize size{33, 99, 0, 0};
+    runtime::checked(::openpty(&ours, &theirs, nullptr, nullptr, &size), "no pty");
+    ours_ = runtime::descriptor{ours};
+    theirs_ = runtime::descriptor{theirs};
+    runtime::never_block(ours);
+    client_.emplace(node.command(arguments), theirs);
+  }
+
+  bool sees(const std::string& text) {
+    static_cast<void>(eventually([&] {
+      screen_ += runtime::read_rest(ours_.get());
+      return screen_.find(text) != std::string::npos;
+    }));
+    return mentions(screen_, text);
+  }
+
+  void type(std::string_view keys) const { runtime::write_all(ours_.get(), keys); }
+  void resize(winsize size) const { ::ioctl(ours_.get(), TIOCSWINSZ, &size); }
+  int finish() { return client_.value().finish().code; }
+
+  [[nodiscard]] bool terminal_is_as_usual() const {
+    termios settings{};
+    return ::tcgetattr(theirs_.get(), &settings) == 0 && (settings.c_lflag & ICANON) != 0;
+  }
+
+ private:
+  runtime::descriptor ours_;
+  runtime::descriptor theirs_;
+  std::optional<child_process> client_;
+  std::string screen_;
+};
+
+}  // namespace
+
+TEST_CASE("run passes on input, both outputs and the exit code, and keeps a log") {
+  const test_daemon node;
+  const std::string input(300'000, 'x');
+  const reply ran =
+      child_process{node.command({"run", "--", "sh", "-c", "cat; echo oops > /dev/stderr; exit 5"}), input}.finish();
+  CHECK(ran.code == 5);
+  CHECK((ran.out == input));
+  CHECK(ran.err == "oops\n");
+  CHECK(node.allot({"logs", "1"}).out.size() == input.size() + 5);
+}
+
+TEST_CASE("run passes on Ctrl-C, and cancels its job if it is ended") {
+  const test_daemon node{one_gpu()};
+  child_process runs{node.command({"run", "--", "sh", "-c", "trap 'exit 42' INT; " + until_file("never")})};
+  static_cast<void>(node.await_line("never.pid"));
+  child_process waits{node.command({"run", "--", "true"})};
+  REQUIRE(eventually([&] { return node.queue().at("jobs").size() == 2; }));
+  waits.signal(SIGINT);
+  CHECK(waits.finish().code == 130);
+  CHECK(node.reaches("2", "cancelled"));
+
+  const auto [sent, code, state] = GENERATE(table<int, int, std::string>(
+      {{SIGINT, 42, "failed"}, {SIGTERM, 143, "cancelled"}, {SIGKILL, 137, "cancelled"}}));
+  runs.signal(sent);
+  CHECK(runs.finish().code == code);
+  CHECK(node.reaches("1", state));
+}
+
+TEST_CASE("run, wait and logs go on through a restart of the daemon") {
+  test_daemon node{one_gpu()};
+  child_process runs{node.command({"run", "--", "sh", "-c", "echo a; " + until_file("go") + "; echo b; exit 4"})};
+  static_cast<void>(node.await_line("go.pid"));
+  child_process waits{node.command({"run", "--", "echo", "c"})};
+  child_process follows{node.command({"logs", "-f", "1"})};
+  REQUIRE(eventually([&] { return node.queue().at("jobs").size() == 2 && !follows.out().empty(); }));
+  node.stop(SIGKILL);
+  node.write("go", "");
+  CHECK(eventually([&] { return runs.out() == "a\nb\n"; }));
+  node.start();
+  CHECK(runs.finish().code == 4);
+  CHECK(waits.finish().out == "c\n");
+  CHECK(follows.finish().out == "a\nb\n");
+  CHECK(node.queue().at("jobs").size() == 2);
+}
+
+TEST_CASE("from a terminal, run gives a pty of the same size, and Ctrl-C is the job's") {
+  const test_daemon node;
+  person_at_terminal person{node, {"run", "--", "sh", "-c",
+       "stty size < /dev/tty; read line; echo got $line; until [ \"$(stty size)\" = '20 50' ]; do sleep 0.02; done;"
+       "trap 'exit 42' INT; echo resized; while :; do sleep 0.02; done"}};
+  REQUIRE(person.sees("33 99"));
+  person.type("hello\r");
+  REQUIRE(person.sees("got hello"));
+  person.resize({20, 50, 0, 0});
+  REQUIRE(person.sees("resized"));
+  person.type("\x03");
+  CHECK(person.finish() == 42);
+  CHECK(person.terminal_is_as_usual());
+}
+
+TEST_CASE("from a terminal, run says why it waits, when protection ends and when notice comes") {
+  const test_daemon node{one_gpu()};
+  node.submit(until_file("go"), {"--account", "first"});
+  person_at_terminal person{node, {"run", "--min-runtime", "1s", "--", "sleep", "600"}};
+  CHECK(person.sees("job 2: It waits"));
+  CHECK(person.sees("Expected start in"));
+  node.write("go", "");
+  CHECK(person.sees("job 2 runs on GPU 0, protected until"));
+  CHECK(person.sees("job 2 is no longer protected"));
+  node.submit("true", {"--account", "third"});
+  CHECK(person.sees("job 2 has notice, and is killed in 5m"));
+  CHECK(person.finish() == 143);
+  CHECK(person.sees("and it is not resumable"));
+}
+
+}  // namespace allot::test
