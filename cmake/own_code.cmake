@@ -23,6 +23,12 @@ if(ALLOT_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+# Most of a small file's build time goes to the headers that it shares with its neighbours.
+option(ALLOT_UNITY_BUILD "Compile each folder as one file" ON)
+function(compile_as_one target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${ALLOT_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
 add_library(allot_strict INTERFACE)
 target_compile_options(allot_strict INTERFACE
   -Wall -Wextra -Wconversion $<$<BOOL:${ALLOT_WARNINGS_AS_ERRORS}>:-Werror>)

@@ -20,6 +20,7 @@ function(allot_module)
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_library(allot_${name} OBJECT ${sources})
+  compile_as_one(allot_${name})
   target_include_directories(allot_${name} PRIVATE .. ../include)
   target_link_libraries(allot_${name} PRIVATE
     allot::allot allot_strict date::date fmt::fmt nlohmann_json::nlohmann_json

@@ -7,6 +7,7 @@
 #include "node/serve.hpp"
 #include "node/supervisor.hpp"
 #include "replay/commands.hpp"
+#include "slurm/serve.hpp"
 #include "topology/commands.hpp"
 
 namespace allot::runtime {
@@ -20,6 +21,7 @@ int run_program(int count, char** arguments) {
     add_topology_commands(commands);
     add_serve_command(commands);
     add_client_commands(commands);
+    add_slurm_commands(commands);
     return run_command(commands, count, arguments);
   } catch (const input_error& wrong) {
     tell(wrong.what());

@@ -2,13 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <allot/runtime/detail/any_scheduler.hpp>
+
 #include "control/event_loop.hpp"
 #include "control/serve_config.hpp"
 #include "control/words.hpp"
 #include "report/json.hpp"
 #include "report/table.hpp"
 #include "report/why.hpp"
-#include "schedulers/any_scheduler.hpp"
 
 namespace allot::runtime {
 namespace {

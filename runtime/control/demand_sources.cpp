@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <allot/runtime/detail/any_scheduler.hpp>
 #include <cmath>
 
 #include "cli/command.hpp"
@@ -11,7 +12,6 @@
 #include "formats/input_error.hpp"
 #include "formats/text.hpp"
 #include "formats/values.hpp"
-#include "schedulers/any_scheduler.hpp"
 
 namespace allot::runtime {
 namespace {

@@ -2,11 +2,12 @@
 
 #include <sys/resource.h>
 
+#include <allot/runtime/detail/any_scheduler.hpp>
+
 #include "control/access.hpp"
 #include "control/http.hpp"
 #include "formats/input_error.hpp"
 #include "formats/text.hpp"
-#include "schedulers/any_scheduler.hpp"
 
 namespace allot::runtime {
 namespace {

@@ -1,9 +1,10 @@
 #include <fmt/core.h>
 
+#include <allot/runtime/detail/any_scheduler.hpp>
+
 #include "control/answers.hpp"
 #include "control/serve_config.hpp"
 #include "report/json.hpp"
-#include "schedulers/any_scheduler.hpp"
 
 namespace allot::runtime {
 namespace {

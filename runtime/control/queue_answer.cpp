@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <allot/core/gpu_list.hpp>
+#include <allot/runtime/detail/any_scheduler.hpp>
 #include <map>
 
 #include "control/answers.hpp"
@@ -10,7 +11,6 @@
 #include "control/words.hpp"
 #include "report/json.hpp"
 #include "report/table.hpp"
-#include "schedulers/any_scheduler.hpp"
 
 namespace allot::runtime {
 namespace {

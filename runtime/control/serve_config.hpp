@@ -1,9 +1,9 @@
 #pragma once
 
+#include <allot/runtime/detail/config.hpp>
 #include <optional>
 #include <string>
 
-#include "formats/config.hpp"
 #include "formats/serve_options.hpp"
 
 namespace allot::runtime {

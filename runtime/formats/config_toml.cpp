@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <allot/runtime/detail/any_scheduler.hpp>
 
 #include "formats/serve_toml.hpp"
 #include "formats/text.hpp"
 #include "formats/values.hpp"
-#include "schedulers/any_scheduler.hpp"
 
 namespace allot::runtime {
 namespace {

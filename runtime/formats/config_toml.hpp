@@ -1,6 +1,7 @@
 #pragma once
 
-#include "formats/config.hpp"
+#include <allot/runtime/detail/config.hpp>
+
 #include "formats/serve_options.hpp"
 #include "formats/toml_section.hpp"
 

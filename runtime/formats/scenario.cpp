@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <allot/runtime/detail/any_scheduler.hpp>
 
 #include "formats/config_toml.hpp"
 #include "formats/demand_csv.hpp"
 #include "formats/jobs_csv.hpp"
 #include "formats/setting_toml.hpp"
 #include "formats/text.hpp"
-#include "schedulers/any_scheduler.hpp"
 
 namespace allot::runtime {
 namespace {

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <allot/runtime/detail/config.hpp>
 #include <filesystem>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "formats/config.hpp"
 #include "formats/setting.hpp"
 #include "formats/workload.hpp"
 

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <allot/runtime/detail/any_scheduler.hpp>
+
 #include "control/front_desk.hpp"
 #include "node/job_store.hpp"
 #include "node/log_folder.hpp"
-#include "schedulers/any_scheduler.hpp"
 #include "topology/topology.hpp"
 
 namespace allot::runtime {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "node/node_host.hpp"
+#include "slurm/serve.hpp"
 #include "topology/placement.hpp"
 
 namespace allot::runtime {
@@ -13,6 +14,7 @@ struct serve_arguments {
   std::optional<std::string> config{};
   std::optional<int> virtual_gpus{};
   std::optional<std::string> xml{};
+  slurm_arguments slurm{};
 };
 
 topology gpus_to_serve(const serve_arguments& given) {
@@ -58,8 +60,9 @@ void add_serve_command(std::vector<command>& commands) {
   const auto given = std::make_shared<serve_arguments>();
   commands.push_back(
       {"serve",
-       "Hand out this machine's GPUs, in the foreground",
-       {"allot serve --config allot.toml", "allot serve --virtual-gpus 8"},
+       "Hand out the GPUs of this machine or of a Slurm partition, in the foreground",
+       {"allot serve --config allot.toml", "allot serve --virtual-gpus 8",
+        "allot serve --slurm gpu --shadow"},
        {{"--config", "FILE", "Budgets, services and other settings", &given->config},
         {"--virtual-gpus", "N", "Hand out GPUs that do not exist", &given->virtual_gpus},
         {.names = "--xml",
@@ -70,8 +73,10 @@ void add_serve_command(std::vector<command>& commands) {
         state_option(given->state)},
        [given] {
          fill_standard_streams();
-         return serve_node(*given);
+         return given->slurm.partition ? serve_slurm(given->slurm, given->config, given->state)
+                                       : serve_node(*given);
        }});
+  for (const option& next : given->slurm.options()) commands.back().options.push_back(next);
 }
 
 }  // namespace allot::runtime

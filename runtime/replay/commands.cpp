@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <allot/runtime/detail/any_scheduler.hpp>
 #include <allot/sim/synthetic.hpp>
 
 #include "formats/input_error.hpp"
@@ -16,7 +17,6 @@
 #include "report/results.hpp"
 #include "report/summary.hpp"
 #include "report/table.hpp"
-#include "schedulers/any_scheduler.hpp"
 
 namespace allot::runtime {
 namespace {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <allot/core/explanation.hpp>
+#include <allot/runtime/detail/any_scheduler.hpp>
 #include <allot/sim/detail/taps.hpp>
 #include <allot/sim/figures.hpp>
 #include <allot/sim/schedule.hpp>
@@ -9,7 +10,6 @@
 #include <vector>
 
 #include "formats/workload.hpp"
-#include "schedulers/any_scheduler.hpp"
 
 namespace allot::runtime {
 

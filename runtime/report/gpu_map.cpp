@@ -1,8 +1,8 @@
 #include "report/gpu_map.hpp"
 
 #include <algorithm>
-#include <tuple>
 #include <allot/detail/bits.hpp>
+#include <tuple>
 
 #include "report/packed.hpp"
 

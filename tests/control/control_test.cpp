@@ -22,7 +22,8 @@ class echo_server : public scratch {
   explicit echo_server(runtime::request_limits limits)
       : serving_{runtime::serve_requests(
             loop_, state_.listen(),
-            [](runtime::request& asked) { asked.from->finish(asked.body.text("text")); }, limits)} {}
+            [](runtime::request& asked) { asked.from->finish(asked.body.text("text")); }, limits)} {
+  }
   echo_server(const echo_server&) = delete;
   echo_server& operator=(const echo_server&) = delete;
   ~echo_server() {
@@ -66,7 +67,8 @@ TEST_CASE("a stalled client blocks nobody, and is dropped") {
   const runtime::descriptor silent = server.connect();
   const runtime::descriptor halfway = server.connect();
   const runtime::descriptor deaf = server.connect();
-  runtime::write_all(halfway.get(), runtime::framed(runtime::message{}.add("text", "hi")).substr(0, 6));
+  runtime::write_all(halfway.get(),
+                     runtime::framed(runtime::message{}.add("text", "hi")).substr(0, 6));
   if (patient) {
     const std::string large(3'000'000, 'x');
     CHECK(runtime::send_parcel(deaf.get(), runtime::message{}.add("text", large)));
@@ -81,7 +83,8 @@ TEST_CASE("requests have limits on their size and their number") {
   const echo_server server{{.patience = 1h, .connections = 2, .buffered_bytes = 1000}};
   const runtime::descriptor garbage = server.connect();
   runtime::write_all(garbage.get(), "GET / HTTP/1.1\r\n\r\n");
-  CHECK(runtime::receive_parcel(garbage.get()).value().body.text("say") == "the request is too large");
+  CHECK(runtime::receive_parcel(garbage.get()).value().body.text("say") ==
+        "the request is too large");
   CHECK(server.ask(std::string(2000, 'x')).number("exit") == 2);
   CHECK(server.ask("hi").text("out") == "hi");
   const std::array<runtime::descriptor, 2> held{server.connect(), server.connect()};
@@ -109,22 +112,27 @@ TEST_CASE("a database keeps any bytes, rolls back, and migrates one step at a ti
       CHECK_THROWS_AS(first.transaction([&] {
         first.run("INSERT INTO t VALUES ('inner')");
         first.run("INSERT INTO missing VALUES (1)");
-      }), runtime::storage_error);
+      }),
+                      runtime::storage_error);
     });
     first.flush();
   }
   runtime::database second{file};
   second.migrate("test", {"CREATE TABLE t (text)", "ALTER TABLE t ADD COLUMN more DEFAULT 7"});
   std::vector<std::pair<std::string, std::int64_t>> rows;
-  second.run("SELECT * FROM t", {}, [&](const runtime::sql_row& row) { rows.emplace_back(row.text(0), row.number(1)); });
+  second.run("SELECT * FROM t", {},
+             [&](const runtime::sql_row& row) { rows.emplace_back(row.text(0), row.number(1)); });
   CHECK(rows == decltype(rows){{odd, 7}});
-  CHECK(mentions(message_of<runtime::storage_error>([&] { second.migrate("test", {""}); }), "newer"));
+  CHECK(
+      mentions(message_of<runtime::storage_error>([&] { second.migrate("test", {""}); }), "newer"));
   CHECK(std::filesystem::status(file + "-wal").permissions() == std::filesystem::perms{0600});
 }
 
 TEST_CASE("the nearest budget with a list says who may spend an account") {
-  const std::vector<std::string> budgets{"lab", "lab/open", "lab/own", "vision/*", "vision/shared", "*"};
-  const runtime::serve_options options{.members = {{"lab", {"ann"}}, {"lab/own", {"bob"}}, {"vision/*", {"ann"}}, {"*", {"bob"}}}};
+  const std::vector<std::string> budgets{"lab",      "lab/open",      "lab/own",
+                                         "vision/*", "vision/shared", "*"};
+  const runtime::serve_options options{
+      .members = {{"lab", {"ann"}}, {"lab/own", {"bob"}}, {"vision/*", {"ann"}}, {"*", {"bob"}}}};
   const auto spenders = [&](const std::string& account) {
     std::string all;
     for (const char* name : {"ann", "bob"}) {
@@ -148,7 +156,8 @@ TEST_CASE("the nearest budget with a list says who may spend an account") {
 
 TEST_CASE("lists of numbers take ranges, steps and any gaps") {
   using list = std::vector<std::string>;
-  CHECK(runtime::listed_numbers({"3,5-7", "0-9:4\n6 "}, "ID") == list{"3", "5", "6", "7", "0", "4", "8"});
+  CHECK(runtime::listed_numbers({"3,5-7", "0-9:4\n6 "}, "ID") ==
+        list{"3", "5", "6", "7", "0", "4", "8"});
   CHECK(runtime::listed_numbers({"9223372036854775807"}, "ID").size() == 1);
   for (const char* bad : {"", "x", "-1", "1-", "3-2", "1-5:0", "1.5", "0-9223372036854775807"}) {
     CHECK_THROWS_AS(runtime::listed_numbers({bad}, "ID"), runtime::input_error);

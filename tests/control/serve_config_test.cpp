@@ -31,7 +31,8 @@ TEST_CASE("one file is both a scenario and a daemon's config") {
   const std::string file = place.folder() / "both.toml";
   CHECK(runtime::read_scenario(file).setup.machines.gpus() == 8);
 
-  const runtime::serve_config config = runtime::read_serve_config(file, cluster::uniform(1, 2), 100h);
+  const runtime::serve_config config =
+      runtime::read_serve_config(file, cluster::uniform(1, 2), 100h);
   using list = std::vector<std::string>;
   CHECK(config.setup.machines.gpus() == 2);
   CHECK(config.options.members.at(0).groups == list{"ml"});
@@ -44,23 +45,24 @@ TEST_CASE("one file is both a scenario and a daemon's config") {
 }
 
 TEST_CASE("a slip in a daemon's config is reported at its line") {
-  const auto [text, expected] = GENERATE(table<std::string, std::string>({
-      {"[runtime]\nadmin = []", "\"admins\""},
-      {"[runtime]\nmetrics = \"0.0.0.0:9464\"", "only on 127.0.0.1"},
-      {"[runtime]\nmetrics = 70000", "a port"},
-      {"[runtime]\ngpus = []", "no GPU"},
-      {"[runtime]\nkeep = 0", "at least"},
-      {"[budgets]\nlab = { users = \"ann\" }", "a list of words"},
-      {"[[services]]\ncommand = \"serve --port 80\"", "a list of words"},
-      {"[[services]]\ncommand = []", "a program"},
-      {"[[services]]\nhealth = \"http://example.org/\"", "a path"},
-      {"[[services]]\nhealth = \"/a\\r\\nb\"", "a path"},
-      {"[[services]]\nenv = { \"A=B\" = \"c\" }", "environment"},
-      {"[[services]]\nmin_gpus = 3\nname = \"chat\"", "does not fit"}}));
+  const auto [text, expected] = GENERATE(table<std::string, std::string>(
+      {{"[runtime]\nadmin = []", "\"admins\""},
+       {"[runtime]\nmetrics = \"0.0.0.0:9464\"", "only on 127.0.0.1"},
+       {"[runtime]\nmetrics = 70000", "a port"},
+       {"[runtime]\ngpus = []", "no GPU"},
+       {"[runtime]\nkeep = 0", "at least"},
+       {"[budgets]\nlab = { users = \"ann\" }", "a list of words"},
+       {"[[services]]\ncommand = \"serve --port 80\"", "a list of words"},
+       {"[[services]]\ncommand = []", "a program"},
+       {"[[services]]\nhealth = \"http://example.org/\"", "a path"},
+       {"[[services]]\nhealth = \"/a\\r\\nb\"", "a path"},
+       {"[[services]]\nenv = { \"A=B\" = \"c\" }", "environment"},
+       {"[[services]]\nmin_gpus = 3\nname = \"chat\"", "does not fit"}}));
   const scratch place;
   place.write("allot.toml", text);
   const std::string said = message_of<runtime::input_error>([&] {
-    static_cast<void>(runtime::read_serve_config(place.folder() / "allot.toml", cluster::uniform(1, 2), {}));
+    static_cast<void>(
+        runtime::read_serve_config(place.folder() / "allot.toml", cluster::uniform(1, 2), {}));
   });
   CHECK(mentions(said, "allot.toml:2:"));
   CHECK(mentions(said, expected));

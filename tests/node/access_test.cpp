@@ -21,9 +21,12 @@ TEST_CASE("under root, a job has its submitter's user and groups, and no more") 
   if (!can_be_other_users()) return;
   const test_daemon node;
   const runtime::identity ann = user_number(61001, {61100, 61101});
-  CHECK(node.allot({"run", "--", "sh", "-c", "id -u; id -G"}, ann).out == "61001\n61001 61100 61101\n");
-  const std::string id = node.submit("echo out > /dev/stdout; ! ls state/logs state/runs &&"
-                                     " ! cat state/allot.db state/allot.db-wal && ! kill -0 $PPID", {}, ann);
+  CHECK(node.allot({"run", "--", "sh", "-c", "id -u; id -G"}, ann).out ==
+        "61001\n61001 61100 61101\n");
+  const std::string id = node.submit(
+      "echo out > /dev/stdout; ! ls state/logs state/runs &&"
+      " ! cat state/allot.db state/allot.db-wal && ! kill -0 $PPID",
+      {}, ann);
   CHECK(node.allot({"wait", id}, ann).code == 0);
   CHECK(node.allot({"logs", id}, ann).out.starts_with("out\n"));
   CHECK(node.job(id).at("user") == "61001");
@@ -42,10 +45,13 @@ TEST_CASE("under root, a job has its submitter's user and groups, and no more") 
 TEST_CASE("users see the whole queue, but touch only their own jobs and budgets") {
   if (!can_be_other_users()) return;
   const std::string staff = ::getgrgid(1)->gr_name;  // NOLINT(concurrency-mt-unsafe)
-  test_daemon node{{.config = "[budgets]\nann = { users = [\"61001\"] }\nopen = 1\nstaff = { groups = [\"" + staff +
-                              "\"] }\n[runtime]\nadmins = [\"61003\"]\n[[services]]\nname = \"chat\"\n"
-                              "user = \"nobody\"\nheadroom = 0\ncommand = [\"sh\", \"-c\", \"id -un; env; echo > up; exec sleep 600\"]\n",
-                    .environment = {"TOKEN=secret"}}};
+  test_daemon node{
+      {.config = "[budgets]\nann = { users = [\"61001\"] }\nopen = 1\nstaff = { groups = [\"" +
+                 staff +
+                 "\"] }\n[runtime]\nadmins = [\"61003\"]\n[[services]]\nname = \"chat\"\n"
+                 "user = \"nobody\"\nheadroom = 0\ncommand = [\"sh\", \"-c\", \"id -un; env; echo "
+                 "> up; exec sleep 600\"]\n",
+       .environment = {"TOKEN=secret"}}};
   const runtime::identity ann = user_number(61001);
   const runtime::identity bob = user_number(61002, {1});
   const runtime::identity admin = user_number(61003);
@@ -60,11 +66,13 @@ TEST_CASE("users see the whole queue, but touch only their own jobs and budgets"
   CHECK(refused(node.allot({"logs", id}, admin), 1, "not yours"));
   CHECK(refused(node.allot({"cancel", id}, bob), 1, "not yours"));
   CHECK(refused(node.allot({"submit", "--account", "ann", "--", "true"}, bob), 1, "lists neither"));
-  CHECK(refused(node.allot({"submit", "--account", "staff", "--", "true"}, ann), 1, "lists neither"));
+  CHECK(
+      refused(node.allot({"submit", "--account", "staff", "--", "true"}, ann), 1, "lists neither"));
   for (const char* account : {"staff", "open"}) {
     CHECK(node.allot({"run", "--account", account, "--", "true"}, bob).code == 0);
   }
-  for (const words& guarded : {words{"drain", "0"}, words{"restore"}, words{"reload"}, words{"demand", "chat", "1"}}) {
+  for (const words& guarded :
+       {words{"drain", "0"}, words{"restore"}, words{"reload"}, words{"demand", "chat", "1"}}) {
     CHECK(refused(node.allot(guarded, ann), 1, "only an administrator"));
     CHECK(node.allot(guarded, admin).code == 0);
   }

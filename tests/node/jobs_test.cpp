@@ -6,8 +6,8 @@ namespace allot::test {
 
 TEST_CASE("a job gets its arguments as given, with no shell") {
   const test_daemon node;
-  const words odd{"[a,b]", "[]", "", "{}", "--", "--gpus", "--help", "%%", "++", "a b", "$HOME;*",
-                  "queue", "line\nbreak", "\xff\xfe"};
+  const words odd{"[a,b]", "[]", "",    "{}",      "--",    "--gpus",      "--help",
+                  "%%",    "++", "a b", "$HOME;*", "queue", "line\nbreak", "\xff\xfe"};
   words command{"submit", "--name", "[x,y]", "--", "printf", "<%s>"};
   std::string expected;
   for (const std::string& next : odd) {
@@ -27,7 +27,8 @@ TEST_CASE("a job gets its arguments as given, with no shell") {
 TEST_CASE("a job gets its submitter's folder and environment, and exactly its GPUs") {
   test_daemon node{{.environment = {"DAEMON_ONLY=1"}}};
   node.options.environment = {"MINE=a=b c", "CUDA_VISIBLE_DEVICES=7", "ALLOT_ARRAY_INDEX=9"};
-  const std::string other = node.submit("echo $MASTER_PORT > port; " + until_file("go"), {"--gpus", "2"});
+  const std::string other =
+      node.submit("echo $MASTER_PORT > port; " + until_file("go"), {"--gpus", "2"});
   const mode_t before = ::umask(027);
   const std::string id = node.submit("pwd; umask; env; ls /proc/self/fd | wc -l", {"--gpus", "2"});
   ::umask(before);
@@ -36,9 +37,11 @@ TEST_CASE("a job gets its submitter's folder and environment, and exactly its GP
   const std::string log = node.allot({"logs", id}).out;
   const nlohmann::json gpus = node.queue().at("gpus");
   CHECK(log.starts_with(std::filesystem::canonical(node.folder()).string() + "\n0027\n"));
-  for (const std::string& line : words{"MINE=a=b c", "CUDA_VISIBLE_DEVICES=2,3", "ALLOT_JOB_ID=2",
-        "ALLOT_ATTEMPT=1", "CUDA_DEVICE_ORDER=PCI_BUS_ID", "TORCH_ELASTIC_SHUTDOWN_TIMEOUT=300",
-        "ALLOT_GPU_UUIDS=" + gpus[2]["uuid"].get<std::string>() + "," + gpus[3]["uuid"].get<std::string>()}) {
+  for (const std::string& line :
+       words{"MINE=a=b c", "CUDA_VISIBLE_DEVICES=2,3", "ALLOT_JOB_ID=2", "ALLOT_ATTEMPT=1",
+             "CUDA_DEVICE_ORDER=PCI_BUS_ID", "TORCH_ELASTIC_SHUTDOWN_TIMEOUT=300",
+             "ALLOT_GPU_UUIDS=" + gpus[2]["uuid"].get<std::string>() + "," +
+                 gpus[3]["uuid"].get<std::string>()}) {
     CHECK(mentions(log, "\n" + line + "\n"));
   }
   CHECK(mentions(log, "\nPET_MASTER_PORT="));
@@ -50,7 +53,8 @@ TEST_CASE("a job gets its submitter's folder and environment, and exactly its GP
   CHECK(node.job(other).at("on") == "0-1");
 
   node.options.environment = {"MASTER_PORT=1234"};
-  CHECK(node.allot({"run", "--", "printenv", "MASTER_PORT", "PET_MASTER_PORT"}).out == "1234\n1234\n");
+  CHECK(node.allot({"run", "--", "printenv", "MASTER_PORT", "PET_MASTER_PORT"}).out ==
+        "1234\n1234\n");
 }
 
 TEST_CASE("wait exits as the job did, and a failed exec says why") {
@@ -101,8 +105,9 @@ TEST_CASE("a bad request is refused with its cause, and queues nothing") {
 
 TEST_CASE("each job of an array has its index, and others can follow them all") {
   const test_daemon node;
-  const reply array = node.allot({"submit", "--array", "10-30:10,7", "--", "sh", "-c",
-                                  until_file("go") + "; echo $ALLOT_ARRAY_INDEX > out$ALLOT_JOB_ID"});
+  const reply array =
+      node.allot({"submit", "--array", "10-30:10,7", "--", "sh", "-c",
+                  until_file("go") + "; echo $ALLOT_ARRAY_INDEX > out$ALLOT_JOB_ID"});
   REQUIRE(array.out == "1\n2\n3\n4\n");
   const std::string last = node.submit("cat out1 out2 out3 out4", {"--after", array.out});
   CHECK(node.state_of(last) == "held");
@@ -150,8 +155,8 @@ TEST_CASE("Clean exit on notice: a resumable job queues again, whatever its exit
   const test_daemon node{one_gpu()};
   const std::string code = GENERATE("0", "1", "143");
   const std::string victim =
-      node.submit("echo run $ALLOT_ATTEMPT; test -e saved && exit; trap 'touch saved; exit " + code +
-                      "' TERM; exec 2>&-; " + until_file("never"),
+      node.submit("echo run $ALLOT_ATTEMPT; test -e saved && exit; trap 'touch saved; exit " +
+                      code + "' TERM; exec 2>&-; " + until_file("never"),
                   {"--resumable", "--min-runtime", "0"});
   static_cast<void>(node.await_line("never.pid"));
   CHECK(node.allot({"run", "--", "test", "-e", "saved"}).code == 0);
@@ -162,7 +167,8 @@ TEST_CASE("Clean exit on notice: a resumable job queues again, whatever its exit
 TEST_CASE("a child may save for the whole grace, and a job that is not resumable then ends") {
   const test_daemon node{one_gpu()};
   node.write("save.sh", "trap 'sleep 0.2; touch saved; exit' TERM; " + until_file("never"));
-  const std::string victim = node.submit("trap 'exit 0' TERM; sh save.sh & wait", {"--min-runtime", "0"});
+  const std::string victim =
+      node.submit("trap 'exit 0' TERM; sh save.sh & wait", {"--min-runtime", "0"});
   static_cast<void>(node.await_line("never.pid"));
   CHECK(node.allot({"run", "--", "test", "-e", "saved"}).code == 0);
   CHECK(refused(node.allot({"wait", victim}), 1, "a funded job needed its GPUs"));
@@ -171,7 +177,8 @@ TEST_CASE("a child may save for the whole grace, and a job that is not resumable
 
 TEST_CASE("queue, why and usage show who waits for whom, and names cannot drive a terminal") {
   const test_daemon node{{.config = "[budgets]\n\"lab/a\" = 3\n\"lab/b\" = 1\n"}};
-  const std::string wide = node.submit(until_file("go"), {"--gpus", "4", "--account", "lab/a", "--name", "\x1b[2J"});
+  const std::string wide =
+      node.submit(until_file("go"), {"--gpus", "4", "--account", "lab/a", "--name", "\x1b[2J"});
   const std::string waits = node.submit("true", {"--account", "lab/b"});
   const std::string table = node.allot({"queue"}).out;
   CHECK(mentions(table, "\\x1b[2J"));

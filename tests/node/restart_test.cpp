@@ -161,7 +161,8 @@ TEST_CASE("a notice and a cancellation outlast the daemon that gave them") {
 
 TEST_CASE("what a killed supervisor leaves is ended before its GPU is given out again") {
   test_daemon node{one_gpu()};
-  const std::string lost = node.submit("setsid sleep 600 & echo $! > child; echo $PPID > supervisor; wait");
+  const std::string lost =
+      node.submit("setsid sleep 600 & echo $! > child; echo $PPID > supervisor; wait");
   const pid_t supervisor = std::stoi(node.await_line("supervisor"));
   const std::string child = node.await_line("child");
   // Nobody may be there to reap it, but a zombie has no environment.
@@ -176,7 +177,8 @@ TEST_CASE("what a killed supervisor leaves is ended before its GPU is given out 
 
 TEST_CASE("after a reboot only resumable jobs run again, even if their reports are blank") {
   test_daemon node;
-  const std::string script = "echo $ALLOT_ATTEMPT; test -e back && exit; echo $PPID > s$ALLOT_JOB_ID; exec sleep 600";
+  const std::string script =
+      "echo $ALLOT_ATTEMPT; test -e back && exit; echo $PPID > s$ALLOT_JOB_ID; exec sleep 600";
   node.submit(script);
   node.submit(script, {"--resumable"});
   const words supervisors{node.await_line("s1"), node.await_line("s2")};

@@ -49,7 +49,9 @@ TEST_CASE("run passes on input, both outputs and the exit code, and keeps a log"
   const test_daemon node;
   const std::string input(300'000, 'x');
   const reply ran =
-      child_process{node.command({"run", "--", "sh", "-c", "cat; echo oops > /dev/stderr; exit 5"}), input}.finish();
+      child_process{node.command({"run", "--", "sh", "-c", "cat; echo oops > /dev/stderr; exit 5"}),
+                    input}
+          .finish();
   CHECK(ran.code == 5);
   CHECK((ran.out == input));
   CHECK(ran.err == "oops\n");
@@ -58,7 +60,8 @@ TEST_CASE("run passes on input, both outputs and the exit code, and keeps a log"
 
 TEST_CASE("run passes on Ctrl-C, and cancels its job if it is ended") {
   const test_daemon node{one_gpu()};
-  child_process runs{node.command({"run", "--", "sh", "-c", "trap 'exit 42' INT; " + until_file("never")})};
+  child_process runs{
+      node.command({"run", "--", "sh", "-c", "trap 'exit 42' INT; " + until_file("never")})};
   static_cast<void>(node.await_line("never.pid"));
   child_process waits{node.command({"run", "--", "true"})};
   REQUIRE(eventually([&] { return node.queue().at("jobs").size() == 2; }));
@@ -75,11 +78,13 @@ TEST_CASE("run passes on Ctrl-C, and cancels its job if it is ended") {
 
 TEST_CASE("run, wait and logs go on through a restart of the daemon") {
   test_daemon node{one_gpu()};
-  child_process runs{node.command({"run", "--", "sh", "-c", "echo a; " + until_file("go") + "; echo b; exit 4"})};
+  child_process runs{
+      node.command({"run", "--", "sh", "-c", "echo a; " + until_file("go") + "; echo b; exit 4"})};
   static_cast<void>(node.await_line("go.pid"));
   child_process waits{node.command({"run", "--", "echo", "c"})};
   child_process follows{node.command({"logs", "-f", "1"})};
-  REQUIRE(eventually([&] { return node.queue().at("jobs").size() == 2 && !follows.out().empty(); }));
+  REQUIRE(
+      eventually([&] { return node.queue().at("jobs").size() == 2 && !follows.out().empty(); }));
   node.stop(SIGKILL);
   node.write("go", "");
   CHECK(eventually([&] { return runs.out() == "a\nb\n"; }));
@@ -92,9 +97,11 @@ TEST_CASE("run, wait and logs go on through a restart of the daemon") {
 
 TEST_CASE("from a terminal, run gives a pty of the same size, and Ctrl-C is the job's") {
   const test_daemon node;
-  person_at_terminal person{node, {"run", "--", "sh", "-c",
-       "stty size < /dev/tty; read line; echo got $line; until [ \"$(stty size)\" = '20 50' ]; do sleep 0.02; done;"
-       "trap 'exit 42' INT; echo resized; while :; do sleep 0.02; done"}};
+  person_at_terminal person{node,
+                            {"run", "--", "sh", "-c",
+                             "stty size < /dev/tty; read line; echo got $line; until [ \"$(stty "
+                             "size)\" = '20 50' ]; do sleep 0.02; done;"
+                             "trap 'exit 42' INT; echo resized; while :; do sleep 0.02; done"}};
   REQUIRE(person.sees("33 99"));
   person.type("hello\r");
   REQUIRE(person.sees("got hello"));

@@ -13,7 +13,8 @@ std::string chat_service(const std::string& more) {
   return "[[services]]\nname = \"chat\"\nheadroom = 0\n" + more;
 }
 
-constexpr const char* sleeping_replica = R"(command = ["sleep", "600"])" "\n";
+constexpr const char* sleeping_replica = R"(command = ["sleep", "600"])"
+                                         "\n";
 
 nlohmann::json chat_replicas(const test_daemon& node) {
   return node.queue().at("services")[0].at("replicas");
@@ -29,8 +30,10 @@ bool comes_to_serve(const test_daemon& node, std::size_t count) {
 
 std::string http_get(int port, const std::string& path) {
   const runtime::descriptor socket{::socket(AF_INET, SOCK_STREAM, 0)};
-  const sockaddr_in address{AF_INET, htons(static_cast<std::uint16_t>(port)), {htonl(INADDR_LOOPBACK)}, {}};
-  REQUIRE(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0);
+  const sockaddr_in address{
+      AF_INET, htons(static_cast<std::uint16_t>(port)), {htonl(INADDR_LOOPBACK)}, {}};
+  REQUIRE(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) ==
+          0);
   runtime::write_all(socket.get(), "GET " + path + " HTTP/1.1\r\nHost: localhost\r\n\r\n");
   return runtime::read_rest(socket.get());
 }
@@ -52,7 +55,8 @@ TEST_CASE("a service follows demand, each replica with its own GPUs and port") {
     const std::string port = one.at("port").dump();
     static_cast<void>(node.await_line("up" + port));
     const words expected{port, " localhost:", port, one.at("on") == "0-1" ? " 0,1\n" : " 2,3\n"};
-    CHECK(node.allot({"logs", one.at("label")}).out == expected[0] + expected[1] + port + expected[3]);
+    CHECK(node.allot({"logs", one.at("label")}).out ==
+          expected[0] + expected[1] + port + expected[3]);
   }
   CHECK(node.state_of(batch) == "waiting");
 
@@ -87,7 +91,9 @@ TEST_CASE("a replica serves once it answers, and is replaced when it stops answe
 }
 
 TEST_CASE("a replica that keeps failing is restarted ever more slowly") {
-  const test_daemon node{{.config = chat_service("min_gpus = 1\n" R"(command = ["sh", "-c", "date +%s.%N >> starts; exit 3"])")}};
+  const test_daemon node{
+      {.config = chat_service("min_gpus = 1\n"
+                              R"(command = ["sh", "-c", "date +%s.%N >> starts; exit 3"])")}};
   std::vector<double> starts;
   REQUIRE(eventually([&] {
     std::istringstream lines{node.read("starts")};
@@ -100,7 +106,9 @@ TEST_CASE("a replica that keeps failing is restarted ever more slowly") {
 }
 
 TEST_CASE("demand comes from a polled command, and stays as it was when that fails") {
-  const test_daemon node{{.config = chat_service(sleeping_replica) + "demand_every = \"100ms\"\n" R"(demand_command = ["cat", "load"])"}};
+  const test_daemon node{{.config = chat_service(sleeping_replica) +
+                                    "demand_every = \"100ms\"\n"
+                                    R"(demand_command = ["cat", "load"])"}};
   const auto warns = [&](const std::string& text) {
     return eventually([&] { return node.allot({"queue"}).err.find(text) != std::string::npos; });
   };
@@ -117,14 +125,17 @@ TEST_CASE("demand comes from a polled command, and stays as it was when that fai
 TEST_CASE("demand comes from a curve, and a reload adds a service") {
   const test_daemon node{{.config = "# Nothing yet.\n"}};
   node.write("curve.csv", "time,service,gpus\n0,chat,1\n1,chat,3\n");
-  node.write("allot.toml", chat_service(sleeping_replica) + "forecast = \"exact\"\ncurve = \"curve.csv\"\n");
+  node.write("allot.toml",
+             chat_service(sleeping_replica) + "forecast = \"exact\"\ncurve = \"curve.csv\"\n");
   REQUIRE(node.allot({"reload"}).code == 0);
   CHECK(comes_to_serve(node, 3));
   CHECK(node.queue().at("services")[0].at("demand_gpus") == 3);
 }
 
 TEST_CASE("replicas stop when a restart finds their service gone") {
-  test_daemon node{one_gpu(chat_service("min_gpus = 1\n" R"(command = ["sh", "-c", "echo $$ > replica; exec sleep 600"])"))};
+  test_daemon node{
+      one_gpu(chat_service("min_gpus = 1\n"
+                           R"(command = ["sh", "-c", "echo $$ > replica; exec sleep 600"])"))};
   const std::string replica = node.await_line("replica");
   node.stop(SIGTERM);
   node.options.config.clear();
@@ -134,18 +145,21 @@ TEST_CASE("replicas stop when a restart finds their service gone") {
 
 TEST_CASE("metrics are served to Prometheus, with users' text escaped") {
   const int port = runtime::free_port();
-  const test_daemon node{{.config = chat_service(sleeping_replica) + "min_gpus = 1\n[runtime]\nmetrics = " + std::to_string(port)}};
+  const test_daemon node{{.config = chat_service(sleeping_replica) +
+                                    "min_gpus = 1\n[runtime]\nmetrics = " + std::to_string(port)}};
   CHECK(node.allot({"run", "--account", "a\"b\\c\nd\xff", "--", "true"}).code == 0);
   const std::string page = http_get(port, "/metrics");
   CHECK(page.starts_with("HTTP/1.1 200 OK\r\n"));
-  for (const char* line : {"# TYPE allot_jobs_ended_total counter\nallot_jobs_ended_total{state=\"completed\"} 1\n",
+  for (const char* line :
+       {"# TYPE allot_jobs_ended_total counter\nallot_jobs_ended_total{state=\"completed\"} 1\n",
         "\nallot_gpus{state=\"free\"} 3\n", "\nallot_service_gpus{service=\"chat\"} 1\n",
         "\nallot_account_share{account=\"a\\\"b\\\\c\\nd\xEF\xBF\xBD\"} 1\n"}) {
     CHECK(mentions(page, line));
   }
   CHECK(http_get(port, "/").starts_with("HTTP/1.1 404"));
-  CHECK(refused(node.allot({"serve", "--virtual-gpus", "1", "--config", "allot.toml", "--state", "other"}),
-                1, "cannot serve metrics on port"));
+  CHECK(refused(
+      node.allot({"serve", "--virtual-gpus", "1", "--config", "allot.toml", "--state", "other"}), 1,
+      "cannot serve metrics on port"));
 }
 
 }  // namespace allot::test

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <allot/runtime/detail/config.hpp>
 #include <allot/sim/schedule.hpp>
 #include <string>
 
-#include "formats/config.hpp"
 #include "formats/workload.hpp"
 
 namespace allot::test {

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <allot/runtime/detail/config.hpp>
 #include <allot/sim/figures.hpp>
 #include <allot/sim/schedule.hpp>
 
-#include "formats/config.hpp"
 #include "formats/workload.hpp"
 #include "support/catch.hpp"
 

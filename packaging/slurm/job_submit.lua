@@ -1,0 +1,92 @@
+-- Slurm's job_submit plugin for allot. Put it beside slurm.conf, and name your partition here.
+local partition = "gpu"
+
+-- allot holds every GPU job of the partition until its turn, so a person's own hold needs another
+-- sign. It goes at the start of the job's comment, since Slurm lets owners change that.
+local held_by_owner = "[held]"
+local held_by_administrator = "[held by an administrator]"
+
+local function takes_gpus(job, before)
+  -- An exclusive job gets all the GPUs of its nodes.
+  if job.shared == slurm.JOB_SHARED_NONE then return true end
+  for _, field in ipairs({ "tres_per_job", "tres_per_node", "tres_per_socket", "tres_per_task" }) do
+    local asked = job[field] or (before and before[field]) or ""
+    if string.find("," .. asked .. ",", "[,:/]gpu[,:=]") then return true end
+  end
+  return false
+end
+
+local function names_partition(list)
+  return string.find("," .. (list or "") .. ",", "," .. partition .. ",", 1, true) ~= nil
+end
+
+local function is_default(partitions)
+  return partitions[partition] ~= nil and partitions[partition].flag_default == 1
+end
+
+local function starts_with(text, start)
+  return string.sub(text or "", 1, #start) == start
+end
+
+-- The sign that a comment starts with, if any, and the rest.
+local function split_comment(comment)
+  for _, sign in ipairs({ held_by_owner, held_by_administrator }) do
+    if starts_with(comment, sign) then return sign, string.sub(comment, #sign + 1) end
+  end
+  return nil, comment or ""
+end
+
+local function refuse(why)
+  slurm.log_user("allot schedules the partition %s, where %s", partition, why)
+  return slurm.ERROR
+end
+
+function slurm_job_submit(job, partitions, _)
+  local chosen = job.partition or (is_default(partitions) and partition or "")
+  if not (names_partition(chosen) and takes_gpus(job)) then return slurm.SUCCESS end
+  if chosen ~= partition then return refuse("a GPU job must name no other partition") end
+  if (job.het_job_offset or slurm.NO_VAL) ~= slurm.NO_VAL then
+    return refuse("a GPU job cannot be heterogeneous")
+  end
+
+  if job.priority == 0 then job.comment = held_by_owner .. (job.comment or "") end
+  job.priority = 0
+  job.admin_comment = "allot: new"
+  return slurm.SUCCESS
+end
+
+function slurm_job_modify(change, job, _, uid)
+  local by_owner = uid ~= 0 and uid == job.user_id
+  -- Only an administrator can set this comment, and allot sets it with each of its own holds.
+  if change.admin_comment and not by_owner then return slurm.SUCCESS end
+  -- Under priority/basic, a new nice value would lift a hold.
+  local changes_nice = change.nice ~= slurm.NO_VAL
+
+  if not starts_with(job.admin_comment, "allot: ") then
+    local is_pending = job.job_state == 0
+    if by_owner and is_pending and names_partition(change.partition or job.partition)
+      and takes_gpus(change, job) then
+      if changes_nice then return slurm.ESLURM_ACCESS_DENIED end
+      change.priority = 0
+    end
+    return slurm.SUCCESS
+  end
+
+  local sign, comment = split_comment(job.comment)
+  local holds, releases = change.priority == 0, change.priority == slurm.INFINITE
+  if by_owner then
+    local changes_priority = change.priority ~= slurm.NO_VAL and not holds
+    if changes_nice or (changes_priority and not (releases and sign == held_by_owner))
+      or (sign == held_by_administrator and (holds or change.comment)) then
+      return slurm.ESLURM_ACCESS_DENIED
+    end
+  end
+  if holds then
+    change.comment = (by_owner and held_by_owner or held_by_administrator) .. comment
+  elseif releases and sign then
+    change.priority = slurm.NO_VAL
+    -- Slurm takes an empty comment for no change.
+    change.comment = comment == "" and " " or comment
+  end
+  return slurm.SUCCESS
+end

@@ -1,3 +1,0 @@
-#pragma once
-
-#include <allot/runtime/detail/config.hpp>

@@ -1,0 +1,62 @@
+#include "slurm/mark.hpp"
+
+#include <fmt/format.h>
+
+#include "formats/text.hpp"
+#include "slurm/notation.hpp"
+
+namespace allot::runtime::slurm {
+namespace {
+
+constexpr std::string_view mark_prefix = "allot: ";
+constexpr std::string_view released_prefix = "allot: released;";
+constexpr std::string_view interrupted_prefix = "allot: interrupted for ";
+
+std::string_view sign_of(holder who) {
+  if (who == holder::nobody) return "";
+  return who == holder::owner ? "[held]" : "[held by an administrator]";
+}
+
+std::string terms_text(const own_terms& terms) {
+  return fmt::format("time-min={} nodelist={}", terms.time_min / std::chrono::minutes{1},
+                     fmt::join(terms.nodes, ","));
+}
+
+}  // namespace
+
+mark_kind mark_of(const job_line& line) {
+  if (line.admin_comment.starts_with(released_prefix)) return mark_kind::released;
+  if (line.admin_comment.starts_with(interrupted_prefix)) return mark_kind::interrupted;
+  return line.admin_comment.starts_with(mark_prefix) ? mark_kind::waiting : mark_kind::none;
+}
+
+own_terms terms_of(const job_line& line) {
+  if (!is_tied(line)) return {line.time_min, line.required};
+  return {std::chrono::minutes{leading_number(value_of(line.admin_comment, "time-min"))},
+          expand_hosts(value_of(line.admin_comment, "nodelist"))};
+}
+
+std::string waiting_mark(std::string_view reason) {
+  return std::string{mark_prefix} + printable(reason);
+}
+
+std::string released_mark(const own_terms& terms) {
+  return fmt::format("{} {}", released_prefix, terms_text(terms));
+}
+
+std::string interrupted_mark(std::string_view cause, const own_terms& terms) {
+  return fmt::format("{}{}; {}", interrupted_prefix, cause, terms_text(terms));
+}
+
+holder holder_of(const job_line& line) {
+  for (const holder who : {holder::owner, holder::administrator}) {
+    if (line.comment.starts_with(sign_of(who))) return who;
+  }
+  return holder::nobody;
+}
+
+std::string comment_for(const job_line& line, holder who) {
+  return std::string{sign_of(who)} + line.comment.substr(sign_of(holder_of(line)).size());
+}
+
+}  // namespace allot::runtime::slurm

@@ -1,0 +1,99 @@
+#include "slurm/orders.hpp"
+
+#include <fmt/format.h>
+
+#include "slurm/task.hpp"
+
+namespace allot::runtime::slurm {
+namespace {
+
+launch update(const std::string& label, std::vector<std::string> changes) {
+  changes.insert(changes.begin(), {"scontrol", "update", "JobId=" + label});
+  return slurm_command(std::move(changes));
+}
+
+std::string required_nodes(const std::vector<std::string>& nodes) {
+  return fmt::format("ReqNodeList={}", fmt::join(nodes, ","));
+}
+
+}  // namespace
+
+launch slurm_command(std::vector<std::string> arguments) {
+  launch what{.command = std::move(arguments)};
+  std::erase_if(what.environment, [](const std::string& variable) {
+    for (const char* prefix : {"SQUEUE_", "SINFO_", "SCONTROL_", "SCANCEL_", "SBATCH_", "SACCT_"}) {
+      if (variable.starts_with(prefix)) return true;
+    }
+    return false;
+  });
+  set_variable(what.environment, "SLURM_TIME_FORMAT", "%s");
+  // Otherwise a long list of tasks is cut short.
+  set_variable(what.environment, "SLURM_BITSTR_LEN", "0");
+  return what;
+}
+
+order hold(const job_line& line, std::string_view reason, bool keep) {
+  std::vector<std::string> changes{"Priority=0", "AdminComment=" + waiting_mark(reason)};
+  if (is_tied(line)) {
+    const own_terms terms = terms_of(line);
+    const duration time_min = std::min(terms.time_min, line.limit.value_or(forever));
+    changes.push_back(required_nodes(terms.nodes));
+    changes.push_back(fmt::format("TimeMin={}", time_min / std::chrono::minutes{1}));
+  }
+  if (keep && holder_of(line) == holder::nobody) {
+    const bool by_administrator = mark_of(line) == mark_kind::none && line.reason == "JobHeldAdmin";
+    changes.push_back("Comment=" +
+                      comment_for(line, by_administrator ? holder::administrator : holder::owner));
+  }
+  return {{update(label_of(line), std::move(changes))}};
+}
+
+order show_reason(const std::vector<std::string>& labels, std::string_view reason) {
+  // The plugin's hold counts as the owner's. This makes it an administrator's.
+  return {{update(fmt::format("{}", fmt::join(labels, ",")),
+                  {"Priority=0", "AdminComment=" + waiting_mark(reason)})}};
+}
+
+order release(job_id id, const job_line& line, const std::vector<std::string>& nodes) {
+  // With no TimeMin, backfill cannot cut the job's time limit.
+  std::vector<std::string> changes{required_nodes(nodes), "TimeMin=0",
+                                   "AdminComment=" + released_mark(terms_of(line))};
+  // Slurm would add nodes up to the top of a range.
+  if (line.max_nodes > std::ssize(nodes)) {
+    changes.push_back(fmt::format("NumNodes={0}-{0}", nodes.size()));
+  }
+  return {{update(label_of(id), std::move(changes)),
+           slurm_command({"scontrol", "release", label_of(id)})}};
+}
+
+order give_notice(job_id id, const job_line& line, std::string_view cause, bool comes_back) {
+  order made;
+  if (comes_back) {
+    made.steps.push_back(
+        update(label_of(id), {"AdminComment=" + interrupted_mark(cause, terms_of(line))}));
+  }
+  made.steps.push_back(slurm_command({"scancel", "--signal=TERM", "--full", label_of(id)}));
+  return made;
+}
+
+order requeue(job_id id) { return {{slurm_command({"scontrol", "requeuehold", label_of(id)})}}; }
+
+order cancel(job_id id) { return {{slurm_command({"scancel", label_of(id)})}}; }
+
+order hand_back(const job_line& line) {
+  order made = is_tied(line) ? hold(line, "handed back", false) : order{};
+  const holder who = holder_of(line);
+  const char* verb = who == holder::nobody ? "release" : who == holder::owner ? "uhold" : "hold";
+  made.steps.push_back(slurm_command({"scontrol", verb, label_of(line)}));
+  // The mark goes last, so that a second try finds whatever a first one left half done.
+  made.steps.push_back(
+      update(label_of(line), {"AdminComment=", "Comment=" + comment_for(line, holder::nobody)}));
+  return made;
+}
+
+bool awaits_requeue(const job_line& line) {
+  return line.stage == stage::ended && mark_of(line) == mark_kind::interrupted &&
+         line.state != "CANCELLED";
+}
+
+}  // namespace allot::runtime::slurm

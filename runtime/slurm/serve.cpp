@@ -1,0 +1,186 @@
+#include "slurm/serve.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "control/call.hpp"
+#include "formats/input_error.hpp"
+#include "formats/text.hpp"
+#include "formats/text_file.hpp"
+#include "slurm/notation.hpp"
+#include "slurm/replicas.hpp"
+#include "slurm/slurm_host.hpp"
+#include "slurm/task.hpp"
+
+namespace allot::runtime {
+namespace slurm {
+namespace {
+
+/// Waits for one request to Slurm, while there is nobody else to serve. Returns its trouble.
+std::string wait_for(const std::string& partition,
+                     const std::function<void(client&, const client::listener&)>& ask) {
+  event_loop loop;
+  client slurm{loop, partition};
+  std::string trouble = "interrupted";
+  loop.post([&] {
+    ask(slurm, [&](const std::string& found) {
+      trouble = found;
+      loop.stop();
+    });
+  });
+  loop.run();
+  return trouble;
+}
+
+snapshot look_at(const std::string& partition) {
+  if (partition.empty() || partition.find(',') != std::string::npos) {
+    throw input_error{"name one Slurm partition, not " + in_quotes(partition)};
+  }
+  snapshot seen;
+  const std::string trouble = wait_for(partition, [&](client& slurm, const client::listener& done) {
+    slurm.survey([&seen, &slurm, done](const std::string& found) {
+      seen = slurm.take();
+      done(found);
+    });
+  });
+  if (!trouble.empty()) throw bad_answer{trouble};
+  if (seen.nodes.empty()) {
+    throw input_error{"Slurm has no partition " + in_quotes(partition) + " with GPUs; see sinfo"};
+  }
+  return seen;
+}
+
+std::string carry_out_all(std::vector<order> orders) {
+  return wait_for("", [&](client& slurm, const client::listener& done) {
+    slurm.carry_out(std::move(orders), max_time, done);
+  });
+}
+
+/// A site with no accounting still gets served, from what allot has seen itself.
+std::vector<sacct_run> ask_sacct(const std::string& partition, duration window) {
+  order ask{{slurm_command({"sacct", "--allusers", "--allocations", "--duplicates", "--parsable2",
+                            "--partition=" + partition,
+                            fmt::format("--starttime=now-{}", window / std::chrono::seconds{1}),
+                            "--endtime=now",
+                            "--format=JobID,Account,User,Partition,Start,End,AllocTRES"})}};
+  std::string text;
+  ask.done = [&](const command_result& result, instant /*now*/) { text = result.out; };
+  std::string trouble = carry_out_all({ask});
+  try {
+    if (trouble.empty()) return read_sacct_runs(text, "sacct");
+  } catch (const input_error& wrong) {
+    trouble = wrong.what();
+  }
+  tell(trouble + "; the ledger has only the runs that allot has seen");
+  return {};
+}
+
+int hand_back_jobs(const std::string& partition, const std::optional<std::string>& state) {
+  // A daemon would hold them all again, so this takes its lock.
+  const state_folder no_daemon_runs{state};
+  std::vector<order> requeues;
+  for (const job_line& line : look_at(partition).jobs) {
+    if (awaits_requeue(line)) requeues.push_back(requeue(ids_of(line).at(0)));
+  }
+  std::string trouble = carry_out_all(std::move(requeues));
+
+  const snapshot seen = look_at(partition);
+  std::vector<order> orders;
+  std::size_t freed = 0;
+  std::size_t leaving = 0;
+  for (const job_line& line : seen.jobs) {
+    const bool has_gpus = line.stage == stage::running || line.stage == stage::completing;
+    if (has_gpus && mark_of(line) == mark_kind::interrupted) ++leaving;
+    if (line.stage != stage::pending || mark_of(line) == mark_kind::none) continue;
+    orders.push_back(hand_back(line));
+    orders.back().done = [&freed, &line](const command_result& result, instant /*now*/) {
+      if (succeeded(result)) freed += ids_of(line).size();
+    };
+  }
+  if (std::string more = carry_out_all(std::move(orders)); !more.empty()) trouble = std::move(more);
+
+  print(fmt::format("Jobs handed back to Slurm: {}\n", freed));
+  if (seen.settings.has_plugin) {
+    tell("while slurm.conf has allot's job_submit.lua, new jobs will still be held");
+  }
+  if (leaving > 0)
+    trouble = fmt::format("jobs that have notice, and have yet to leave: {}", leaving);
+  if (!trouble.empty()) throw std::runtime_error{trouble + "; run this again"};
+  return 0;
+}
+
+}  // namespace
+}  // namespace slurm
+
+std::vector<option> slurm_arguments::options() {
+  return {{"--slurm", "PARTITION", "Schedule this Slurm partition, not this machine", &partition},
+          {.names = "--shadow",
+           .help = "Change nothing in Slurm, and note what allot would have done",
+           .target = &shadow,
+           .needs = "--slurm"},
+          {.names = "--sacct",
+           .value_name = "FILE",
+           .help = "Seed the ledger from this output of sacct, instead of running it",
+           .target = &sacct_file,
+           .needs = "--slurm"}};
+}
+
+int serve_slurm(const slurm_arguments& given, const std::optional<std::string>& config_file,
+                const std::optional<std::string>& state) {
+  slurm::bridge_options options{.partition = given.partition.value_or(""), .shadow = given.shadow};
+  const serve_config as_written = read_serve_config(config_file, {}, wall_time());
+  options.priced = as_written.setup.machines;
+  std::vector<sacct_run> accounted;
+  if (given.sacct_file)
+    accounted = read_sacct_runs(read_text(*given.sacct_file), *given.sacct_file);
+  const cluster machines =
+      slurm::as_cluster(slurm::look_at(options.partition).nodes, options.priced);
+  daemon_base base{state, read_serve_config(config_file, machines, wall_time())};
+  if (!given.sacct_file) {
+    accounted = slurm::ask_sacct(options.partition, base.config.setup.options.ledger.window);
+  }
+
+  options.script_file = base.folder.path() + "/replica.sh";
+  write_text(options.script_file, slurm::replica_script);
+  checked(::chmod(options.script_file.c_str(), 0644), "cannot share " + options.script_file);
+
+  // sacct can take a while, so the first cycle has a look of its own.
+  slurm::snapshot first = slurm::look_at(options.partition);
+  options.slurm_settings = first.settings;
+  slurm::slurm_host host{base, options};
+  const front_desk desk{base, host};
+  host.start(accounted, std::move(first));
+  for (const std::string& warning : host.warnings()) tell(warning);
+  tell(fmt::format("{} {} GPUs on {} nodes of the Slurm partition {}",
+                   given.shadow ? "watching" : "scheduling", machines.gpus(), machines.size(),
+                   options.partition));
+  base.loop.run();
+  return 0;
+}
+
+void add_slurm_commands(std::vector<command>& commands) {
+  struct values {
+    std::optional<std::string> state;
+    std::string partition;
+    bool json = false;
+  };
+  const auto given = std::make_shared<values>();
+  commands.push_back({"shadow",
+                      "Show what allot would have done in Slurm, beside what happened",
+                      {"allot shadow"},
+                      {json_flag(given->json), state_option(given->state)},
+                      [given] {
+                        return daemon_call{given->state, "shadow",
+                                           message{}.add_flag("json", given->json)}
+                            .finish();
+                      }});
+  commands.push_back(
+      {"hand-back",
+       "Give all the jobs that allot holds back to Slurm",
+       {"allot hand-back gpu"},
+       {{"PARTITION", "", "The partition that allot scheduled", &given->partition, true},
+        state_option(given->state)},
+       [given] { return slurm::hand_back_jobs(given->partition, given->state); }});
+}
+
+}  // namespace allot::runtime

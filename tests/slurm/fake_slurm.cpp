@@ -1,0 +1,174 @@
+#include "slurm/fake_slurm.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "slurm/notation.hpp"
+
+namespace allot::test {
+
+using namespace std::chrono_literals;
+using slurm::stage;
+
+fake_slurm::fake_slurm(int node_count) {
+  for (int number = 1; number <= node_count; ++number) {
+    nodes.push_back({.name = "n" + std::to_string(number), .gpus = 8, .total = {16, 64'000}});
+  }
+}
+
+std::uint32_t fake_slurm::submit(slurm::job_line line, duration work) {
+  line.number = ++last_number_;
+  line.state = "PENDING";
+  line.submitted = now;
+  line.can_requeue = true;
+  if (line.user.empty()) line.user = "ann";
+  if (line.partition.empty()) line.partition = "gpu";
+  line.each_node = {std::max<std::int64_t>(line.each_node.cpus, 1), 1000};
+  line.total = line.each_node;
+  if (line.partition == "gpu" && line.takes_gpus()) {
+    line.held = true;
+    line.admin_comment = slurm::new_job_mark;
+  }
+  work_[line.number] = work;
+  return jobs.emplace_back(std::move(line)).number;
+}
+
+slurm::job_line& fake_slurm::job(std::uint32_t number) {
+  for (slurm::job_line& line : jobs) {
+    if (line.number == number) return line;
+  }
+  throw std::out_of_range{"no such job"};
+}
+
+void fake_slurm::stop(slurm::job_line& line) {
+  line.granted.reset();
+  for (run& next : runs) {
+    if (next.job == line.number && !next.end) next.end = now;
+  }
+}
+
+void fake_slurm::finish(std::uint32_t number, const std::string& state) {
+  slurm::job_line& line = job(number);
+  stop(line);
+  line.stage = stage::ended;
+  line.state = state;
+  line.end = now;
+}
+
+gpu_mask fake_slurm::free_on(const slurm::node_line& node) const {
+  gpu_mask free = node.health == slurm::node_health::up ? gpu_run(0, node.gpus) : 0;
+  for (const slurm::job_line& line : jobs) {
+    for (const slurm::node_gpus& part : line.granted.value_or(slurm::allocation{})) {
+      if (part.node == node.name) free &= ~part.gpus;
+    }
+  }
+  return free;
+}
+
+void fake_slurm::try_start(slurm::job_line& line) {
+  slurm::allocation granted;
+  int wanted = line.gpus;
+  for (const slurm::node_line& node : nodes) {
+    const auto& only = line.required;
+    if (!only.empty() && std::count(only.begin(), only.end(), node.name) == 0) continue;
+    gpu_mask taken = 0;
+    for (gpu_mask free = free_on(node); free != 0 && (wanted > 0 || line.exclusive); --wanted) {
+      const gpu_mask next = picks_highest ? std::bit_floor(free) : free & -free;
+      taken |= next;
+      free ^= next;
+    }
+    if (taken != 0) granted.push_back({node.name, taken});
+  }
+  if (wanted > 0) {
+    line.reason = "Resources";
+    return;
+  }
+  line.stage = stage::running;
+  line.state = "RUNNING";
+  line.start = now;
+  for (const slurm::node_gpus& part : granted) line.nodes.push_back(part.node);
+  line.granted = granted;
+  runs.push_back({line.number, line.gpus, now});
+}
+
+void fake_slurm::tick() {
+  now += 1s;
+  for (const run& next : runs) {
+    if (next.end) continue;
+    if (now - next.start >= work_[next.job]) {
+      finish(next.job, "COMPLETED");
+    } else if (next.signalled && jobs_exit_on_notice) {
+      finish(next.job, "FAILED");
+    }
+  }
+  for (slurm::job_line& line : jobs) {
+    if (starts_jobs && line.stage == stage::pending && !line.held && line.eligible <= now) {
+      try_start(line);
+    }
+  }
+}
+
+slurm::snapshot fake_slurm::look() const {
+  slurm::snapshot seen{
+      .jobs = {jobs.begin(), jobs.end()}, .nodes = nodes, .reservations = reservations};
+  for (slurm::node_line& node : seen.nodes) {
+    for (const slurm::job_line& line : jobs) {
+      if (line.stage != stage::running) continue;
+      if (std::count(line.nodes.begin(), line.nodes.end(), node.name) == 0) continue;
+      node.allocated = node.allocated + line.each_node;
+    }
+  }
+  return seen;
+}
+
+void fake_slurm::update(slurm::job_line& line, const std::string& change) {
+  const std::string key = change.substr(0, change.find('='));
+  const std::string value = change.substr(key.size() + 1);
+  if (key == "Priority") line.held = value == "0";
+  if (key == "AdminComment") line.admin_comment = value;
+  if (key == "Comment") line.comment = value;
+  if (key == "ReqNodeList") line.required = slurm::expand_hosts(value);
+  if (key == "TimeMin") line.time_min = std::chrono::minutes{slurm::leading_number(value)};
+}
+
+runtime::command_result fake_slurm::execute(const runtime::launch& what) {
+  const std::vector<std::string>& words = what.command;
+  if (words[0] == "sbatch") {
+    const auto flag = [&](const std::string& name) {
+      const auto is_it = [&](const std::string& word) { return word.starts_with(name); };
+      return std::find_if(words.begin(), words.end(), is_it)->substr(name.size());
+    };
+    return {.out = std::to_string(submit({.name = flag("--job-name="),
+                                          .comment = flag("--comment="),
+                                          .gpus = std::stoi(flag("--gpus="))}))};
+  }
+  const bool updates = words[1] == "update";
+  const std::string labels = updates ? words[2].substr(words[2].find('=') + 1) : words.back();
+  for (const std::uint32_t number : slurm::expand_numbers(labels)) {
+    slurm::job_line& line = job(number);
+    if (line.stage == stage::ended && words[1] != "requeuehold") return {1, false, "", "finished"};
+    if (updates) {
+      for (const std::string& change : std::span{words}.subspan(3)) update(line, change);
+    } else if (words[1] == "requeuehold") {
+      stop(line);
+      line.stage = stage::pending;
+      line.state = "PENDING";
+      line.reason = "job requeued in held state";
+      line.held = line.was_requeued = true;
+      line.nodes.clear();
+      line.submitted = now;
+      line.eligible = now + 6s;
+    } else if (words[0] == "scontrol") {
+      line.held = words[1] != "release";
+    } else if (words[1] == "--signal=TERM") {
+      for (run& next : runs) {
+        if (next.job == number && !next.end && !next.signalled) next.signalled = now;
+      }
+    } else {
+      finish(number, "CANCELLED");
+    }
+  }
+  return {};
+}
+
+}  // namespace allot::test

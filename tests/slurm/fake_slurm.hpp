@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <list>
+
+#include "slurm/orders.hpp"
+#include "slurm/snapshot.hpp"
+
+namespace allot::test {
+
+namespace slurm = runtime::slurm;
+
+/// A small model of slurmctld with allot's plugin, for faults that are slow or hard to cause in the
+/// real one. It knows the commands that allot gives, and counts GPUs but not CPUs or memory.
+class fake_slurm {
+ public:
+  struct run {
+    std::uint32_t job = 0;
+    int gpus = 0;
+    instant start{};
+    std::optional<instant> signalled{};
+    std::optional<instant> end{};
+  };
+
+  /// Each has 8 GPUs, 16 CPUs and 64,000 MB. They are called n1, n2 and so on.
+  explicit fake_slurm(int node_count);
+
+  /// Fills in what Slurm would. The job ends by itself after `work` in one run.
+  std::uint32_t submit(slurm::job_line line, duration work = forever);
+  [[nodiscard]] slurm::job_line& job(std::uint32_t number);
+  void finish(std::uint32_t number, const std::string& state);
+
+  /// Lets a second pass: jobs end, and those that are not held start.
+  void tick();
+  [[nodiscard]] slurm::snapshot look() const;
+  runtime::command_result execute(const runtime::launch& what);
+
+  instant now = std::chrono::hours{500'000};
+  std::vector<slurm::node_line> nodes;
+  std::vector<slurm::reservation_line> reservations;
+  std::list<slurm::job_line> jobs;
+  std::vector<run> runs;
+  bool starts_jobs = true;
+  bool jobs_exit_on_notice = true;
+  /// It takes the highest free GPUs of a node, since allot would take the lowest.
+  bool picks_highest = true;
+
+ private:
+  void update(slurm::job_line& line, const std::string& change);
+  void try_start(slurm::job_line& line);
+  void stop(slurm::job_line& line);
+  [[nodiscard]] gpu_mask free_on(const slurm::node_line& node) const;
+
+  std::uint32_t last_number_ = 0;
+  std::map<std::uint32_t, duration> work_;
+};
+
+}  // namespace allot::test

@@ -1,0 +1,156 @@
+"""What researchers and administrators do each day."""
+
+import subprocess
+import time
+from pathlib import Path
+
+from site_under_test import ALICE, BOB, Site, until
+
+
+def test_owners_cannot_undo_the_hold_but_can_add_their_own(site: Site) -> None:
+    job = site.sbatch("--gpus=1 --nice=5")
+    array = site.sbatch("--gpus=1 --array=1-3")
+    for change in (
+        ["release", job],
+        ["release", f"{array}_2"],
+        ["update", f"JobId={job}", "Priority=100"],
+        ["update", f"JobId={job}", "Nice=0"],
+        ["update", f"JobId={job}", "AdminComment=mine"],
+    ):
+        assert site.attempt("scontrol", *change, user=ALICE).returncode != 0, change
+    moved = site.sbatch("--gpus=1 --partition=other --begin=now+1hour")
+    site.run("scontrol", "update", f"JobId={moved}", "Partition=gpu", "StartTime=now", user=ALICE)
+    own = site.sbatch("--gpus=1 --hold --comment=mine")
+    site.run("scontrol", "hold", f"{array}_3")
+    site.run("scontrol", "hold", job, user=ALICE)
+    site.run("scontrol", "release", job, user=ALICE)
+    site.reaches(site.sbatch("", "--wrap=true"), "COMPLETED")
+    assert site.count("pending") == 6
+
+    site.start_allot()
+    site.runs(job)
+    site.shows(own, "its owner holds it")
+    site.shows(moved, "its owner holds it")
+    site.shows(f"{array}_3", "an administrator holds it")
+    assert site.account(ALICE)["waiting_jobs"] == 0
+    assert site.attempt("scontrol", "release", f"{array}_3", user=ALICE).returncode != 0
+
+    site.run("scontrol", "release", f"{own},{moved}", user=ALICE)
+    site.run("scontrol", "release", f"{array}_3")
+    until("all run", lambda: site.count("running") == 6)
+    assert site.field(own, "Comment") == "mine"
+
+
+def test_arrays_dependencies_and_srun_work_as_ever(site: Site) -> None:
+    budgets = '[budgets]\n"lab/vision/*" = 1\n'
+    site.start_allot(budgets)
+    wait = "--wrap=until [ -e go ]; do sleep 0.2; done"
+    array = site.sbatch("--gpus=1 --account=vision --array=1-4%2", wait)
+    after = site.sbatch(f"--gpus=32 --account=vision --dependency=afterok:{array}", "--wrap=true")
+    never = site.sbatch(f"--gpus=1 --account=vision --dependency=afternotok:{array}_1")
+    typo = site.sbatch("--gpus=1 --account=vison", "--wrap=true")
+    site.shows(after, "dependency")
+    site.shows(f"{array}_4", "2 at a time")
+    site.shows(typo, "no account")
+    assert "dependency" in site.allot("why", after)
+    assert "2 at a time" in site.allot("why", f"{array}_3")
+    site.is_known_as(f"{array}_2", "running")
+    leaf = site.account(f"lab/vision/{ALICE}")
+    assert (leaf["running_gpus"], leaf["waiting_jobs"]) == (2, 0)
+
+    # Slurm takes the lowest free GPUs, and allot's queue must say the same.
+    gang = subprocess.Popen(
+        ["srun", "--account=vision", "--nodes=2", "--gpus-per-node=3", "--job-name=gang", "sh", "-c",
+         "echo $SLURMD_NODENAME:$SLURM_STEP_GPUS; until [ -e go ]; do sleep 0.2; done"],
+        user=BOB, stdout=subprocess.PIPE, text=True,
+    )  # fmt: skip
+    assert gang.stdout is not None
+    seen = sorted(gang.stdout.readline().strip() for _ in range(2))
+    number = site.run("squeue", "--noheader", "--name=gang", "--format=%i")
+    site.is_known_as(number, "running")
+    assert site.entry(number)["on"] == " ".join(f"{on[:4]}-{on[-1]}" for on in seen)
+
+    (site.folder / "allot.toml").write_text(budgets + "vison = 1")
+    site.allot("reload")
+    Path("go").touch()
+    assert gang.wait() == 0
+    site.reaches(after, "COMPLETED")
+    site.reaches(typo, "COMPLETED")
+    assert site.entry(never)["state"] == "held"
+    assert "scancel" in site.attempt(str(site.program), "cancel", never).stderr
+
+
+def test_jobs_go_only_where_slurm_will_start_them(site: Site) -> None:
+    site.run("scontrol", "create", "reservation", "ReservationName=repair", "Nodes=n1",
+             "StartTime=now+1hour", "Duration=60", "Users=root")  # fmt: skip
+    no_gpus = site.sbatch("--nodelist=n3 --cpus-per-task=15")
+    elsewhere = site.sbatch("--partition=other --gpus=6 --mem=60000")
+    site.runs(no_gpus)
+    site.runs(elsewhere)
+    site.start_allot()
+    places = {
+        site.sbatch("--gpus=1 --constraint=west --cpus-per-task=2"): "n4",
+        site.sbatch("--gpus=3 --constraint=west --mem=8000"): "n3",
+        site.sbatch("--gpus=1 --constraint=east --time=2:00:00"): "n2",
+        site.sbatch("--gpus=1 --exclude=n[2-4] --time=10"): "n1",
+    }
+    stuck = site.sbatch("--gpus=1 --constraint=west --cpus-per-task=14")
+    for job, node in places.items():
+        site.runs(job)
+        assert site.field(job, "NodeList") == node
+    site.shows(stuck, "no node has the CPUs")
+    site.run("scancel", no_gpus)
+    site.runs(stuck)
+    assert "did not start" not in (site.folder / "allot.log").read_text()
+
+
+def test_a_site_shadows_then_switches_over_then_hands_back(site: Site) -> None:
+    config = '[budgets]\na = 1\nb = 1\n[time_slice]\nmax_min_runtime = 2\ngrace = "10m"\n'
+    site.use_plugin(False)
+    calls = site.folder / "calls"
+    for name in ("scontrol", "scancel", "sbatch"):
+        site.stand_in(name, f'echo {name} "$@" >> {calls}; exec $real "$@"')
+    site.start_allot(config, "--shadow")
+    squatter = site.sbatch("--gpus=32 --account=a --time-min=1")
+    site.runs(squatter)
+    starved = site.sbatch("--gpus=8 --account=b", user=BOB)
+
+    def report() -> dict[str, dict[str, object]]:
+        return {job["label"]: job for job in site.ask("shadow")["jobs"]}
+
+    until("allot would have made room", lambda: starved in report())
+    assert report()[squatter]["in_favour_of"] == f"job {starved}"
+    assert report()[squatter]["slurm_nodes"] == report()[squatter]["allot_nodes"] == "n1,n2,n3,n4"
+    assert report()[starved]["slurm_start_s"] is None
+    assert "interrupted 1" in site.allot("shadow")
+    assert all(" show " in call for call in calls.read_text().splitlines())
+    assert not site.times(squatter, "stop")
+
+    # This cluster keeps no accounts, so a script stands in for sacct.
+    site.stop_allot()
+    now = int(time.time())
+    site.stand_in(
+        "sacct",
+        "echo 'JobID|Account|User|Partition|Start|End|AllocTRES'\n"
+        f"echo '900|b|{BOB}|gpu|{now - 7200}|{now - 3600}|cpu=8,gres/gpu=8'",
+    )
+    own = site.sbatch("--gpus=1 --account=b --hold")
+    site.use_plugin(True)
+    for _ in range(2):
+        site.stop_allot()
+        site.start_allot(config)
+        assert abs(site.account("b")["used_gpu_hours"] - 8) < 0.01
+    site.shows(starved, "allot: ")
+    site.shows(own, "its owner holds it")
+    array = site.sbatch("--gpus=1 --account=b --array=1-3")
+    site.shows(array, "allot: ")
+
+    assert site.attempt(str(site.program), "hand-back", "gpu").returncode == 1
+    site.stop_allot()
+    site.use_plugin(False)
+    assert site.allot("hand-back", "gpu").endswith(": 5")
+    site.run("scancel", squatter)
+    until("Slurm runs them", lambda: site.count("running") == 4)
+    assert site.field(starved, "admin_comment") in ("", "(null)")
+    site.run("scontrol", "release", own, user=ALICE)
+    site.runs(own)

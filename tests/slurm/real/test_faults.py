@@ -1,0 +1,154 @@
+"""No job is lost, charged twice or held for ever."""
+
+import signal
+import time
+from pathlib import Path
+
+from site_under_test import ALICE, BOB, Site, until
+
+
+def assert_charged_once(site: Site, gpus: dict[str, int]) -> None:
+    """For workers that have all been cancelled. Both clocks are a few seconds off at each end."""
+    until("allot has seen them end", lambda: site.account(ALICE)["running_gpus"] == 0)
+    charged = 3600 * site.account(ALICE)["used_gpu_hours"]
+    held = sum(
+        count * (int(site.field(job, "EndTime")) - int(site.field(job, "StartTime")))
+        for job, count in gpus.items()
+    )
+    print(f"held {held} GPU-seconds, charged {charged:.0f}")
+    assert 0.6 * held < charged < 1.5 * held
+
+
+def test_allot_and_slurmctld_can_restart(site: Site) -> None:
+    site.start_allot()
+    first, second = site.sbatch("--gpus=16"), site.sbatch("--gpus=8")
+    third = site.sbatch("--gpus=16")
+    site.is_known_as(first, "running")
+    site.is_known_as(second, "running")
+    protected_until = site.entry(second)["protected_until_s"]
+    time.sleep(5)
+
+    site.stop_allot(signal.SIGKILL)
+    site.run("scancel", first)
+    site.reaches(first, "CANCELLED")
+    late = site.sbatch("--gpus=32", "--wrap=true", user=BOB)
+    site.run("scontrol", "hold", late, user=BOB)
+    site.start_allot()
+    assert site.entry(second)["protected_until_s"] == protected_until
+    site.runs(third)
+
+    def allot_still_answers() -> None:
+        until("allot tells of it", lambda: "squeue" in str(site.ask("queue")["warnings"]))
+        assert site.entry(second)["state"] == "running"
+
+    site.restart_controller(meanwhile=allot_still_answers)
+    until("allot is back in touch", lambda: "squeue" not in str(site.ask("queue")["warnings"]))
+    site.run("scancel", second, third)
+    site.run("scontrol", "release", late, user=BOB)
+    site.reaches(late, "COMPLETED")
+    assert len(site.allocations()) == 4
+    assert_charged_once(site, {first: 16, second: 8, third: 16})
+
+
+def test_a_job_that_exits_on_notice_while_allot_is_down_comes_back(site: Site) -> None:
+    config = '[time_slice]\nmax_min_runtime = 1\ngrace = "5m"\n'
+    site.start_allot(config)
+    script = "trap 'touch noticed' TERM; touch ready; until [ -e go ]; do sleep 0.2; done"
+    victim = site.sbatch("--gpus=32 --time-min=1", f"--wrap={script}")
+    until("it is ready", Path("ready").exists)
+    other = site.sbatch("--gpus=1", "--wrap=true", user=BOB)
+    until("it has notice", Path("noticed").exists)
+    site.stop_allot(signal.SIGKILL)
+    Path("go").touch()
+    site.reaches(victim, "COMPLETED")
+
+    site.start_allot(config)
+    site.reaches(other, "COMPLETED")
+    until("it has run again", lambda: [job for job, _ in site.allocations()].count(victim) == 2)
+
+
+def test_slow_and_failing_commands_only_delay(site: Site) -> None:
+    site.start_allot()
+    site.stand_in("squeue", f'touch {site.work}/stuck; until [ -e {site.work}/go ]; do sleep 0.1; done\n'
+                  "$real \"$@\" | head -c -3")  # fmt: skip
+    until("a query hangs", Path("stuck").exists)
+    job = site.sbatch("--gpus=1")
+    assert site.ask("queue")["jobs"] == []
+    Path("go").touch()
+    until("half an answer is refused", lambda: "listing" in str(site.ask("queue")["warnings"]))
+
+    # The first release fails. The second works, but says that it failed.
+    site.stand_in(
+        "scontrol",
+        f"""cd {site.work}
+        [[ $1 == release ]] || exec $real "$@"
+        if [[ -e refused ]]; then $real "$@"; else touch refused; fi
+        echo 'Socket timed out' >&2; exit 1""",
+    )
+    (site.stand_ins / "squeue").unlink()
+    site.is_known_as(job, "running")
+    assert len(site.allocations()) == 1
+    assert "Socket timed out" in (site.folder / "allot.log").read_text()
+
+
+def test_jobs_started_requeued_and_cancelled_behind_its_back(site: Site) -> None:
+    site.start_allot("[budgets]\nbig = 1\n")
+    # allot refuses this account, so it would never have started the job.
+    forced = site.sbatch("--gpus=32 --account=stranger")
+    site.shows(forced, "refused")
+    site.stop_allot()
+    site.run("scontrol", "release", forced)
+    site.runs(forced)
+    site.start_allot("[budgets]\nbig = 1\n")
+    assert site.account("stranger")["running_gpus"] == 32
+
+    cancelled, next_up = site.sbatch("--gpus=32 --account=big"), site.sbatch("--gpus=8 --account=big")
+    site.is_known_as(cancelled, "waiting")
+    site.run("scancel", cancelled, forced, user=ALICE)
+    site.runs(next_up)
+
+    site.run("scontrol", "requeue", next_up, user=ALICE)
+    site.shows(next_up, "after its requeue")
+    assert (site.field(next_up, "PriorityLong"), site.field(next_up, "ReqNodes")) == ("0", "")
+    site.runs(next_up, times=2)
+
+
+def test_a_release_that_slurm_ignores_is_taken_back(site: Site) -> None:
+    # allot knows nothing of licenses.
+    holder = site.sbatch("--licenses=solver")
+    site.runs(holder)
+    site.start_allot()
+    blocked = site.sbatch("--gpus=8 --licenses=solver --time-min=5 --time=60")
+    site.is_known_as(blocked, "starting")
+    wide = site.sbatch("--gpus=32", "--wrap=true", user=BOB)
+    site.reaches(wide, "COMPLETED")
+    assert f"did not start job {blocked}" in (site.folder / "allot.log").read_text()
+
+    site.run("scancel", holder)
+    site.runs(blocked)
+    assert "time-min=5" in site.field(blocked, "admin_comment")
+
+
+def test_no_job_name_confuses_allot_or_reaches_a_shell(site: Site) -> None:
+    site.use_plugin(False)
+    forged = (
+        "\nJobId=1 JobName=x\n   SubmitTime=1 EligibleTime=1\n"
+        "     Nodes=n1 CPU_IDs=0 Mem=1 GRES=gpu:h100:8(IDX:0-7)\n   MinCPUsNode=1\n\nJobId=2 "
+    )
+    texts = ["plain", forged, "a|b,c\t~~\n7 n1", "$(touch pwned); `touch pwned`", "\x1b[2J\udcff"]
+    jobs = [
+        site.sbatch("--gpus=2", f"--job-name={text}", f"--comment={text}", "worker.sh")
+        for text in texts
+    ]
+    held = site.sbatch("--gpus=2 --hold", f"--comment={texts[3]}", "worker.sh")
+    until("all run", lambda: site.count("running") == len(jobs))
+    site.use_plugin(True)
+    site.start_allot()
+
+    assert site.account(ALICE)["running_gpus"] == 2 * len(jobs)
+    assert len({site.entry(job)["on"] for job in jobs}) == len(jobs)
+    assert [site.entry(job)["name"] for job in jobs[:4]] == texts[:4]
+    assert "\x1b" not in site.allot("queue")
+    site.shows(held, "its owner holds it")
+    assert site.field(held, "Comment") == "[held]" + texts[3]
+    assert not Path("pwned").exists() and not Path("/pwned").exists()

@@ -1,0 +1,174 @@
+"""allot's promises, kept through Slurm."""
+
+import re
+import subprocess
+import time
+import urllib.request
+from pathlib import Path
+
+from site_under_test import ALICE, BOB, Site, until
+
+MINIMUM = 3
+SHORT_SLICES = f"""
+[time_slice]
+max_min_runtime = {MINIMUM}
+grace = 2
+"""
+
+# Counts to 40 in steps of a quarter second. It saves only on notice.
+TRAINER = """#!/bin/bash
+step=$(cat checkpoint 2>/dev/null || echo 0)
+echo "$step" >> began_at
+trap 'echo "$step" > checkpoint; exit 143' TERM
+while ((step < 40)); do
+  sleep 0.25
+  # Without this, a slow machine could finish before its notice.
+  [[ -e checkpoint ]] || ((step < 39)) && ((++step))
+done
+echo "$step" > result
+"""
+
+
+def test_two_backlogged_accounts_get_their_shares(site: Site) -> None:
+    site.start_allot('[budgets]\nbig = "75%"\nsmall = "25%"\n' + SHORT_SLICES)
+    jobs = {
+        site.sbatch(f"--gpus=4 --account={account} --time-min=1", user=user): account
+        for _ in range(12)
+        for account, user in (("small", BOB), ("big", ALICE))
+    }
+    until("the cluster is full", lambda: site.count("running") == 8)
+    time.sleep(40)
+    site.stop_allot()
+    end = time.time()
+
+    # The jobs and the controller keep the time here, not allot.
+    held = {"big": 0.0, "small": 0.0}
+    stopped = 0
+    for job, account in jobs.items():
+        starts = [when for who, when in site.allocations() if who == job]
+        for start, next_start in zip(starts, [*starts[1:], end], strict=False):
+            stops = [when for when in site.times(job, "stop") if start < when < next_start]
+            assert not stops or stops[0] - start >= MINIMUM, f"job {job} was cut in its minimum"
+            held[account] += min([*stops, next_start]) - start
+            stopped += len(stops)
+    share = 100 * held["big"] / sum(held.values())
+    print(f"big got {share:.1f}%, with {stopped} preemptions")
+    assert stopped > 0
+    assert abs(share - 75) <= 5
+
+
+def test_a_wide_job_gets_whole_nodes_through_a_stream_of_small_ones(site: Site) -> None:
+    # No small job is ever interrupted here, so only a reservation can make room.
+    site.start_allot('[time_slice]\nmax_min_runtime = "1m"\n')
+    small = site.sbatch(
+        "--array=1-900 --gpus=1 --account=small", "--wrap=sleep $((3 + SLURM_ARRAY_TASK_ID % 5))"
+    )
+    until("small jobs are on every node", lambda: site.count("running") > 24)
+    wide = site.sbatch("--gpus=16 --account=wide", user=BOB)
+    site.runs(wide)
+    site.is_known_as(wide, "running")
+    assert re.fullmatch(r"n\d:0-7 n\d:0-7", site.entry(wide)["on"])
+    assert site.field(f"{small}_900", "State") == "PENDING"
+    assert site.count("cancelled") == 0
+
+
+def test_a_preempted_job_resumes_from_its_checkpoint(site: Site) -> None:
+    site.start_allot(SHORT_SLICES)
+    Path("train.sh").write_text(TRAINER)
+    trainer = site.sbatch("--gpus=24 --account=a --time-min=1 --time=90", "train.sh")
+    stubborn = site.sbatch(
+        "--gpus=8 --account=a --time-min=1", "--wrap=trap '' TERM; sleep 1000", user=BOB
+    )
+    until("both run", lambda: site.count("running") == 2 and Path("began_at").exists())
+    urgent = site.sbatch("--gpus=32 --account=b", "--wrap=true")
+    site.reaches(urgent, "COMPLETED")
+    until("the trainer is done", Path("result").exists)
+
+    first, second = Path("began_at").read_text().split()
+    assert first == "0" and second == Path("checkpoint").read_text().strip() != "0"
+    assert site.field(trainer, "TimeLimit") == "1:30:00"
+    site.reaches(stubborn, "RUNNING")
+    assert site.field(stubborn, "RestartCnt") == "1"
+
+
+def test_notice_reaches_every_kind_of_job(site: Site) -> None:
+    site.start_allot(SHORT_SLICES.replace("grace = 2", "grace = 8"))
+    Path("worker.sh").chmod(0o755)
+    # This is the manual's script for a job that others depend on.
+    script = "trap 'wait; scontrol requeue $SLURM_JOB_ID' TERM; srun worker.sh & wait"
+    batch = site.sbatch("--gpus=8 --account=a --time-min=1", f"--wrap={script}")
+    dependent = site.sbatch(f"--dependency=afterany:{batch}")
+    step = subprocess.Popen(["srun", "--gpus=8", "--account=a", "worker.sh"], user=ALICE)
+    shell = subprocess.Popen(["salloc", "--gpus=8", "--account=a", "sleep", "1000"], user=ALICE)
+    until("all run", lambda: site.count("running") == 3)
+    until("both workers are ready", lambda: Path("events").read_text().count("start") == 2)
+
+    site.reaches(site.sbatch("--gpus=32 --account=b", "--wrap=true", user=BOB), "COMPLETED")
+    assert Path("events").read_text().count("stop") == 2
+    assert step.poll() is not None and site.count("cancelled") == 1
+    shell.kill()
+    site.runs(batch, times=2)
+    assert site.field(dependent, "State") == "PENDING"
+
+
+def test_a_drained_node_empties_unaided_and_a_failed_one_returns(site: Site) -> None:
+    site.start_allot(SHORT_SLICES)
+    resumable = site.sbatch("--gpus=4 --time-min=1")
+    site.runs(resumable)
+    node = site.field(resumable, "NodeList")
+    plain = site.sbatch(f"--gpus=4 --nodelist={node}")
+    site.runs(plain)
+
+    site.run("scontrol", "update", f"NodeName={node}", "State=DRAIN", "Reason=test")
+    site.runs(resumable, times=2)
+    assert site.run("sinfo", "--noheader", f"--nodes={node}", "-p", "gpu", "--format=%T") == "drained"
+    assert len(site.times(plain, "stop")) == len(site.times(plain, "start")) == 1
+
+    other = site.field(resumable, "NodeList")
+    site.run("scontrol", "update", f"NodeName={other}", "State=DOWN", "Reason=test")
+    whole = site.sbatch("--gpus=24", user=BOB)
+    site.shows(whole, "drained, down")
+    site.run("scontrol", "update", f"NodeName={node},{other}", "State=RESUME")
+    site.runs(whole)
+    site.runs(resumable, times=3)
+
+
+def test_a_service_has_its_replicas_as_jobs(site: Site) -> None:
+    config = f"""
+        [[services]]
+        name = "chat"
+        user = "{ALICE}"
+        gpus_per_replica = 2
+        headroom = 0
+        max_gpus = 8
+        command = ["perl", "-MIO::Socket::INET", "-e", '''
+          $server = IO::Socket::INET->new(LocalAddr => "127.0.0.1:$ARGV[0]", Listen => 5, ReuseAddr => 1);
+          while ($c = $server->accept) {{ 1 while <$c> =~ /\\S/; print $c "HTTP/1.0 200 OK\\n\\n$ARGV[1]"; close $c }}
+          ''', "{{port}}", "$(not a command); *"]
+    """
+
+    def ports() -> list[int]:
+        replicas = site.ask("queue")["services"][0]["replicas"]
+        return sorted(replica["port"] for replica in replicas if replica["state"] == "serving")
+
+    def answers(port: int) -> bool:
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            return bool(opener.open(f"http://127.0.0.1:{port}").read() == b"$(not a command); *")
+        except OSError:
+            return False
+
+    site.start_allot(config + SHORT_SLICES)
+    site.allot("demand", "chat", "4")
+    until("two replicas answer", lambda: len(ports()) == 2 and all(map(answers, ports())))
+    jobs = site.run("squeue", "--noheader", "--format=%i", f"--user={ALICE}", "--name=chat").split()
+
+    site.stop_allot()
+    site.start_allot(config + SHORT_SLICES)
+    assert len(ports()) == 2
+    site.run("scancel", jobs[0])
+    until("it is replaced", lambda: len(site.allocations()) == 3 and len(ports()) == 2)
+    assert site.field(jobs[1], "State") == "RUNNING"
+
+    site.allot("demand", "chat", "0")
+    until("the replicas have gone", lambda: site.count("running") == 0)
