@@ -84,7 +84,7 @@ TEST_CASE("a block is found exactly when some subset of the pool is legal") {
   gpu_pool pool{machines};
   for (node_id node = 0; node < 4; ++node)
     pool.set(node, gpu_run(0, size) & (dice.chance(0.5) ? all_gpus : dice.next()));
-  job<> request{.gpus = 1 + dice.below(8)};
+  job<runtime::fields> request{.gpus = 1 + dice.below(8)};
   if (request.gpus % 2 == 0 && dice.chance(0.3)) request.nodes = 2;
   const bool adjacent = dice.chance(0.5);
 

@@ -19,7 +19,7 @@ scenario scenario_with(const std::string& more, const std::string& demand = "") 
   return read_scenario(files.folder());
 }
 
-std::string error_in(const std::string& more, const std::string& demand = "") {
+std::string scenario_error(const std::string& more, const std::string& demand = "") {
   return message_of<input_error>([&] { scenario_with(more, demand); });
 }
 
@@ -58,49 +58,52 @@ TEST_CASE("a scenario's options reach the policies") {
 
 TEST_CASE("a wrong scenario names the line, the cause and the fix") {
   CHECK(mentions(
-      error_in("chekpoint = 1"),
+      scenario_error("chekpoint = 1"),
       "scenario.toml:6: [workload] has no key \"chekpoint\"; did you mean \"checkpoint\"?"));
-  CHECK(mentions(error_in("[timeslice]"),
+  CHECK(mentions(scenario_error("[timeslice]"),
                  ":6: a scenario has no key \"timeslice\"; did you mean \"time_slice\"?"));
-  CHECK(mentions(error_in("until = \"1d\""), "move it above the first section"));
-  CHECK(mentions(error_in("restart = 2m"), ":6: this is not valid TOML"));
-  CHECK(mentions(error_in("restart = \"2x\""), ":6: restart: \"2x\" is not a duration"));
-  CHECK(mentions(error_in("checkpoint = \"6m\""), ":6: checkpoint is longer than the grace"));
-  CHECK(mentions(error_in("[[nodes]]\ngpus = 65"), ":7: a node has 1 to 64 GPUs"));
-  CHECK(mentions(error_in("[[nodes]]\nmodel = \"H100\""), ":6: [[nodes]] needs gpus"));
-  CHECK(mentions(error_in("[[nodes]]\ngpus = 8\ncount = 999999999"), ":8: a cluster has at most"));
-  CHECK(mentions(error_in("[budgets]\na = \"60%\"\nb = \"50%\""),
+  CHECK(mentions(scenario_error("until = \"1d\""), "move it above the first section"));
+  CHECK(mentions(scenario_error("restart = 2m"), ":6: this is not valid TOML"));
+  CHECK(mentions(scenario_error("restart = \"2x\""), ":6: restart: \"2x\" is not a duration"));
+  CHECK(mentions(scenario_error("checkpoint = \"6m\""), ":6: checkpoint is longer than the grace"));
+  CHECK(mentions(scenario_error("[[nodes]]\ngpus = 65"), ":7: a node has 1 to 64 GPUs"));
+  CHECK(mentions(scenario_error("[[nodes]]\nmodel = \"H100\""), ":6: [[nodes]] needs gpus"));
+  CHECK(mentions(scenario_error("[[nodes]]\ngpus = 8\ncount = 999999999"),
+                 ":8: a cluster has at most"));
+  CHECK(mentions(scenario_error("[budgets]\na = \"60%\"\nb = \"50%\""),
                  ":8: the budgets under the cluster add up to 110%"));
-  CHECK(mentions(error_in("[budgets]\n\"a/x\" = \"60%\"\n\"b/x\" = \"50%\""),
+  CHECK(mentions(scenario_error("[budgets]\n\"a/x\" = \"60%\"\n\"b/x\" = \"50%\""),
                  ":8: the budgets under"));
-  CHECK(mentions(error_in("[budgets]\na = \"60\""), ":7: \"a\": it must be a percentage"));
-  CHECK(
-      mentions(error_in("[budgets]\na = { cap = 3 }"), ":7: the budget \"a\" has no key \"cap\""));
-  CHECK(mentions(error_in("[fair_share]\nwindow = 0"), ":7: the window must be"));
-  CHECK(mentions(error_in("[horizon]\nstep = \"2d\""), ":6: the length must be"));
-  CHECK(mentions(error_in("[time_slice]\nrotate = \"yes\""), ":7: rotate must be true or false"));
-  CHECK(mentions(error_in("[[events]]\nat = 0\nnode = 1\naction = \"drain\""),
+  CHECK(mentions(scenario_error("[budgets]\na = \"60\""), ":7: \"a\": it must be a percentage"));
+  CHECK(mentions(scenario_error("[budgets]\na = { cap = 3 }"),
+                 ":7: the budget \"a\" has no key \"cap\""));
+  CHECK(mentions(scenario_error("[fair_share]\nwindow = 0"), ":7: the window must be"));
+  CHECK(mentions(scenario_error("[horizon]\nstep = \"2d\""), ":6: the length must be"));
+  CHECK(mentions(scenario_error("[time_slice]\nrotate = \"yes\""),
+                 ":7: rotate must be true or false"));
+  CHECK(mentions(scenario_error("[[events]]\nat = 0\nnode = 1\naction = \"drain\""),
                  ":8: there is no node 1"));
-  CHECK(mentions(error_in("[[events]]\nat = 0\nnode = 0\naction = \"drian\""),
+  CHECK(mentions(scenario_error("[[events]]\nat = 0\nnode = 0\naction = \"drian\""),
                  "did you mean \"drain\"?"));
 }
 
 TEST_CASE("wrong services and demand name the line too") {
   const std::string chat = "[[services]]\nname = \"chat\"\n";
-  CHECK(mentions(error_in(chat, "0,caht,1\n"),
+  CHECK(mentions(scenario_error(chat, "0,caht,1\n"),
                  "d.csv:2: service: \"caht\" is not under [[services]]"));
-  CHECK(mentions(error_in(chat, "0,chat,1\n5,chat,-1\n"), "d.csv:3: gpus: \"-1\" is negative"));
-  CHECK(mentions(error_in(chat, "0,chat,1\n0,chat,2\n"),
+  CHECK(
+      mentions(scenario_error(chat, "0,chat,1\n5,chat,-1\n"), "d.csv:3: gpus: \"-1\" is negative"));
+  CHECK(mentions(scenario_error(chat, "0,chat,1\n0,chat,2\n"),
                  "d.csv:3: line 2 gives this service another level"));
-  CHECK(mentions(error_in(chat + "repeat = \"1h\"", "2h,chat,1\n"),
+  CHECK(mentions(scenario_error(chat + "repeat = \"1h\"", "2h,chat,1\n"),
                  "d.csv:2: time: 2h is not before"));
-  CHECK(mentions(error_in(chat + "min_gpus = 4\nmax_gpus = 2"),
+  CHECK(mentions(scenario_error(chat + "min_gpus = 4\nmax_gpus = 2"),
                  ":8: the service \"chat\" has min_gpus above max_gpus"));
-  CHECK(mentions(error_in(chat + "min_gpus = 5\n[[services]]\nname = \"b\"\nmin_gpus = 4"),
+  CHECK(mentions(scenario_error(chat + "min_gpus = 5\n[[services]]\nname = \"b\"\nmin_gpus = 4"),
                  ":11: the min_gpus"));
-  CHECK(mentions(error_in(chat + "gpus_per_replica = 9"), ":8: the gpus_per_replica"));
-  CHECK(mentions(error_in(chat + chat), ":9: the service \"chat\" is listed twice"));
-  CHECK(mentions(error_in(chat + "account = \"prod\"\n[budgets]\nproduct = 1"),
+  CHECK(mentions(scenario_error(chat + "gpus_per_replica = 9"), ":8: the gpus_per_replica"));
+  CHECK(mentions(scenario_error(chat + chat), ":9: the service \"chat\" is listed twice"));
+  CHECK(mentions(scenario_error(chat + "account = \"prod\"\n[budgets]\nproduct = 1"),
                  ":8: the account \"prod\" is not under"));
 }
 

@@ -161,7 +161,7 @@ class auditor {
 
 }  // namespace
 
-bool is_legal(const cluster& machines, const auto& request, const block& gpus,
+bool is_legal(const cluster& machines, const job<runtime::fields>& request, const block& gpus,
               bool adjacent_nodes) {
   if (gpus.count() != request.gpus) return false;
   std::set<std::pair<std::string, std::string>> domains;

@@ -36,7 +36,8 @@ inline status check_found(const world& facts, job_id id, int width, const found_
 /// Claims that the run cannot clear for in time are broken.
 template <class Machine>
 void move_in(Machine& machine, const run_record& run) {
-  break_claims_on(machine, run.gpus, std::max(machine.clears_at(run), machine.now + duration{1}));
+  detail::break_claims_on(machine, run.gpus,
+                          std::max(machine.clears_at(run), machine.now + duration{1}));
   machine.touch(run.gpus);
   machine.condemn_if_hit(run);
   machine.requeue(machine.jobs[run.job]);
@@ -45,7 +46,7 @@ void move_in(Machine& machine, const run_record& run) {
 
 template <class Machine>
 void adopt_run(Machine& machine, job_record& job, std::uint32_t attempt, const found_run& found) {
-  if (job.has_claim()) drop_claim(machine, job.claim, false);
+  if (job.has_claim()) detail::drop_claim(machine, job.claim, false);
   const std::uint32_t attempts = std::max(job.attempts, attempt);
   run_record& run = machine.new_run(job, found.gpus);
   job.attempts = attempts;
@@ -59,7 +60,7 @@ void adopt_run(Machine& machine, job_record& job, std::uint32_t attempt, const f
     machine.notify(
         event::used{job.account, run.funded_at, machine.now, static_cast<double>(run.rate)});
   }
-  announce_grant(machine, run, true);
+  detail::announce_grant(machine, run, true);
   if (found.deadline) {
     const run_state was = run.state;
     machine.held.update(run, [&](run_record& noticed) {
@@ -70,7 +71,7 @@ void adopt_run(Machine& machine, job_record& job, std::uint32_t attempt, const f
         machine, run, was,
         {found.why, std::clamp(run.deadline - run.grace, run.started, machine.now), {}});
   }
-  move_in(machine, run);
+  detail::move_in(machine, run);
 }
 
 template <class Machine, class Data>
@@ -78,7 +79,7 @@ status adopt(Machine& machine, instant now, const job<Data>& request, const job_
   for (const instant time : {now, past.since, past.worked}) {
     if (status checked = check_time(time); !checked) return checked;
   }
-  if (!past.run) return submit(machine, now, request, past);
+  if (!past.run) return detail::submit(machine, now, request, past);
   if (status checked = check_request(request); !checked) return checked;
   const job_handle known = machine.job_ids.find(request.id);
   const bool is_new = known == job_handle::none;
@@ -87,13 +88,14 @@ status adopt(Machine& machine, instant now, const job<Data>& request, const job_
   if (status checked = check_found(machine, request.id, width, *past.run); !checked) return checked;
   if (is_new) {
     // It runs, whatever the rules would say of it now. Only the ledger's range is kept.
-    static_cast<void>(apply_for(machine, request));
+    static_cast<void>(detail::apply_for(machine, request));
     duration& least = machine.work.form.min_runtime;
     least = std::min(least, duration{(std::int64_t{1} << 60) / machine.machines.capacity()});
   }
-  advance(machine, now);
-  job_record& job = is_new ? enrol(machine, request, past) : machine.jobs[known];
-  adopt_run(machine, job, std::max(past.attempts, is_new ? 1 : job.attempts + 1), *past.run);
+  detail::advance(machine, now);
+  job_record& job = is_new ? detail::enrol(machine, request, past) : machine.jobs[known];
+  detail::adopt_run(machine, job, std::max(past.attempts, is_new ? 1 : job.attempts + 1),
+                    *past.run);
   return {};
 }
 
@@ -109,8 +111,8 @@ status adopt_replica(Machine& machine, instant now, run_id replica, const found_
   }
   job_record& job = machine.jobs[service];
   if (status checked = check_found(machine, job.id, job.size.gpus, found); !checked) return checked;
-  advance(machine, now);
-  adopt_run(machine, job, replica.attempt, found);
+  detail::advance(machine, now);
+  detail::adopt_run(machine, job, replica.attempt, found);
   return {};
 }
 
@@ -138,7 +140,7 @@ template <class Machine>
 status relocate(Machine& machine, instant now, std::span<const placement> runs) {
   if (status checked = check_time(now); !checked) return checked;
   if (status checked = check_placements(machine, runs); !checked) return checked;
-  advance(machine, now);
+  detail::advance(machine, now);
   std::vector<run_record> before;
   for (const placement& next : runs) {
     const run_record& run = machine.held.runs[machine.find_run(next.run)];
@@ -160,7 +162,7 @@ status relocate(Machine& machine, instant now, std::span<const placement> runs) 
                                  static_cast<double>(run.rate - was.rate)});
       machine.rank_path(run.account);
     }
-    move_in(machine, run);
+    detail::move_in(machine, run);
   }
   return {};
 }
@@ -175,8 +177,8 @@ status seed_usage(Machine& machine, instant now, const past_use& use) {
   }
   if (status checked = account_tree::check(use.account); !checked) return checked;
   const job<Data> stand_in{.account = use.account, .user = use.user};
-  static_cast<void>(apply_for(machine, stand_in));
-  advance(machine, now);
+  static_cast<void>(detail::apply_for(machine, stand_in));
+  detail::advance(machine, now);
   const account_id account = machine.open_account(machine.work.form.account);
   machine.notify(
       event::used{account, use.from, std::min(use.until, machine.now), use.gpus * cost_scale});

@@ -27,7 +27,7 @@ template <class Machine>
     if (!allowed || !now.enact([&](auto& change) {
           return claim.funded ? change.start(job, claim.gpus) : change.lend(job, claim.gpus);
         })) {
-      drop_claim(machine, handle, allowed);
+      detail::drop_claim(machine, handle, allowed);
     }
   }
 }
@@ -37,15 +37,15 @@ template <class Machine>
 void decide(Machine& machine, instant time) {
   for (decision& done : machine.decisions) machine.blocks.recycle(done.gpus);
   machine.decisions.clear();
-  advance(machine, time);
+  detail::advance(machine, time);
   if (!std::exchange(machine.unsettled, false)) return;
   // Policies hold references to runs while others start, so the table must not move.
   machine.held.runs.reserve(static_cast<std::size_t>(machine.machines.gpus()));
   machine.alarm = never;
   cycle<Machine> now{machine};
 
-  evict_doomed(machine);
-  complete_hand_overs(machine);
+  detail::evict_doomed(machine);
+  detail::complete_hand_overs(machine);
   machine.policies.template each<role::upkeep>([&](const auto& policy) { policy.upkeep(now); });
   if constexpr (Machine::template has<role::planner>) {
     machine.policies.template each<role::planner>([&](const auto& policy) { policy.plan(now); });
@@ -53,7 +53,7 @@ void decide(Machine& machine, instant time) {
     now.walk_queue();
   }
   // A policy may have handed over GPUs that were free already.
-  complete_hand_overs(machine);
+  detail::complete_hand_overs(machine);
   machine.next_timer();
 }
 

@@ -72,7 +72,7 @@ void find_cause(Machine& machine, const job_record& job, explanation& answer) {
   wait_causes causes{machine};
   block gpus;
   answer.why = causes.of(job, gpus);
-  if (answer.why == cause::claimed) list_obstacles(machine, job, gpus, answer);
+  if (answer.why == cause::claimed) detail::list_obstacles(machine, job, gpus, answer);
   if (machine.place(causes.free(), job.size, gpus)) return;
   answer.shortfall = std::max(
       {1, job.size.gpus - causes.free().count(), job.size.piece() - machine.widest(causes.free())});
@@ -81,7 +81,7 @@ void find_cause(Machine& machine, const job_record& job, explanation& answer) {
   machine.view().each_run([&](const run_record& run) {
     if (run.state != run_state::leaving) search.offer(run, machine.clears_at(run));
   });
-  if (const room* found = search.find()) list_obstacles(machine, job, found->gpus, answer);
+  if (const room* found = search.find()) detail::list_obstacles(machine, job, found->gpus, answer);
 }
 
 void explain_run(const auto& now, const job_record& job, explanation& answer) {
@@ -104,7 +104,7 @@ void explain_wait(Machine& machine, const job_record& job, explanation& answer) 
   now.each_waiting(
       [&](const job_record& other) { answer.jobs_ahead += now.goes_before(other, job) ? 1 : 0; });
   if (!job.has_claim()) {
-    find_cause(machine, job, answer);
+    detail::find_cause(machine, job, answer);
     answer.refused = now.refusal_for(job);
     if (answer.refused) answer.why = answer.refused->why;
     return;
@@ -114,7 +114,7 @@ void explain_wait(Machine& machine, const job_record& job, explanation& answer) 
   if (job.protection.minimum != forever) answer.latest_start = claim.promised_by;
   for (const slice& part : claim.gpus)
     answer.shortfall += std::popcount(part.gpus & ~now.free_on(part.node));
-  list_obstacles(machine, job, claim.gpus, answer);
+  detail::list_obstacles(machine, job, claim.gpus, answer);
 }
 
 /// Takes a copy, which it is free to search in and to run forward.
@@ -127,7 +127,7 @@ template <class Machine>
   if (job.is_running()) {
     explain_run(now, job, answer);
   } else {
-    explain_wait(machine, job, answer);
+    detail::explain_wait(machine, job, answer);
   }
   machine.policies.template each<role::explainer>(
       [&](const auto& policy) { policy.explain(now, job, answer); });

@@ -24,15 +24,15 @@ void run_forward(Machine& future, Wanted wanted, Started started) {
   for (instant now = future.now; now <= horizon;) {
     // Far ahead, the guesses at runs' lengths dwarf the time between ticks.
     if ((now - began) / 256 > future.tick) future.tick *= 2;
-    advance(future, now);
+    detail::advance(future, now);
     for (; !ends.empty() && ends.top().at <= now; ends.pop()) {
       run_record& run = future.held.runs[ends.top().run];
       if (run.sequence != ends.top().sequence) continue;
-      end_run(future, run, run.deadline == never ? outcome::completed : outcome::preempted);
+      detail::end_run(future, run, run.deadline == never ? outcome::completed : outcome::preempted);
       future.unsettled = true;
     }
     if (!wanted()) return;
-    decide(future, now);
+    detail::decide(future, now);
     for (const decision& next : future.decisions) {
       if (next.what == action::start && !next.is_replica()) {
         started(next.run.job);
@@ -43,7 +43,7 @@ void run_forward(Machine& future, Wanted wanted, Started started) {
     // What has waited a week on an empty cluster may never start, so the steps grow.
     const duration stalled =
         ends.empty() ? now - last_start - std::chrono::hours{8 * 24} : duration{};
-    now = std::min(std::max(next_wakeup(future), now + stalled / 16),
+    now = std::min(std::max(detail::next_wakeup(future), now + stalled / 16),
                    ends.empty() ? never : ends.top().at);
   }
 }

@@ -84,10 +84,10 @@ status submit(Machine& machine, instant now, const job<Data>& request, const job
   if (status checked = check_time(now); !checked) return checked;
   if (status checked = check_request(request); !checked) return checked;
   if (machine.job_ids.find(request.id) != job_handle::none) return already_here(request.id);
-  if (status known = apply_for(machine, request); !known) return known;
-  if (status admitted = admit(machine); !admitted) return admitted;
-  advance(machine, now);
-  enrol(machine, request, past);
+  if (status known = detail::apply_for(machine, request); !known) return known;
+  if (status admitted = detail::admit(machine); !admitted) return admitted;
+  detail::advance(machine, now);
+  detail::enrol(machine, request, past);
   return {};
 }
 

@@ -51,7 +51,7 @@ void announce_grant(Machine& machine, const run_record& run, bool starts) {
   if (starts && run.is_replica())
     machine.replica_ids.insert(world::replica_key(run.id), run.handle);
   if (starts) machine.notify(event::started{job, run});
-  if (run.is_funded()) announce_funding(machine, job, run);
+  if (run.is_funded()) detail::announce_funding(machine, job, run);
   machine.contest(job.account);
   machine.set_timer(run);
 }
@@ -66,13 +66,13 @@ void announce(Machine& machine, const step& done) {
     if (machine.wish_for(job) == wish::reserved)
       machine.queue.recall_holder(job.account, machine.accounts);
   } else if (done.what == step::kind::unclaim) {
-    announce_unclaim(machine, machine.held.claims[done.claim], done.broken);
+    detail::announce_unclaim(machine, machine.held.claims[done.claim], done.broken);
   } else if (const run_record& run = machine.held.runs[done.run]; done.what == step::kind::notice) {
-    announce_notice(machine, run, done.was, done.reason);
+    detail::announce_notice(machine, run, done.was, done.reason);
     machine.tell_host(action::preempt, run, run.deadline, done.reason.why);
   } else {
     const bool starts = done.what == step::kind::start;
-    announce_grant(machine, run, starts);
+    detail::announce_grant(machine, run, starts);
     machine.tell_host(starts ? action::start : action::fund, run, run.safe_until);
   }
 }
@@ -84,7 +84,7 @@ template <class Machine>
   job_record& job = machine.jobs[claim.job];
   machine.held.detach(claim);
   job.claim = claim_handle::none;
-  announce_unclaim(machine, claim, broken);
+  detail::announce_unclaim(machine, claim, broken);
   machine.requeue(job);
 }
 
@@ -93,14 +93,14 @@ template <class Machine>
 void break_claims_on(Machine& machine, const block& gpus, instant time = never) {
   const auto due = [time](const claim_record& claim) { return claim.from < time; };
   for (claim_handle claim{}; (claim = machine.held.find_claim(gpus, due)) != claim_handle::none;) {
-    drop_claim(machine, claim, true);
+    detail::drop_claim(machine, claim, true);
   }
 }
 
 template <class Machine>
 [[gnu::noinline]] void end_job(Machine& machine, job_record& job) {
   job.cancelled = true;
-  if (job.has_claim()) drop_claim(machine, job.claim, false);
+  if (job.has_claim()) detail::drop_claim(machine, job.claim, false);
   machine.dequeue(job);
   machine.notify(event::ended{job});
   machine.job_ids.erase(job.id);
@@ -123,7 +123,7 @@ void end_run(Machine& machine, run_record& run, outcome result) {
 
   const bool goes_on =
       result == outcome::never_started || (result != outcome::completed && job.resumable);
-  if (!goes_on || job.cancelled) return end_job(machine, job);
+  if (!goes_on || job.cancelled) return detail::end_job(machine, job);
   if (result == outcome::preempted) job.worked += machine.now - run.started;
   if (result == outcome::lost) job.interrupted = {cause::failure, machine.now, {}};
   if (run.deadline != never && job.interrupted.why == cause::rotation) {
@@ -148,7 +148,7 @@ void fire_timers(Machine& machine, instant until) {
       machine.contest(run.account);
     } else {
       machine.held.update(run, [](run_record& late) { late.state = run_state::late; });
-      break_claims_on(machine, run.gpus);
+      detail::break_claims_on(machine, run.gpus);
     }
   }
 }
@@ -160,12 +160,12 @@ template <class Machine>
   now = std::max(now, machine.now);
   if (now - machine.last_tick >= machine.tick) {
     machine.last_tick = now - now % machine.tick;
-    fire_timers(machine, machine.last_tick);
+    detail::fire_timers(machine, machine.last_tick);
     machine.now = std::max(machine.now, machine.last_tick);
     machine.rank_all();
     machine.unsettled |= machine.queue.size() > 0;
   }
-  fire_timers(machine, now);
+  detail::fire_timers(machine, now);
   machine.now = now;
   machine.unsettled |= machine.alarm <= now;
 }

@@ -23,9 +23,9 @@ status set_health(Machine& machine, instant now, node_id node, gpu_mask gpus, he
   if (good == before.healthy && bad == before.failed) {
     return about_node(error_code::duplicate, node, " is already in that state");
   }
-  advance(machine, now);
+  detail::advance(machine, now);
   machine.held.set_health(node, good, bad);
-  if (state != health::good) break_claims_on(machine, {{node, gpus}});
+  if (state != health::good) detail::break_claims_on(machine, {{node, gpus}});
   machine.held.each_holder({{node, gpus}}, [&](const run_record& run) {
     if (state == health::failed) machine.condemn_if_hit(run);
     machine.requeue(machine.jobs[run.job]);
@@ -53,7 +53,7 @@ template <class Machine, class Edit>
 status change_nodes(Machine& machine, instant now, Edit edit) {
   if (status checked = check_time(now); !checked) return checked;
   try {
-    rebuild(machine, now, edit);
+    detail::rebuild(machine, now, edit);
   } catch (const config_error& wrong) {
     return {error_code::refused, wrong.what()};
   }
@@ -68,7 +68,7 @@ status add_node(Machine& machine, instant now, const node& added) {
                         join({" already has the name ", quote(added.name)}));
     }
   }
-  return change_nodes(machine, now, [&](Machine& changed) { changed.machines.add(added); });
+  return detail::change_nodes(machine, now, [&](Machine& changed) { changed.machines.add(added); });
 }
 
 template <class Machine>
@@ -81,7 +81,7 @@ status remove_node(Machine& machine, instant now, node_id node) {
   if (machine.machines[node].gpus == machine.machines.gpus()) {
     return about_node(error_code::refused, node, " is the last one");
   }
-  return change_nodes(machine, now, [&](Machine& changed) {
+  return detail::change_nodes(machine, now, [&](Machine& changed) {
     static_cast<void>(set_health(changed, now, node, all_gpus, health::drained));
     changed.machines.remove(node);
   });

@@ -225,12 +225,13 @@ template <class Machine>
   auto& machine = const_cast<Machine&>(source);
   snapshot_file file;
   file.put(cluster_section, [&](auto& archive) { persist_cluster(archive, machine.machines); });
-  file.put(engine_section, [&](auto& archive) { persist_engine(archive, machine); });
-  each_section(machine.policies, [&](snapshot_section named, auto& state) {
+  file.put(engine_section, [&](auto& archive) { detail::persist_engine(archive, machine); });
+  detail::each_section(machine.policies, [&](snapshot_section named, auto& state) {
     file.put(named, [&](auto& archive) { archive(state); });
   });
-  file.put(order_section,
-           [&](auto& archive) { persist_order(archive, machine, machine.accounts.size()); });
+  file.put(order_section, [&](auto& archive) {
+    detail::persist_order(archive, machine, machine.accounts.size());
+  });
   return file.bytes();
 }
 
@@ -242,13 +243,14 @@ status load(Machine& target, std::string_view bytes, Blank blank) {
     cluster machines;
     file.take(cluster_section, [&](auto& archive) { persist_cluster(archive, machines); });
     Machine machine = blank(std::move(machines));
-    file.take(engine_section, [&](auto& archive) { persist_engine(archive, machine); });
+    file.take(engine_section, [&](auto& archive) { detail::persist_engine(archive, machine); });
     const std::size_t accounts = machine.accounts.size();
-    set_up(machine);
-    each_section(machine.policies, [&](snapshot_section named, auto& state) {
+    detail::set_up(machine);
+    detail::each_section(machine.policies, [&](snapshot_section named, auto& state) {
       file.take(named, [&](auto& archive) { archive(state); });
     });
-    file.take(order_section, [&](auto& archive) { persist_order(archive, machine, accounts); });
+    file.take(order_section,
+              [&](auto& archive) { detail::persist_order(archive, machine, accounts); });
     file.require_all_taken();
     machine.next_timer();
     target = std::move(machine);
