@@ -69,9 +69,6 @@ TEST_CASE("a snapshot of format 1 loads, and goes on as a scheduler that never s
   std::ostringstream stored;
   stored
       << std::ifstream{source_dir() / "tests/engine/format-1.snapshot", std::ios::binary}.rdbuf();
-  if (std::getenv("WRITE"))
-    std::ofstream{source_dir() / "tests/engine/format-1.snapshot", std::ios::binary}
-        << busy().snapshot();
   auto scheduler = blank();
   REQUIRE(scheduler.load(stored.str()).message == std::string{});
   CHECK(scheduler.explain(4).value().why == cause::hand_over);
