@@ -1,7 +1,5 @@
 #include "cli/command.hpp"
 
-#include <fmt/core.h>
-
 #include <cstdio>
 #include <system_error>
 
@@ -16,6 +14,9 @@ void print(std::string_view result) {
   }
 }
 
-void tell(const std::string& message) { fmt::print(stderr, "allot: {}\n", printable(message)); }
+/// It never throws: a daemon must go on when its own log is on the disk that is full.
+void tell(const std::string& message) {
+  static_cast<void>(std::fputs(("allot: " + printable(message) + "\n").c_str(), stderr));
+}
 
 }  // namespace allot::runtime

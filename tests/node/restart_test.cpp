@@ -15,7 +15,7 @@ void edit_store(const test_daemon& node, const char* sql) {
   runtime::database{node.state() + "/allot.db"}.run(sql);
 }
 
-/// Makes the daemon's every write fail as on a full disk, or work again.
+/// Makes the daemon's every write, even to its stderr, fail as on a full disk, or work again.
 void set_disk_full(test_daemon& node, bool full) {
   rlimit size{};
   REQUIRE(::getrlimit(RLIMIT_FSIZE, &size) == 0);
