@@ -14,7 +14,7 @@ inline constexpr int exit_failure = 1;
 inline constexpr int exit_bad_input = 2;
 
 struct option {
-  /// Such as `--jobs` or `-f,--follow`. A name in capitals is a positional argument.
+  /// Such as `--jobs` or `-f,--follow`. One in capitals is positional; `COMMAND` ends all flags.
   std::string names{};
   /// What the help shows for its value, such as `FILE`.
   std::string value_name{};

@@ -60,6 +60,8 @@ void add_command(CLI::App& program, const command& given) {
         ->type_name(next.value_name)
         ->transform(unguarded)
         ->required(next.required);
+    // The flags after a job's program are that program's, as with `nice` and `env`.
+    if (next.names == "COMMAND") app.positionals_at_end();
   }
   for (const option& next : given.options) {
     CLI::Option& added = *app.get_option(next.names.substr(next.names.find(',') + 1));
@@ -92,7 +94,9 @@ int run_command(const std::vector<command>& commands, int count, char** argument
   try {
     if (count > 1) program.parse(guarded_in_reverse(count, arguments));
   } catch (const CLI::ParseError& wrong) {
-    return program.exit(wrong) == 0 ? 0 : exit_bad_input;
+    if (wrong.get_exit_code() == 0) return program.exit(wrong);
+    const std::string name = chosen != commands.end() ? chosen->name + " " : "";
+    throw input_error{std::string{wrong.what()} + "; see `allot " + name + "--help`"};
   }
   if (chosen != commands.end()) return chosen->run();
   static_cast<void>(std::fputs(program.help().c_str(), stderr));

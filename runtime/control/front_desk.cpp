@@ -1,5 +1,6 @@
 #include "control/front_desk.hpp"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <allot/runtime/detail/any_scheduler.hpp>
@@ -51,6 +52,8 @@ front_desk::front_desk(daemon_base& base, host& served)
 void front_desk::answer(request& asked) {
   const std::string command = asked.body.text("command");
   check_caller(asked, command, base_.config.options);
+  // The answer about a long queue takes tens of megabytes, which malloc would keep for good.
+  next_trim_ = base_.loop.after(std::chrono::seconds{1}, [] { ::malloc_trim(0); });
   client& caller = *asked.from;
   const bool as_json = asked.body.has("json");
   if (command == "queue") {

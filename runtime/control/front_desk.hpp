@@ -50,6 +50,7 @@ class front_desk {
   demand_sources demand_;
   subscription metrics_;
   subscription requests_;
+  subscription next_trim_;
 };
 
 }  // namespace allot::runtime

@@ -101,7 +101,7 @@ std::vector<option> job_options::options() {
       {"--time-limit", "D", "Stop it when it has run this long in all", &time_limit},
       {"--after", "ID", "Start only when these jobs have completed", &after},
       {"--field", "NAME=VALUE", "A value for a policy of your own", &fields},
-      {"COMMAND", "", "The program and its arguments, after --", &command, true}};
+      {"COMMAND", "", "The program and its arguments; no shell reads them", &command, true}};
 }
 
 message job_options::request() const {

@@ -27,7 +27,9 @@ std::string job_requests::try_terms(const submission& terms) const {
   job<fields> stand_in = terms.request;
   stand_in.id = 0;
   if (const status admitted = scheduler.submit(wall_time(), stand_in); !admitted) {
-    throw input_error{admitted.message};
+    const bool by_default = admitted.code == error_code::unknown && !terms.row.terms.has("account");
+    throw input_error{admitted.message +
+                      (by_default ? "; give --account one that `allot usage` lists" : "")};
   }
   const job_record record = *scheduler.view().find(stand_in.id);
   deliver(scheduler.cancel(wall_time(), stand_in.id));

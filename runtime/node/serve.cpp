@@ -26,11 +26,7 @@ topology gpus_to_serve(const serve_arguments& given) {
     machine = given.xml ? read_topology(*given.xml) : detect_topology();
   }
   for (const std::string& note : machine.notes) tell(note);
-  if (machine.gpus.empty()) {
-    throw std::runtime_error{
-        "there is no GPU to hand out; to try allot without one, run "
-        "`allot serve --virtual-gpus 8`"};
-  }
+  if (machine.gpus.empty()) throw std::runtime_error{no_gpu_advice};
   std::vector<gpu_device> chosen;
   for (const std::size_t gpu : gpus_called(wanted, machine)) chosen.push_back(machine.gpus[gpu]);
   machine.gpus = chosen;
@@ -64,7 +60,11 @@ void add_serve_command(std::vector<command>& commands) {
        {"allot serve --config allot.toml", "allot serve --virtual-gpus 8",
         "allot serve --slurm gpu --shadow"},
        {{"--config", "FILE", "Budgets, services and other settings", &given->config},
-        {"--virtual-gpus", "N", "Hand out GPUs that do not exist", &given->virtual_gpus},
+        {.names = "--virtual-gpus",
+         .value_name = "N",
+         .help = "Hand out GPUs that do not exist",
+         .target = &given->virtual_gpus,
+         .excludes = "--slurm"},
         {.names = "--xml",
          .value_name = "FILE",
          .help = "Hand out the GPUs of an hwloc export",

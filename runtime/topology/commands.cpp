@@ -63,7 +63,7 @@ std::string nvlink_peers(const topology& machine, const gpu_device& gpu) {
 std::string topology_table(const topology& machine) {
   const auto number = [](std::optional<int> value) { return value ? std::to_string(*value) : ""; };
   std::vector<std::vector<std::string>> rows{
-      {"GPU", "model", "memory", "PCI", "NUMA", "CPUs", "NVLink", "CUDA", "UUID"}};
+      {"GPU", "Model", "Memory", "PCI", "NUMA", "CPUs", "NVLink", "CUDA", "UUID"}};
   for (const gpu_device& gpu : machine.gpus) {
     rows.push_back({std::to_string(rows.size() - 1), gpu.model,
                     gpu.memory_mib ? fmt::format("{} MiB", *gpu.memory_mib) : "", gpu.pci,
@@ -88,9 +88,7 @@ int show_topology(const topo_options& given) {
   }
   for (const std::string& note : machine.notes) tell(note);
   if (machine.gpus.empty() && machine.real) {
-    tell(
-        "there is no GPU to hand out; to try allot without one, use `allot serve --virtual-gpus "
-        "8`");
+    tell(no_gpu_advice);
   }
   return 0;
 }

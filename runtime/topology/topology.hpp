@@ -42,6 +42,9 @@ struct topology {
   std::vector<std::string> notes{};
 };
 
+inline constexpr const char* no_gpu_advice =
+    "there is no GPU to hand out; to try allot without one, run `allot serve --virtual-gpus 8`";
+
 /// This machine's GPUs, without those in MIG mode or hidden by `CUDA_VISIBLE_DEVICES`. Having none
 /// is no error. The libraries load in child processes, so call it while there is only one thread.
 [[nodiscard]] topology detect_topology();

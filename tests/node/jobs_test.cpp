@@ -24,6 +24,14 @@ TEST_CASE("a job gets its arguments as given, with no shell") {
   CHECK(node.job("1").at("account") == runtime::own_identity().name);
 }
 
+TEST_CASE("flags after a job's program are the program's, even with no --") {
+  const test_daemon node;
+  CHECK(node.allot({"run", "--gpus", "2", "echo", "run", "--gpus", "4", "--", "--help"}).out ==
+        "run --gpus 4 -- --help\n");
+  CHECK(node.job("1").at("gpus") == 2);
+  CHECK(refused(node.allot({"run", "--gpu", "2", "true"}), 2, "--gpu; see `allot run --help`"));
+}
+
 TEST_CASE("a job gets its submitter's folder and environment, and exactly its GPUs") {
   test_daemon node{{.environment = {"DAEMON_ONLY=1"}}};
   node.options.environment = {"MINE=a=b c", "CUDA_VISIBLE_DEVICES=7", "ALLOT_ARRAY_INDEX=9"};
@@ -96,6 +104,7 @@ TEST_CASE("a bad request is refused with its cause, and queues nothing") {
   CHECK(refused(submit({"--field", "deadline"}), 2, "NAME=VALUE"));
   CHECK(refused(submit({"--name", std::string(300, 'n')}), 2, "256"));
   CHECK(refused(node.allot({"submit", "--account", "visoin", "--", "true"}), 2, "\"vision\""));
+  CHECK(refused(node.allot({"submit", "--", "true"}), 2, "give --account"));
   for (const char* command : {"wait", "why", "logs", "cancel"}) {
     CHECK(refused(node.allot({command, "1"}), 2, "there is no job"));
   }
@@ -220,6 +229,24 @@ TEST_CASE("every policy runs jobs, and cancels them") {
   CHECK(node.allot({"cancel", first}).code == 0);
   CHECK(node.allot({"wait", second, first}).code == 9);
   CHECK(node.allot({"usage"}).code == 0);
+}
+
+TEST_CASE("a user's own scheduler runs real jobs by their fields, even after a restart") {
+  test_daemon node{
+      {.arguments = {"--virtual-gpus", "1"}, .binary = build_dir() / "examples/example_deadlines"}};
+  CHECK(mentions(node.process().err(), "under deadlines"));
+  node.submit(until_file("go"));
+  node.submit("echo none >> order");
+  for (const std::string deadline : {"300", "100", "200"}) {
+    node.submit("echo " + deadline + " >> order", {"--field", "deadline=" + deadline});
+  }
+  if (GENERATE(false, true)) {
+    node.stop(SIGKILL);
+    node.start();
+  }
+  node.write("go", "");
+  CHECK(node.allot({"wait", "1-5"}).code == 0);
+  CHECK(node.read("order") == "100\n200\n300\nnone\n");
 }
 
 }  // namespace allot::test

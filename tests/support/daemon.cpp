@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "node/launcher.hpp"
-#include "support/paths.hpp"
 
 namespace allot::test {
 namespace {
@@ -115,11 +114,12 @@ runtime::launch test_daemon::command(const words& arguments,
                                      const std::optional<runtime::identity>& user) const {
   runtime::launch what{
       .command = arguments, .folder = folder(), .user = user ? user : options.user};
-  std::filesystem::path binary = program();
+  std::filesystem::path binary = options.binary;
   if (what.user) {
     // The build may lie in a home folder that others cannot enter.
     binary = folder() / "allot";
-    std::filesystem::copy_file(program(), binary, std::filesystem::copy_options::skip_existing);
+    std::filesystem::copy_file(options.binary, binary,
+                               std::filesystem::copy_options::skip_existing);
   }
   what.command.insert(what.command.begin(), binary);
   runtime::set_variable(what.environment, "ALLOT_STATE", state());

@@ -5,6 +5,7 @@
 
 #include "control/descriptor.hpp"
 #include "control/process.hpp"
+#include "support/paths.hpp"
 #include "support/scratch.hpp"
 
 namespace allot::test {
@@ -62,6 +63,7 @@ struct daemon_options {
   /// Whom the daemon and its clients run as; by default, this process's user.
   std::optional<runtime::identity> user{};
   bool start = true;
+  std::filesystem::path binary = program();
 };
 
 /// A real `allot serve` in a folder of its own, which is also its clients' and jobs' folder. Its

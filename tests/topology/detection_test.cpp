@@ -34,7 +34,7 @@ TEST_CASE("topo prints a table") {
   const gpu_doubles machine{cards};
   shell user;
   REQUIRE(user.allot("topo") == 0);
-  CHECK(user.out == R"(GPU  model  memory     PCI           NUMA  CPUs  NVLink  CUDA  UUID
+  CHECK(user.out == R"(GPU  Model  Memory     PCI           NUMA  CPUs  NVLink  CUDA  UUID
 0    H100   81559 MiB  0000:53:00.0  0     0,16  0-1     0     GPU-a0a0a0a0-a0a0-a0a0-a0a0-a0a0a0a0a0a0
 1    H100   81559 MiB  0000:64:00.0  0     0,16  0-1     1     GPU-a1a1a1a1-a1a1-a1a1-a1a1-a1a1a1a1a1a1
 2    H100   81559 MiB  0000:75:00.0  0     0,16  none    2     GPU-a2a2a2a2-a2a2-a2a2-a2a2-a2a2a2a2a2a2
