@@ -11,7 +11,7 @@ runtime::identity user_number(uid_t uid, std::vector<gid_t> groups = {}) {
 }
 
 bool can_be_other_users() {
-  if (::geteuid() != 0) WARN("skipped: only root can act as other users");
+  if (::geteuid() != 0) WARN("Skipped: only root can act as other users");
   return ::geteuid() == 0;
 }
 
@@ -85,6 +85,18 @@ TEST_CASE("users see the whole queue, but touch only their own jobs and budgets"
   const std::string replica = node.allot({"logs", "chat"}, admin).out;
   CHECK(replica.starts_with("nobody\n"));
   CHECK_FALSE(mentions(replica, "secret"));
+}
+
+TEST_CASE("under the packaged config, each user has one account, and cannot spend another's") {
+  if (!can_be_other_users()) return;
+  const test_daemon node{
+      {.config = runtime::read_file(source_dir() / "packaging/systemd/allot.toml")}};
+  const runtime::identity ann = user_number(61001);
+  CHECK(node.job(node.submit("true", {}, ann)).at("account") == "61001");
+  for (const char* account : {"61001", "fresh"}) {
+    CHECK(refused(node.allot({"run", "--account", account, "--", "true"}, user_number(61002)), 2,
+                  "there is no account"));
+  }
 }
 
 TEST_CASE("a daemon that is not root serves only its own user") {
