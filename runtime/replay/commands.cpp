@@ -11,9 +11,9 @@
 #include "formats/schedule_csv.hpp"
 #include "formats/text.hpp"
 #include "formats/text_file.hpp"
-#include "page/page.hpp"
 #include "replay/ask_why.hpp"
 #include "replay/study.hpp"
+#include "report/page.hpp"
 #include "report/results.hpp"
 #include "report/summary.hpp"
 #include "report/table.hpp"
@@ -51,10 +51,11 @@ std::vector<std::string> distinct_policies(const std::vector<std::string>& given
   return chosen;
 }
 
-/// By default, the scenario's own policy with `fair-share` and the three baselines.
+/// By default the scenario's policy, the program's own, `fair-share` and the three baselines.
 std::vector<std::string> chosen_policies(const replay_options& options, const scenario& given) {
   if (!options.policies.empty()) return distinct_policies(options.policies);
-  return distinct_policies({given.setup.policy, "fair-share", "fifo", "backfill", "priority"});
+  return distinct_policies({given.setup.policy, std::string{default_policy()}, "fair-share", "fifo",
+                            "backfill", "priority"});
 }
 
 void check_output(const std::optional<std::string>& output, const scenario& given) {

@@ -1,4 +1,4 @@
-#include "page/page.hpp"
+#include "report/page.hpp"
 
 #include <allot/detail/name_table.hpp>
 #include <allot/engine/detail/summary.hpp>
