@@ -246,7 +246,7 @@ timestamp parse_date(std::string_view text, date_order order) {
   const date::year_month_day day = calendar_day(written, order);
   if (!day.ok() || day.year() < date::year{1970}) throw wrong();
   timestamp found{date::sys_days{day}.time_since_epoch()};
-  in.skip(",:@_");
+  in.skip(",:@_-");
   if (in.one_of("T") == 0) in.word(before_time);
   in.skip();
   if (in.done()) return found;

@@ -99,6 +99,7 @@ csv_table read_csv(const std::filesystem::path& file, std::span<const csv_column
   csv_table table{text, std::move(matched), given};
   for (record_reader reader = text.rows(); text.next_row(reader);) {
     text.check_width(reader);
+    text.note_sums(reader, notes);
     table.add_row(reader.fields(), reader.line());
   }
   table.check_style();

@@ -10,6 +10,29 @@ namespace {
 
 constexpr std::size_t longest_record = std::size_t{16} << 20U;
 
+bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
+
+/// Where the columns begin in a line that was padded by characters, or in another encoding.
+std::vector<std::size_t> starts_by_character(std::string_view line,
+                                             std::vector<std::size_t> starts) {
+  std::size_t at = 0;
+  std::size_t characters = 0;
+  for (std::size_t& start : starts) {
+    for (; characters < start; ++characters) {
+      ++at;
+      while (at < line.size() && continues_character(line[at])) ++at;
+    }
+    start = at;
+  }
+  return starts;
+}
+
+bool has_gaps_before(std::string_view line, const std::vector<std::size_t>& starts) {
+  return std::all_of(starts.begin(), starts.end(), [line](std::size_t start) {
+    return start > line.size() || line[start - 1] == ' ';
+  });
+}
+
 }  // namespace
 
 void record_reader::parser_deleter::operator()(csv_parser* parser) const {
@@ -63,6 +86,14 @@ bool record_reader::extend(std::size_t most_fields) {
   return true;
 }
 
+void record_reader::unwrap() {
+  if (ends_.size() != 1 || fields_.size() != 1) return;
+  const std::string_view whole = fields_[0];
+  if (whole.find_first_of("\"\n") != std::string_view::npos) return;
+  fields_.clear();
+  split_plain(whole);
+}
+
 std::string_view record_reader::take_line() {
   const std::string_view line = detail::take_until(rest_, '\n');
   if (line.size() > longest_record) throw input_error{file_, next_line_, "the line is over 16 MiB"};
@@ -81,10 +112,15 @@ void record_reader::split_plain(std::string_view line) {
 }
 
 void record_reader::split_fixed(std::string_view line) {
+  std::vector<std::size_t> shifted;
+  if (!has_gaps_before(line, form_.column_starts)) {
+    shifted = starts_by_character(line, form_.column_starts);
+    if (!has_gaps_before(line, shifted)) shifted.clear();
+  }
   // A value that is wider than its column pushes the later ones to the right.
   std::size_t pushed = 0;
   std::size_t begin = 0;
-  for (const std::size_t start : form_.column_starts) {
+  for (const std::size_t start : shifted.empty() ? form_.column_starts : shifted) {
     const std::size_t due = std::min(start - 1 + pushed, line.size());
     const std::size_t end = std::min(line.find(' ', due), line.size());
     fields_.push_back(line.substr(begin, end - begin));

@@ -35,6 +35,10 @@ class record_reader {
   /// False, and nothing changes, if the record would then have over `most_fields`.
   bool extend(std::size_t most_fields);
 
+  /// Divides a record that stands in quotes as a whole, as a spreadsheet saves a line that it held
+  /// in one cell. Any other stays as it is.
+  void unwrap();
+
   /// Valid until the next record.
   [[nodiscard]] const record& fields() const { return fields_; }
   [[nodiscard]] std::size_t line() const { return line_; }

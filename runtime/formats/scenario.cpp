@@ -100,6 +100,9 @@ job_source read_workload(toml_section& section, scenario& made) {
   section.finish();
 
   presets::options& options = made.setup.options;
+  if (time_slice& contract = options.time_slice; jobs.cap_min_runtime) {
+    contract.default_min_runtime = std::min(contract.default_min_runtime, contract.max_min_runtime);
+  }
   if (made.load.checkpoint > options.time_slice.grace) {
     throw section.error("checkpoint", "checkpoint is longer than the grace of " +
                                           to_string(options.time_slice.grace) +
@@ -119,8 +122,11 @@ job_source read_workload(toml_section& section, scenario& made) {
 std::string scenario_file(const fs::path& path) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) return path / "scenario.toml";
-  if (lower_case(path.extension().string()) == ".csv") {
-    throw input_error{path, 0, "a scenario is a TOML file; pass a job list with --jobs"};
+  const std::string ending = lower_case(path.extension().string());
+  if (ending == ".csv" || ending == ".txt" || ending == ".swf") {
+    throw input_error{path, 0,
+                      "a scenario is a TOML file; pass a job list with --jobs, or make a scenario "
+                      "of it with allot import FILE --scenario DIR"};
   }
   return path;
 }

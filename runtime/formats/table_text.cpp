@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <allot/detail/text.hpp>
+#include <array>
 #include <optional>
 #include <set>
 
@@ -86,8 +87,9 @@ bool table_text::next_row(record_reader& reader) const {
   };
   while (reader.next()) {
     const record& fields = reader.fields();
-    const bool comment = fields.size() == 1 && names.size() > 1 && fields[0].starts_with('#');
-    if (!comment && !std::all_of(fields.begin(), fields.end(), is_filler) &&
+    if (fields.size() == 1 && names.size() > 1 && fields[0].starts_with('#')) continue;
+    reader.unwrap();
+    if (!std::all_of(fields.begin(), fields.end(), is_filler) &&
         !std::equal(fields.begin(), fields.end(), names.begin(), names.end(), same)) {
       return true;
     }
@@ -104,6 +106,16 @@ void table_text::check_width(const record_reader& reader) const {
                     "holds the delimiter",
                     fields.size(), names.size()));
   }
+}
+
+void table_text::note_sums(const record_reader& reader, std::vector<std::string>& notes) const {
+  constexpr std::array<std::string_view, 5> labels{"Total", "TOTAL", "Totals", "Grand Total",
+                                                   "Sum"};
+  const std::string_view first = trimmed(reader.fields()[0]);
+  if (std::find(labels.begin(), labels.end(), first) == labels.end()) return;
+  notes.push_back(
+      fmt::format("{}:{}: the row {} is read like any other; if it holds sums, remove it", file,
+                  reader.line(), in_quotes(first)));
 }
 
 void table_text::note_title(std::vector<std::string>& notes) const {

@@ -37,6 +37,9 @@ struct table_text {
   /// Throws `input_error` if the row has values beyond the header's last column.
   void check_width(const record_reader& reader) const;
 
+  /// Adds a note if the row begins with `Total`, as a spreadsheet's row of sums does.
+  void note_sums(const record_reader& reader, std::vector<std::string>& notes) const;
+
   /// Adds a note if lines above the header were passed over.
   void note_title(std::vector<std::string>& notes) const;
 

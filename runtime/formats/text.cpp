@@ -5,6 +5,8 @@
 namespace allot::runtime {
 
 std::string_view trimmed(std::string_view text) {
+  const auto is_visible = [](char next) { return next > ' ' && next <= '~'; };
+  if (text.empty() || (is_visible(text.front()) && is_visible(text.back()))) return text;
   constexpr std::string_view no_break_space = "\xC2\xA0";
   for (std::size_t before = 0; before != text.size();) {
     before = text.size();

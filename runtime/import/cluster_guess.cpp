@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <allot/core/cluster.hpp>
 #include <map>
+#include <unordered_map>
 
 namespace allot::runtime {
 namespace {
@@ -24,7 +25,7 @@ std::map<std::int64_t, duration> time_at_each_level(const job_group& jobs) {
   }
   std::sort(changes.begin(), changes.end(),
             [](const auto& left, const auto& right) { return left.first < right.first; });
-  std::map<std::int64_t, duration> times;
+  std::unordered_map<std::int64_t, duration> times;
   std::int64_t held = 0;
   instant since{};
   for (const auto& [at, change] : changes) {
@@ -32,7 +33,7 @@ std::map<std::int64_t, duration> time_at_each_level(const job_group& jobs) {
     held += change;
     since = at;
   }
-  return times;
+  return {times.begin(), times.end()};
 }
 
 std::int64_t guess_gpus(const job_group& jobs, std::vector<std::string>& reasons) {

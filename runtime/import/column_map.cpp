@@ -181,6 +181,11 @@ std::size_t column_map::guess(std::size_t role) const {
   return no_column;
 }
 
+std::string column_map::guessed_name(std::size_t role) const {
+  const std::size_t at = guess(role);
+  return at == no_column ? "" : names_[at];
+}
+
 std::string column_map::flag(std::size_t role, std::string_view unit) const {
   const std::size_t at = has(role) ? sources_[role].position : guess(role);
   return "--map " + shell_argument(fmt::format("{}={}{}{}", roles_[role].name,

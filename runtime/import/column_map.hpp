@@ -67,6 +67,8 @@ class column_map {
 
   /// An unread column that the role's hints fit, or `no_column`.
   [[nodiscard]] std::size_t guess(std::size_t role) const;
+  /// Its name, or nothing.
+  [[nodiscard]] std::string guessed_name(std::size_t role) const;
 
   /// A `--map` for the role, ready for a shell. It names the role's column, or else the guess.
   [[nodiscard]] std::string flag(std::size_t role, std::string_view unit = "") const;

@@ -36,9 +36,10 @@ void tell_summary(const imported& found) {
                                        : "no job had a GPU, ended and ran for more than 0 s";
   if (table.format == trace_format::sacct &&
       std::any_of(causes.begin(), causes.end(), lacks_gpus)) {
-    message +=
-        "; Slurm records GPUs only with AccountingStorageTRES=gres/gpu, and --map gpus=COLUMN "
-        "lets another column, such as NNodes, stand for them";
+    const std::string other = table.columns.guessed_name(trace_role::gpus);
+    message += "; Slurm records GPUs only with AccountingStorageTRES=gres/gpu, and --map " +
+               (other.empty() ? "gpus=COLUMN lets another column, such as NNodes, stand for them"
+                              : shell_argument("gpus=" + other) + " reads them from there");
   }
   throw input_error{table.cells.file(), 0, message};
 }

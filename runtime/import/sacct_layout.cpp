@@ -10,6 +10,10 @@
 namespace allot::runtime {
 namespace {
 
+/// sacct has about 120 columns, and the search for a row's readings recurses through them.
+constexpr std::size_t most_mended_columns = 256;
+constexpr std::size_t most_search_steps = 100'000;
+
 bool is_among(std::string_view key, std::string_view keys) {
   while (!keys.empty()) {
     if (detail::take_until(keys, ' ') == key) return true;
@@ -51,6 +55,7 @@ record rejoin_lists(const record& pieces) {
 
 sacct_layout::sacct_layout(const table_text& text, const column_map& map)
     : gpus_at_{map[trace_role::gpus].position},
+      partition_at_{text.find("partition")},
       commas_{text.form.delimiter == ","},
       quoted_{text.form.quoted} {
   for (const std::string& name : text.names) {
@@ -80,19 +85,16 @@ sacct_layout::content sacct_layout::content_of(const std::string& key) {
   return is_among(key, "alloctres reqtres") ? content::resources : content::other;
 }
 
-bool sacct_layout::fits(const record& fields) const {
-  const auto holds = [](std::string_view text, content kind) {
-    if (text.empty()) return true;
-    const bool numeric = text[0] >= '0' && text[0] <= '9';
-    switch (kind) {
-      case content::number: return numeric;
-      case content::time: return numeric || is_among(text, "Unknown None") || looks_like_date(text);
-      case content::word: return text[0] >= 'A' && text[0] <= 'Z';
-      case content::resources: return text.find('=') != std::string_view::npos;
-      default: return true;
-    }
-  };
-  return std::equal(fields.begin(), fields.end(), columns_.begin(), columns_.end(), holds);
+bool sacct_layout::holds(std::string_view text, content kind) {
+  if (text.empty()) return true;
+  const bool numeric = text[0] >= '0' && text[0] <= '9';
+  switch (kind) {
+    case content::number: return numeric;
+    case content::time: return numeric || is_among(text, "Unknown None") || looks_like_date(text);
+    case content::word: return text[0] >= 'A' && text[0] <= 'Z';
+    case content::resources: return text.find('=') != std::string_view::npos;
+    default: return true;
+  }
 }
 
 /// It does not matter how a job that held nothing is read.
@@ -102,44 +104,67 @@ bool sacct_layout::agree(const record& one, const record& other) const {
                      [&](std::size_t at) { return one[at] == other[at]; });
 }
 
-/// Each way to give all the fields too many to one column, that leaves the others plausible.
-std::vector<record> sacct_layout::readings(const record& fields) const {
-  std::vector<record> all;
-  if (fields.size() < columns_.size()) return all;
-  const std::size_t surplus = fields.size() - columns_.size();
-  const auto beyond = fields.begin() + std::ssize(columns_);
-  if (std::all_of(beyond, fields.end(), std::mem_fn(&std::string_view::empty))) {
-    all.emplace_back(fields.begin(), beyond);
-  }
-  for (std::size_t at = 0; surplus > 0 && at < columns_.size() && all.size() < 32; ++at) {
-    const bool is_list = columns_[at] == content::list || columns_[at] == content::partition;
-    if (columns_[at] != content::free_text && !(is_list && commas_)) continue;
-    const auto first = fields.begin() + static_cast<std::ptrdiff_t>(at);
-    const auto last = first + static_cast<std::ptrdiff_t>(surplus);
-    record& reading = all.emplace_back(fields.begin(), first);
-    reading.push_back(joined(*first, *last));
-    reading.insert(reading.end(), last + 1, fields.end());
+/// Tries each way to give the fields too many to the columns that may hold the delimiter.
+void sacct_layout::read_on(std::span<const std::string_view> rest, search& found) const {
+  record& reading = found.begun;
+  const std::size_t at = reading.size();
+  if (at == columns_.size()) {
     // A job lists several partitions only until it runs.
-    if (columns_[at] == content::partition && !reading[gpus_at_].empty()) all.pop_back();
+    const bool lists_partitions = commas_ && partition_at_ != no_column &&
+                                  reading[partition_at_].find(',') != std::string_view::npos;
+    if (std::all_of(rest.begin(), rest.end(), std::mem_fn(&std::string_view::empty)) &&
+        (!lists_partitions || reading[gpus_at_].empty())) {
+      found.readings.push_back(reading);
+    }
+    return;
   }
-  std::erase_if(all, [&](const record& reading) { return !fits(reading); });
-  return all;
+  const content kind = columns_[at];
+  const bool may_divide = kind == content::free_text ||
+                          (commas_ && (kind == content::list || kind == content::partition));
+  const std::size_t most = may_divide ? rest.size() - (columns_.size() - at - 1) : 1;
+  for (std::size_t taken = 1; taken <= most && holds(rest[0], kind); ++taken) {
+    if (++found.steps > most_search_steps) return;
+    reading.push_back(joined(rest[0], rest[taken - 1]));
+    read_on(rest.subspan(taken), found);
+    reading.pop_back();
+  }
+}
+
+/// Leaves `fields` alone unless all its readings give the same job.
+void sacct_layout::rejoin(record& fields) const {
+  const record pieces = commas_ ? rejoin_lists(fields) : fields;
+  if (pieces.size() < columns_.size() || columns_.size() > most_mended_columns) return;
+  search found;
+  read_on(pieces, found);
+  const std::vector<record>& all = found.readings;
+  if (all.empty() || found.steps > most_search_steps) return;
+  const auto agrees = [&](const record& other) { return agree(all[0], other); };
+  if (std::all_of(all.begin(), all.end(), agrees)) fields = all[0];
+}
+
+/// Whether a line is too short for a row, and does not begin as one that was cut short would.
+bool sacct_layout::continues_text(const record& fields) const {
+  return columns_[named_ - 1] == content::free_text && fields.size() < named_ &&
+         ((fields.size() == 1 && columns_[0] != content::free_text) ||
+          !std::equal(fields.begin(), fields.end(), columns_.begin(), holds));
 }
 
 bool sacct_layout::mend(record_reader& reader, record& fields) const {
   const auto breaks_in_text = [&] {
     const std::size_t count = reader.fields().size();
-    return count < named_ && columns_[count - 1] == content::free_text;
+    return count < named_ && columns_[count - 1] == content::free_text &&
+           !continues_text(reader.fields());
   };
   while (breaks_in_text() && reader.extend(columns_.size())) {
   }
   fields = reader.fields();
-  if (fields.size() > columns_.size()) {
-    const std::vector<record> all = readings(commas_ ? rejoin_lists(fields) : fields);
-    const auto agrees = [&](const record& other) { return agree(all[0], other); };
-    if (!all.empty() && std::all_of(all.begin(), all.end(), agrees)) fields = all[0];
+  // With -p, a row that breaks in its last column has no delimiter at its end yet.
+  if (!quoted_ && named_ < columns_.size() && columns_[named_ - 1] == content::free_text &&
+      fields.size() >= named_ && !fields.back().empty()) {
+    fields.push_back(fields.back().substr(fields.back().size()));
   }
-  if (fields.size() == 1 && columns_[named_ - 1] == content::free_text) return false;
+  if (fields.size() > columns_.size()) rejoin(fields);
+  if (continues_text(fields)) return false;
   // A spreadsheet may drop the empty cells at the end of a row, and sacct never does.
   if (fields.size() > columns_.size() || (fields.size() < named_ && !quoted_)) {
     throw reader.error(fmt::format(

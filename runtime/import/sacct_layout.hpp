@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "import/trace_table.hpp"
@@ -20,14 +21,23 @@ class sacct_layout {
  private:
   enum class content { other, free_text, list, partition, number, time, word, resources };
 
+  struct search {
+    record begun{};
+    std::vector<record> readings{};
+    std::size_t steps = 0;
+  };
+
   [[nodiscard]] static content content_of(const std::string& key);
-  [[nodiscard]] bool fits(const record& fields) const;
+  [[nodiscard]] static bool holds(std::string_view text, content kind);
   [[nodiscard]] bool agree(const record& one, const record& other) const;
-  [[nodiscard]] std::vector<record> readings(const record& fields) const;
+  void read_on(std::span<const std::string_view> rest, search& found) const;
+  void rejoin(record& fields) const;
+  [[nodiscard]] bool continues_text(const record& fields) const;
 
   std::vector<content> columns_;
   std::vector<std::size_t> read_;
   std::size_t gpus_at_;
+  std::size_t partition_at_;
   /// The columns up to the last that has a name; `-p` ends each line with a delimiter.
   std::size_t named_ = 0;
   bool commas_;

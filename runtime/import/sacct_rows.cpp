@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "formats/text.hpp"
 #include "import/sacct_layout.hpp"
@@ -11,6 +12,7 @@ namespace allot::runtime {
 namespace {
 
 constexpr row_cause step_of_job{"steps", "for steps of jobs"};
+constexpr row_cause more_text{"continued_text", "with only more of the last column's text"};
 
 /// Reads the rows of one output in turn.
 class sacct_reader {
@@ -18,11 +20,15 @@ class sacct_reader {
   sacct_reader(const table_text& text, trace_table& table)
       : text_{text}, table_{table}, layout_{text, table.columns} {
     if (!table.columns[trace_role::gpus].chosen) gres_at_ = text.find("allocgres");
+    if (!table.columns[trace_role::partition].chosen) cluster_at_ = text.find("cluster");
   }
 
   void read() {
     for (record_reader reader = text_.rows(); text_.next_row(reader);) {
-      if (!layout_.mend(reader, fields_)) continue;
+      if (!layout_.mend(reader, fields_)) {
+        table_.left_out.add(more_text, reader.line());
+        continue;
+      }
       if (is_step()) {
         table_.left_out.add(step_of_job, reader.line());
         continue;
@@ -36,7 +42,13 @@ class sacct_reader {
       for (std::size_t role = 0; role < trace_roles.size(); ++role) {
         if (is_cut(role)) handle_cut(role, reader);
       }
+      if (cluster_at_ != no_column) clusters_.emplace(trimmed(fields_[cluster_at_]));
       table_.cells.add_row(fields_, reader.line());
+    }
+    if (clusters_.size() > 1) {
+      table_.notes.push_back(fmt::format(
+          "the clusters {} count as one; to select, add --map partition=Cluster --partition NAME",
+          name_list(std::vector<std::string>{clusters_.begin(), clusters_.end()})));
     }
   }
 
@@ -95,6 +107,8 @@ class sacct_reader {
   trace_table& table_;
   sacct_layout layout_;
   std::size_t gres_at_ = no_column;
+  std::size_t cluster_at_ = no_column;
+  std::set<std::string> clusters_;
   record fields_;
   std::string last_id_;
   std::array<bool, trace_roles.size()> told_of_cut_{};
@@ -120,6 +134,12 @@ void add_sacct_rows(table_text text, trace_table& table) {
   if (!map[trace_role::time_limit].unit) map[trace_role::time_limit].unit = 60;
   if (!map.has(trace_role::id) && !map.has(trace_role::user) && !map.has(trace_role::partition)) {
     table.notes.emplace_back("without JobID, steps count as jobs; sacct -X prints no steps");
+  }
+  table.gpus_per_node = map[trace_role::gpus].position == text.find("reqgres");
+  if (table.gpus_per_node) {
+    table.notes.emplace_back(map.has(trace_role::nodes)
+                                 ? "ReqGRES counts for each of a job's nodes"
+                                 : "ReqGRES counts one node's GPUs; export NNodes too, for all");
   }
   sacct_reader{text, table}.read();
 }

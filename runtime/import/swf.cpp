@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <allot/core/cluster.hpp>
 #include <allot/detail/text.hpp>
+#include <utility>
 
 #include "formats/text.hpp"
 
@@ -48,6 +49,10 @@ void split_at_blanks(std::string_view line, record& fields) {
   }
 }
 
+bool is_swf_comment(std::string_view line) {
+  return line.starts_with(';') || line.starts_with('#');
+}
+
 /// What the comments say of the whole file.
 struct swf_header {
   std::optional<int> processors{};
@@ -69,13 +74,14 @@ struct swf_header {
 bool looks_like_swf(std::string_view text, std::string_view file) {
   if (lower_case(file).ends_with(".swf")) return true;
   std::string_view line;
-  while (!text.empty() && (line.empty() || line.starts_with(';'))) {
+  while (!text.empty() && (line.empty() || is_swf_comment(line))) {
     line = trimmed(detail::take_until(text, '\n'));
   }
   record fields;
   split_at_blanks(line, fields);
   return fields.size() >= swf_names.size() &&
-         line.find_first_not_of("0123456789.-+e \t") == std::string_view::npos;
+         joined(fields[0], fields[swf_names.size() - 1]).find_first_not_of("0123456789.-+e \t") ==
+             std::string_view::npos;
 }
 
 trace_table read_swf(std::string_view text, const std::string& file,
@@ -88,16 +94,21 @@ trace_table read_swf(std::string_view text, const std::string& file,
   all.insert(all.end(), choices.begin(), choices.end());
   trace_table table{trace_format::swf, layout, {layout, trace_roles, all}, {decimal_mark::point}};
   swf_header header;
+  bool told_of_more = false;
   record fields;
   for (std::size_t number = 1; !text.empty(); ++number) {
     const std::string_view line = trimmed(detail::take_until(text, '\n'));
-    if (line.starts_with(';')) header.read(line.substr(1));
-    if (line.empty() || line.starts_with(';')) continue;
+    if (is_swf_comment(line)) header.read(line.substr(1));
+    if (line.empty() || is_swf_comment(line)) continue;
     split_at_blanks(line, fields);
     if (fields.size() < swf_names.size()) {
       throw input_error{file, number,
                         fmt::format("the line has {}, and the Standard Workload Format 18",
                                     detail::counted(std::ssize(fields), "field"))};
+    }
+    if (fields.size() > swf_names.size() && !is_swf_comment(fields.back()) &&
+        !std::exchange(told_of_more, true)) {
+      table.notes.push_back(fmt::format("{}:{}: fields after the 18th are not read", file, number));
     }
     const std::string_view status = fields[swf_field::status];
     if (header.parts_repeat_jobs && (status == "2" || status == "3" || status == "4")) {

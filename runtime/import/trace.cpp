@@ -27,8 +27,8 @@ constexpr row_cause clocks_back{"ended_before_start",
 constexpr row_cause early_start{"started_before_arrival",
                                 "with a start before the arrival, which is moved back to it"};
 constexpr row_cause part_gpu{"part_of_gpu", "with a part of a GPU, which is rounded up"};
-constexpr row_cause uneven_nodes{"uneven_nodes",
-                                 "with GPUs that do not divide over the nodes, which are not kept"};
+constexpr row_cause uneven_nodes{
+    "uneven_nodes", "with GPUs that do not divide over the nodes, so any nodes will do"};
 constexpr row_cause odd_account{"account_renamed",
                                 "with a * or an empty part in the account, which is renamed"};
 
@@ -60,6 +60,10 @@ class job_picker {
     if (types_.size() > 1) {
       note(fmt::format("the jobs ran on GPUs of the types {}, which count alike", listed(types_)));
     }
+    if (!other_gres_.empty()) {
+      note(fmt::format("some jobs held {} and no gres/gpu, and count as having no GPU",
+                       listed(other_gres_)));
+    }
     if (!has_arrivals()) {
       note("each job arrives when it started; if a column has its submission, add " +
            found_.table.columns.flag(trace_role::submit));
@@ -83,7 +87,10 @@ class job_picker {
     const bool ran = times.length > duration::zero();
     if (cells_.has(trace_role::start) && !times.start && !ran) return &never_started;
     if (values_.under_way(row_) || (cells_.has(trace_role::end) && !times.end)) return &not_ended;
-    if (held.gpus == 0) return &no_gpu;
+    if (held.gpus == 0) {
+      if (!held.other_gres.empty()) other_gres_.insert(held.other_gres);
+      return &no_gpu;
+    }
     if (!times.length) return &no_length;
     if (times.length < duration::zero()) return &clocks_back;
     if (!ran) return &no_time;
@@ -270,6 +277,7 @@ class job_picker {
   std::set<std::string_view> kept_partitions_;
   std::set<std::string_view> other_partitions_;
   std::set<std::string_view> types_;
+  std::set<std::string_view> other_gres_;
   std::size_t far_over_limit_ = 0;
   std::vector<double> odd_ratios_;
 };

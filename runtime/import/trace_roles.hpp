@@ -48,7 +48,7 @@ inline constexpr std::array<column_role, 20> trace_roles = [] {
       {"duration", holds::time, "duration elapsedraw elapsed elapsedtime runtime",
        "duration dur$ runtime elapsed wall length took seconds$ minutes$ hours$"},
       {"gpus", holds::number,
-       "gpus alloctres allocgres reqtres numgpus numgpu ngpus gpunum gpucount",
+       "gpus alloctres allocgres reqtres numgpus numgpu ngpus gpunum gpucount reqgres",
        "gpu tres gres accel device card"},
       {"nodes", holds::number, "nodes allocnodes nnodes numnodes nodenum"},
       {"account", holds::text, "account",

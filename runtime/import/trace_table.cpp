@@ -110,6 +110,7 @@ void add_csv_rows(const table_text& text, trace_table& table) {
   if (!unread.empty()) table.notes.push_back("columns not read: " + name_list(unread));
   for (record_reader reader = text.rows(); text.next_row(reader);) {
     text.check_width(reader);
+    text.note_sums(reader, table.notes);
     table.cells.add_row(reader.fields(), reader.line());
   }
 }

@@ -27,6 +27,8 @@ struct trace_table {
   csv_table cells;
   /// The size of the cluster, where the file gives it.
   std::optional<int> stated_gpus{};
+  /// Whether the column of GPUs counts those of one node.
+  bool gpus_per_node = false;
   tally left_out{};
   std::vector<std::string> notes{};
 };

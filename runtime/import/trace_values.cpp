@@ -31,21 +31,26 @@ bool stands_for_nothing(std::string_view text) {
 
 gpu_resources trace_values::resources(std::size_t row, bool& rounded) const {
   const auto parse = [&](std::string_view text) {
-    if (is_resource_list(text)) return read_tres(text);
-    const double count = parse_number(text, table_.cells.style().decimal) *
-                         table_.columns[trace_role::gpus].unit.value_or(1);
+    const bool listed = is_resource_list(text);
+    gpu_resources held = listed ? read_tres(text) : gpu_resources{};
+    double count = listed ? held.gpus
+                          : parse_number(text, table_.cells.style().decimal) *
+                                table_.columns[trace_role::gpus].unit.value_or(1);
+    if (table_.gpus_per_node) count *= std::max(1, nodes(row));
     if (count < 0) throw value_error{in_quotes(text) + " is negative"};
     if (count > max_cluster_gpus) throw value_error{in_quotes(text) + " is over a million GPUs"};
     const double whole = std::ceil(count - 1e-9);
     rounded = whole - count > 1e-9;
-    return gpu_resources{.gpus = static_cast<int>(whole)};
+    held.gpus = static_cast<int>(whole);
+    return held;
   };
   return read(row, trace_role::gpus, parse).value_or(gpu_resources{});
 }
 
 int trace_values::nodes(std::size_t row) const {
   const auto parse = [&](std::string_view text) {
-    return parse_count(text, table_.cells.style().decimal);
+    return text.ends_with('K') ? resource_count(text)
+                               : parse_count(text, table_.cells.style().decimal);
   };
   return read(row, trace_role::nodes, parse).value_or(0);
 }
@@ -59,8 +64,17 @@ std::optional<instant> trace_values::time(std::size_t row, std::size_t role) {
         !table_.cells.cell(row, trace_role::submit).starts_with("1970"))
       return std::nullopt;
   }
-  return read(row, role,
-              [&](std::string_view text) { return times_(text, table_.columns[role].unit); });
+  return read(row, role, [&](std::string_view text) {
+    try {
+      return times_(text, table_.columns[role].unit);
+    } catch (const ambiguous_value&) {
+      throw;
+    } catch (const value_error& wrong) {
+      const bool may_be_time = text.find_first_of("0123456789") != std::string_view::npos;
+      if (table_.format != trace_format::sacct || !may_be_time) throw;
+      throw value_error{std::string{wrong.what()} + ". Unset SLURM_TIME_FORMAT, and export again"};
+    }
+  });
 }
 
 std::optional<duration> trace_values::length(std::size_t row, std::size_t role) const {

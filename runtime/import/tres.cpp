@@ -12,15 +12,6 @@ namespace {
 
 constexpr int most_of_a_resource = 1'000'000;
 
-/// Slurm writes 2048 as `2K`.
-int resource_count(std::string_view text) {
-  const bool kibi = text.ends_with('K');
-  const std::int64_t count =
-      std::int64_t{parse_count(text.substr(0, text.size() - (kibi ? 1 : 0)))} * (kibi ? 1024 : 1);
-  if (count > most_of_a_resource) throw value_error{in_quotes(text) + " is over a million"};
-  return static_cast<int>(count);
-}
-
 /// Takes `gpu` off the front of an item, and leaves `gpumem` and the like alone.
 bool take_gpu_name(std::string_view& item) {
   if (item.starts_with("gres/") || item.starts_with("gres:")) item.remove_prefix(5);
@@ -35,6 +26,17 @@ bool take_gpu_name(std::string_view& item) {
 
 }  // namespace
 
+int resource_count(std::string_view text) {
+  const double count =
+      text.ends_with('K')
+          ? parse_number(text.substr(0, text.size() - 1), decimal_mark::point) * 1024
+          : parse_count(text);
+  if (count < 0 || count > most_of_a_resource) {
+    throw value_error{in_quotes(text) + " is not from 0 to a million"};
+  }
+  return static_cast<int>(count);
+}
+
 gpu_resources read_tres(std::string_view list) {
   gpu_resources found;
   int untyped = 0;
@@ -42,7 +44,12 @@ gpu_resources read_tres(std::string_view list) {
   while (!list.empty()) {
     std::string_view item = trimmed(detail::take_until(list, ','));
     if (item.starts_with("node=")) found.nodes = resource_count(item.substr(5));
-    if (!take_gpu_name(item)) continue;
+    if (const std::string_view whole = item; !take_gpu_name(item)) {
+      if (whole.starts_with("gres/") && !whole.ends_with("=0")) {
+        found.other_gres = whole.substr(0, whole.find('='));
+      }
+      continue;
+    }
     item = item.substr(0, item.find('('));
     const std::size_t last = item.find_last_of(":=");
     const bool counted =

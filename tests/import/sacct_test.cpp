@@ -46,6 +46,18 @@ TEST_CASE("sacct: a job's name may hold the delimiter, a quote or a line end") {
             .jobs.size() == 1);
 }
 
+TEST_CASE("sacct: several columns of one row may hold the delimiter, and the last one line ends") {
+  const std::string end = GENERATE("\n", "|\n");
+  const trace found =
+      trace_in("JobID|JobName|Submit|Account|Elapsed|Constraints|AllocTRES|SubmitLine" + end +
+               "1|a|b|5|nlp|00:01:00|a100|h100|gres/gpu=2|sbatch --wrap=set -e\nzcat x | wc\nexit" +
+               end + "2|c|6|nlp|00:02:00||gres/gpu=1|sbatch run.sh" + end);
+  CHECK(job_list_text(found.jobs) ==
+        "id,submit,duration,gpus,account\n1,0,60,2,nlp\n2,1,120,1,nlp\n");
+  CHECK(counts_of(found.table.left_out) == "continued_text 2");
+  CHECK(mentions(refusal_of("JobID|Submit|Elapsed|AllocTRES|JobName\n1|5|00:0"), "cut short"));
+}
+
 TEST_CASE("sacct: with commas as the delimiter, names and lists keep theirs") {
   const std::string waiting =
       "43|x|nlp|bo|a,b|2026-03-04T09:10:00|Unknown|Unknown|Unknown|00:00:00|"
@@ -82,6 +94,36 @@ TEST_CASE("sacct: a table of fixed width") {
                  ":3: AllocTRES: \"billing=128,cpu=128,gres/gpu=12+\" was cut"));
 }
 
+TEST_CASE("sacct: columns of fixed width may be padded by bytes or by characters") {
+  const std::string name = GENERATE("ééééé x     ", "ééééé x");
+  CHECK(jobs_from("JobID JobName      Account Submit Elapsed  AllocTRES\n"
+                  "----- ------------ ------- ------ -------- ----------\n"
+                  "1     " +
+                  name + " nlp     100000 00:01:00 gres/gpu=2\n") ==
+        "id,submit,duration,gpus,account\n1,0,60,2,nlp\n");
+}
+
+TEST_CASE("sacct: several clusters, and GRES that are no GPUs, are reported") {
+  const std::string text =
+      "JobID|Cluster|Submit|ElapsedRaw|AllocTRES\n1|north|0|5|gres/gpu=1\n"
+      "2|south|0|5|gres/gpu=1\n3|south|0|5|gres/shard=2,gres/gpumem=0\n";
+  const std::string notes = all_lines(trace_in(text).table.notes);
+  CHECK(mentions(notes, R"(the clusters "north", "south" count as one)"));
+  CHECK(mentions(notes, R"(held "gres/shard" and no gres/gpu)"));
+  CHECK(trace_in(text, {.choices = {{"partition", "Cluster"}}, .partitions = {"north"}})
+            .jobs.size() == 1);
+}
+
+TEST_CASE("sacct: ReqGRES counts for each node, and Slurm shortens large counts") {
+  CHECK(jobs_from("JobID|Submit|ElapsedRaw|NNodes|ReqGRES\n1|0|5|2|gpu:4\n2|0|5|1.50K|gpu:1\n") ==
+        "id,submit,duration,gpus,account,nodes\n1,0,5,8,default,2\n2,0,5,1536,default,1536\n");
+}
+
+TEST_CASE("sacct: a site's own time format is read, or named as the cause") {
+  CHECK(jobs_from(replaced(replaced(two_jobs, "04T", "04-"), "05T", "05-")) == two_jobs_imported);
+  CHECK(mentions(refusal_of(replaced(two_jobs, "2026-03-04T", "Ystday ")), "SLURM_TIME_FORMAT"));
+}
+
 TEST_CASE("sacct: every row that is left out is counted by its cause") {
   const std::string text =
       "JobID|Partition|Submit|Start|End|State|Timelimit|AllocTRES\n"
@@ -112,6 +154,9 @@ TEST_CASE("sacct: a spreadsheet's copy gives the same jobs") {
                   "9,ada,3/14/2026 8:00,4:00:25,\"cpu=1,gres/gpu=2\"\n"
                   "9,,3/14/2026 8:01,3:00:00,\"cpu=1,gres/gpu=2\"\n") ==
         "id,submit,duration,gpus,account,user\n9,0,14425,2,default,ada\n");
+  // It held each line in one cell.
+  CHECK(jobs_from("JobID|Submit|ElapsedRaw|AllocTRES\n\"9|0|5|cpu=1,gres/gpu=2\"\n") ==
+        "id,submit,duration,gpus,account\n9,0,5,2,default\n");
 }
 
 TEST_CASE("sacct: GPUs may stand in AllocGRES alone") {

@@ -27,6 +27,13 @@ TEST_CASE("swf: the parts of a job count only if it has no summary") {
   CHECK(found.jobs[0].length == 30s);
 }
 
+TEST_CASE("swf: comments may begin with #, and further fields are reported") {
+  const std::string line = "1 0 0 10 4 -1 -1 4 -1 -1 1 5 1 -1 1 -1 -1 -1";
+  CHECK(trace_in("# MaxProcs: 16\n" + line).table.stated_gpus == 16);
+  CHECK(mentions(all_lines(trace_in(line + " gpu").table.notes), ":1: fields after the 18th"));
+  CHECK_FALSE(mentions(all_lines(trace_in(line + " ; a remark").table.notes), "18th"));
+}
+
 TEST_CASE("swf: --map chooses among its fields, and a short line is an error") {
   const std::string line = "1 0 0 10 1 -1 -1 1 -1 -1 1 5 1 -1 1 -1 -1 -1\n";
   CHECK(trace_in(line, {.choices = {{"account", "user"}}}).jobs.at(0).account == "user-5");

@@ -44,6 +44,10 @@ TEST_CASE("with cap_min_runtime, a lower maximum shortens protection and rejects
       "compare . --set time_slice.max_min_runtime=2h,4h --set workload.cap_min_runtime=true");
   CHECK(swept.at("fair-share time_slice.max_min_runtime=2h")["wait_p90_s"] == 3600);
   CHECK(swept.at("fair-share time_slice.max_min_runtime=4h")["wait_p90_s"] == 3 * 3600);
+
+  user.write("jobs.csv", "id,submit,duration,gpus,account\nwith-default,0,1h,4,x\n");
+  CHECK(user.json("compare . --set time_slice.max_min_runtime=30m --set "
+                  "workload.cap_min_runtime=true")["fair-share"]["completed"] == 1);
 }
 
 TEST_CASE("a sweep runs every combination for every policy, in order") {

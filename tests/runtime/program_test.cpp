@@ -1,4 +1,5 @@
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "support/catch.hpp"
 #include "support/shell.hpp"
@@ -39,6 +40,29 @@ TEST_CASE("compare puts policies side by side") {
   const auto figures = nlohmann::json::parse(user.out);
   CHECK((figures.size() == 4 && figures["fifo"]["preemptions"] == 0 &&
          figures["fair-share"]["preemptions"] == 1));
+}
+
+TEST_CASE("a spreadsheet's row of sums does not pass for a job in silence") {
+  small_scenario user;
+  user.write("jobs.csv", "id,submit,duration,gpus\na,0,60,1\nb,10,60,2\nTotal,10,120,3\n");
+  REQUIRE(user.allot(GENERATE("simulate .", "import jobs.csv")) == 0);
+  CHECK(mentions(user.err, "jobs.csv:4: the row \"Total\" is read like any other"));
+}
+
+TEST_CASE("the help of every command has an example of it") {
+  shell user;
+  REQUIRE(user.allot("--help") == 0);
+  std::istringstream lines{user.out.substr(user.out.find("Subcommands:\n") + 13)};
+  int commands = 0;
+  for (std::string line; std::getline(lines, line) && !line.empty();) {
+    const std::string name = line.substr(2, line.find(' ', 2) - 2);
+    if (name.empty()) continue;
+    CAPTURE(name);
+    REQUIRE(user.allot(name + " --help") == 0);
+    CHECK(user.out.find("allot " + name, user.out.find("\nExample")) != std::string::npos);
+    ++commands;
+  }
+  CHECK(commands > 4);
 }
 
 TEST_CASE("why answers for a job in any state") {
