@@ -116,12 +116,21 @@ std::string assumption_text(const comparison& done) {
           : fmt::format("{} interrupts {}{} with {} GPU-hours", short_name(most),
                         done.columns.size() > 1 ? "the most: " : "", jobs_text(interrupted.jobs),
                         as_amount(interrupted.gpu_hours));
+  const std::string of_all =
+      assumed.jobs < done.work.jobs ? " of the " + as_amount(done.work.gpu_hours) : "";
   return fmt::format(
-      "The replay assumes that {} with {} of the {} GPU-hours can checkpoint, since the job list "
+      "The replay assumes that {} with {}{} GPU-hours can checkpoint, since the job list "
       "does not say. Of those, {}. Give the list a resumable column, or assume the opposite with "
       "workload.resumable=false.",
-      jobs_text(assumed.jobs), as_amount(assumed.gpu_hours), as_amount(done.work.gpu_hours),
-      outcome);
+      jobs_text(assumed.jobs), as_amount(assumed.gpu_hours), of_all, outcome);
+}
+
+/// Of the other replays, `backfill` or else the first. 0 if there is none.
+std::size_t rival_replay(const std::vector<column_result>& columns) {
+  for (std::size_t at = 1; at < columns.size(); ++at) {
+    if (columns[at].policy == "backfill") return at;
+  }
+  return columns[1].is_observed() ? 0 : 1;
 }
 
 }  // namespace
@@ -139,11 +148,7 @@ std::size_t counterpart(const comparison& done) {
     ++last_alike;
   }
   if (last_alike > 0 || columns.size() == 1) return last_alike;
-  if (columns.back().is_observed()) return columns.size() - 1;
-  for (std::size_t at = 1; at < columns.size(); ++at) {
-    if (columns[at].policy == "backfill") return at;
-  }
-  return 1;
+  return columns.back().is_observed() ? columns.size() - 1 : rival_replay(columns);
 }
 
 std::vector<std::string> differences(const comparison& done) {
@@ -153,10 +158,13 @@ std::vector<std::string> differences(const comparison& done) {
     return {"No job ran."};
   }
   if (done.columns.size() == 1) return {described(first, done.work.jobs)};
-  std::vector<std::string> sentences;
+  const std::size_t lead = counterpart(done);
+  // Any replay may beat what really happened, so only another one shows what the policy adds.
+  const std::size_t rival = done.columns[lead].is_observed() ? rival_replay(done.columns) : 0;
+  std::vector<std::string> sentences{contrast(first, done.columns[lead])};
+  if (rival > 0) sentences[0] += " " + contrast(first, done.columns[rival]);
   for (std::size_t at = 1; at < done.columns.size(); ++at) {
-    sentences.insert(at == counterpart(done) ? sentences.begin() : sentences.end(),
-                     contrast(first, done.columns[at]));
+    if (at != lead && at != rival) sentences.push_back(contrast(first, done.columns[at]));
   }
   return sentences;
 }

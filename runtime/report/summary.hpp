@@ -16,7 +16,8 @@ namespace allot::runtime {
 [[nodiscard]] std::size_t counterpart(const comparison& done);
 
 /// A sentence for each other column on how it and the first differ, for better and for worse, with
-/// the `counterpart` first. A lone column is described instead.
+/// the `counterpart` first. If that is what really happened, the sentence on another replay joins
+/// it. A lone column is described instead.
 [[nodiscard]] std::vector<std::string> differences(const comparison& done);
 
 /// What the figures rest on: the comparison's notes, and which jobs were assumed to be resumable.

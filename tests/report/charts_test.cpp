@@ -149,7 +149,9 @@ TEST_CASE("the sentence names what gets better and what gets worse, and passes o
 
   done.columns.push_back({.policy = "observed", .knows = runtime::knowledge::times});
   done.columns[2].figures = {.delivered = 0.1, .wait_p90_s = 70};
-  CHECK(runtime::differences(done).at(0) == "Against what really happened, new changes little.");
+  REQUIRE(runtime::differences(done).size() == 1);
+  CHECK(runtime::differences(done)[0].starts_with(
+      "Against what really happened, new changes little. Against old, new raises owed"));
 
   done.columns[0].settings = {{"time_slice.grace", "1m"}};
   done.columns[1].settings = {{"time_slice.grace", "5m"}};
