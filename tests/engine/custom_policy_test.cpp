@@ -37,6 +37,10 @@ struct house_rules {
   }
 };
 
+// A host's own functions may have the names of the engine's.
+void advance(auto& /*scheduler*/, instant /*now*/) = delete;
+void set_up(auto& /*scheduler*/) = delete;
+
 auto with_house_rules(int nodes, int gpus) {
   return make_scheduler<wishes>(cluster::uniform(nodes, gpus), contiguous{}, house_rules{});
 }

@@ -37,6 +37,16 @@ TEST_CASE("ping-pong: time splits evenly, and no run is replaced by its twin") {
   }
 }
 
+TEST_CASE("shares hold within a minute when minimum runtimes are seconds") {
+  trial run{1, 8};
+  run.setup.options.budgets = {{"a", 75_percent}, {"b", 25_percent}};
+  run.setup.options.time_slice = {.default_min_runtime = 2s, .max_min_runtime = 4s, .grace = 1s};
+  run.add(1, {.name = "a", .gpus = 8, .account = "a"});
+  run.add(1, {.name = "b", .gpus = 8, .account = "b"});
+  run.run(1min);
+  CHECK(near(part_of(run, "a"), 0.75, 0.05));
+}
+
 TEST_CASE("reclaim across levels: two notices, then the other branch starts") {
   trial run{1, 4};
   run.load.checkpoint = 60s;

@@ -35,11 +35,11 @@ class raw_buffer {
   void clear() { used_ = 0; }
 
  protected:
-  /// Small buffers double, so that they soon stop allocating. Large ones grow by a quarter, since
+  /// Small buffers double, so that they soon stop allocating. Large ones grow by an eighth, since
   /// tables of jobs are most of a scheduler's memory.
   [[gnu::noinline]] void grow(std::size_t needed) {
     const std::size_t room =
-        needed + std::max(needed / 4, std::min<std::size_t>(needed, 4096)) + 128;
+        needed + std::max(needed / 8, std::min<std::size_t>(needed, 4096)) + 128;
     auto* const larger = static_cast<char*>(::operator new(room));
     if (used_ > 0) std::memcpy(larger, bytes_, used_);
     ::operator delete(std::exchange(bytes_, larger));

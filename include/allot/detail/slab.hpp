@@ -45,6 +45,7 @@ class slab : public table<Handle, Value> {
     if (spare_.empty()) {
       const auto fresh = static_cast<Handle>(this->size());
       this->ensure(fresh);
+      spare_.reserve(this->size());
       return fresh;
     }
     const Handle reused = spare_.back();

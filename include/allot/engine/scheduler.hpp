@@ -207,7 +207,7 @@ template <class Data, class... Policies, class... Parts>
   [[maybe_unused]] const auto keep = [&]<class Policy>(const Policy& policy) {
     static_cast<slot<Policy>&>(slots).given.emplace(policy);
   };
-  (each_policy(parts, keep), ...);
+  (detail::each_policy(parts, keep), ...);
   return scheduler<Data, Policies...>{std::move(machines),
                                       static_cast<slot<Policies>&>(slots).or_default()...};
 }

@@ -20,7 +20,14 @@ struct protect {
   /// The time from a notice to the release.
   duration grace = default_grace;
 
-  [[gnu::cold]] void set_up(auto& /*cycle*/) const { detail::check_grace(grace); }
+  [[gnu::cold]] void set_up(auto& cycle) const {
+    detail::check_grace(grace);
+    // Where promises last seconds, ranks that are minutes old would decide who yields.
+    const duration longest = policy_of<min_runtimes>(cycle).max_min_runtime;
+    if (longest < std::chrono::minutes{10}) {
+      cycle.tick_every(std::max<duration>(longest / 2, std::chrono::seconds{1}));
+    }
+  }
 
   static status admit(const auto& view, const application& job) {
     const duration most = policy_of<min_runtimes>(view).max_min_runtime;

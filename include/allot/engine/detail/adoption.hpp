@@ -67,7 +67,7 @@ void adopt_run(Machine& machine, job_record& job, std::uint32_t attempt, const f
       noticed.state = run_state::leaving;
       noticed.deadline = *found.deadline;
     });
-    announce_notice(
+    detail::announce_notice(
         machine, run, was,
         {found.why, std::clamp(run.deadline - run.grace, run.started, machine.now), {}});
   }
@@ -80,12 +80,13 @@ status adopt(Machine& machine, instant now, const job<Data>& request, const job_
     if (status checked = check_time(time); !checked) return checked;
   }
   if (!past.run) return detail::submit(machine, now, request, past);
-  if (status checked = check_request(request); !checked) return checked;
+  if (status checked = detail::check_request(request); !checked) return checked;
   const job_handle known = machine.job_ids.find(request.id);
   const bool is_new = known == job_handle::none;
   if (!is_new && machine.jobs[known].is_running()) return already_here(request.id);
   const int width = is_new ? request.gpus : machine.jobs[known].size.gpus;
-  if (status checked = check_found(machine, request.id, width, *past.run); !checked) return checked;
+  if (status checked = detail::check_found(machine, request.id, width, *past.run); !checked)
+    return checked;
   if (is_new) {
     // It runs, whatever the rules would say of it now. Only the ledger's range is kept.
     static_cast<void>(detail::apply_for(machine, request));
@@ -110,7 +111,8 @@ status adopt_replica(Machine& machine, instant now, run_id replica, const found_
     return {error_code::duplicate, "the replica is already here"};
   }
   job_record& job = machine.jobs[service];
-  if (status checked = check_found(machine, job.id, job.size.gpus, found); !checked) return checked;
+  if (status checked = detail::check_found(machine, job.id, job.size.gpus, found); !checked)
+    return checked;
   detail::advance(machine, now);
   detail::adopt_run(machine, job, replica.attempt, found);
   return {};
@@ -139,7 +141,7 @@ inline status check_placements(const world& facts, std::span<const placement> ru
 template <class Machine>
 status relocate(Machine& machine, instant now, std::span<const placement> runs) {
   if (status checked = check_time(now); !checked) return checked;
-  if (status checked = check_placements(machine, runs); !checked) return checked;
+  if (status checked = detail::check_placements(machine, runs); !checked) return checked;
   detail::advance(machine, now);
   std::vector<run_record> before;
   for (const placement& next : runs) {

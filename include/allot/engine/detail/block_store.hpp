@@ -8,6 +8,9 @@ namespace allot::detail {
 /// Passes the memory of wide blocks from records that end to those that begin.
 class block_store {
  public:
+  /// The first stock is for a cluster full of wide runs, each with a claim on it and a decision.
+  explicit block_store(std::size_t nodes) : first_stock_{3 * nodes / block::inline_nodes} {}
+
   [[gnu::noinline]] void copy(const block& from, block& to) {
     if (from.nodes() > block::inline_nodes) {
       if (spare_.empty()) restock(from);
@@ -27,12 +30,13 @@ class block_store {
 
   /// Doubles the stock, so that new peaks soon stop allocating.
   [[gnu::cold]] void restock(const block& sample) {
-    spare_.reserve(made_ * 2 + 1);
-    while (spare_.size() <= made_) spare_.push_back(block{sample});
-    made_ += spare_.size();
+    const std::size_t more = std::max(made_ + 1, first_stock_);
+    spare_.reserve(made_ += more);
+    while (spare_.size() < more) spare_.push_back(block{sample});
   }
 
   std::vector<block> spare_;
+  std::size_t first_stock_;
   std::size_t made_ = 0;
 };
 

@@ -90,11 +90,11 @@ constexpr bool all_differ(type_list<Policies...> /*list*/) {
 template <class Part, class Visit>
 void each_policy(const Part& part, const Visit& visit) {
   if constexpr (has_parts<Part>) {
-    each_policy(part.parts(), visit);
+    detail::each_policy(part.parts(), visit);
   } else if constexpr (requires { typename Part::roles; }) {
     visit(part);
   } else {
-    part.unpack([&](const auto&... parts) { (each_policy(parts, visit), ...); });
+    part.unpack([&](const auto&... parts) { (detail::each_policy(parts, visit), ...); });
   }
 }
 

@@ -16,7 +16,7 @@ template <class Machine>
     machine.held.set_touched(handle, false);
     if (!now[claim.job].is_running() && now.is_free(claim.gpus)) ready.push_back(handle);
   }
-  sort(ready, [&](claim_handle left, claim_handle right) {
+  detail::sort(ready, [&](claim_handle left, claim_handle right) {
     return now[now[left].job].sequence < now[now[right].job].sequence;
   });
   for (const claim_handle handle : ready) {

@@ -125,7 +125,7 @@ template <class Machine>
   explanation answer{.gpus = job.size.gpus, .free_gpus = now.free_gpus()};
   if (job.interrupted.why != cause::none) answer.interrupted = job.interrupted;
   if (job.is_running()) {
-    explain_run(now, job, answer);
+    detail::explain_run(now, job, answer);
   } else {
     detail::explain_wait(machine, job, answer);
   }
@@ -134,7 +134,7 @@ template <class Machine>
   answer.summary = summary(answer, machine.accounts, machine.now);
   if (answer.state == job_state::waiting || answer.state == job_state::leaving) {
     const job_id id = job.id;
-    run_forward(
+    detail::run_forward(
         machine, [&] { return !answer.expected_start && now.find(id) != nullptr; },
         [&](job_id started) {
           if (started == id) answer.expected_start = machine.now;
@@ -169,7 +169,7 @@ template <class Machine>
     }
   }
   std::size_t left = estimates ? lines.size() : 0;
-  run_forward(
+  detail::run_forward(
       machine, [&] { return left > 0; },
       [&](job_id started) {
         const job_handle line = unstarted.find(started);

@@ -82,7 +82,7 @@ job_record& enrol(Machine& machine, const job<Data>& request, const job_past& pa
 template <class Machine, class Data>
 status submit(Machine& machine, instant now, const job<Data>& request, const job_past& past) {
   if (status checked = check_time(now); !checked) return checked;
-  if (status checked = check_request(request); !checked) return checked;
+  if (status checked = detail::check_request(request); !checked) return checked;
   if (machine.job_ids.find(request.id) != job_handle::none) return already_here(request.id);
   if (status known = detail::apply_for(machine, request); !known) return known;
   if (status admitted = detail::admit(machine); !admitted) return admitted;

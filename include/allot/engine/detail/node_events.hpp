@@ -39,11 +39,11 @@ status set_health(Machine& machine, instant now, node_id node, gpu_mask gpus, he
 template <class Machine, class Edit>
 [[gnu::cold]] void rebuild(Machine& machine, instant now, Edit edit) {
   Machine changed = machine;
-  advance(changed, now);
+  detail::advance(changed, now);
   edit(changed);
   changed.everything = gpu_pool::full(changed.machines);
   changed.held.follow(changed.machines);
-  set_up(changed);
+  detail::set_up(changed);
   // The host may still be reading these.
   changed.decisions.swap(machine.decisions);
   machine = std::move(changed);
@@ -82,7 +82,7 @@ status remove_node(Machine& machine, instant now, node_id node) {
     return about_node(error_code::refused, node, " is the last one");
   }
   return detail::change_nodes(machine, now, [&](Machine& changed) {
-    static_cast<void>(set_health(changed, now, node, all_gpus, health::drained));
+    static_cast<void>(detail::set_health(changed, now, node, all_gpus, health::drained));
     changed.machines.remove(node);
   });
 }

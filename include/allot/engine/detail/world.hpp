@@ -37,7 +37,10 @@ enum class service_id : std::uint32_t {};
 /// The facts of a scheduler that do not depend on its policies.
 struct world {
   [[gnu::cold]] explicit world(cluster nodes)
-      : machines{std::move(nodes)}, everything{gpu_pool::full(machines)}, held{machines} {
+      : machines{std::move(nodes)},
+        everything{gpu_pool::full(machines)},
+        held{machines},
+        blocks{machines.size()} {
     if (machines.gpus() == 0) reject("nodes", {"the cluster has no nodes"});
   }
 
