@@ -33,28 +33,37 @@ void estimates(benchmark::State& state) {
       static_cast<double>(std::count_if(lines.begin(), lines.end(), has_start));
 }
 
-/// What the heap grows by for each further waiting job, as the queue goes from 3,000 to `range(0)`.
-/// That includes 24 bytes of the fixture's own.
+/// What a scheduler's heap grows by for each of `range(0)` more jobs in the queue of a busy
+/// cluster.
 void memory(benchmark::State& state) {
-  const auto bytes_with = [](int waiting) {
-    const testing::cluster_scale size{.waiting = waiting};
-    const std::size_t before = heap_bytes();
-    testing::busy_cluster host{make_scheduler(size.machines(), presets::fair_share(size.options())),
-                               size};
-    host.event();
-    return static_cast<double>(heap_bytes() - before);
-  };
+  const testing::cluster_scale size;
   const auto waiting = static_cast<int>(state.range(0));
   for ([[maybe_unused]] auto iteration : state) {
-    state.counters["bytes_a_job"] = (bytes_with(waiting) - bytes_with(3000)) / (waiting - 3000);
-    state.counters["bytes_in_all"] = bytes_with(waiting);
+    const std::size_t before = heap_bytes();
+    auto scheduler = make_scheduler(size.machines(), presets::fair_share(size.options()));
+    detail::random dice{1};
+    job_id next = 0;
+    const auto bytes_after = [&](int jobs) {
+      for (; jobs > 0; --jobs, ++next) {
+        job<> request = sim::detail::draw_job<no_data>(dice, 128).request;
+        request.id = next;
+        request.account = request.user =
+            testing::cluster_scale::account(static_cast<int>(next) % size.accounts);
+        if (!scheduler.submit({}, request)) state.SkipWithError("a job was refused");
+      }
+      benchmark::DoNotOptimize(scheduler.decide({}));
+      return static_cast<double>(heap_bytes() - before);
+    };
+    const double busy = bytes_after(size.waiting);
+    state.counters["bytes_a_job"] = (bytes_after(waiting) - busy) / waiting;
+    state.counters["bytes_before"] = busy;
   }
 }
 
 BENCHMARK(event)->Arg(1024)->Arg(10240)->Iterations(100'000)->Apply(timed_by_event);
 BENCHMARK(event_naive)->Arg(1024)->Iterations(2'000)->Apply(timed_by_event);
 BENCHMARK(estimates)->Arg(1024)->Unit(benchmark::kMillisecond);
-BENCHMARK(memory)->Arg(6'000)->Arg(30'000)->Arg(300'000)->Iterations(1)->Unit(
+BENCHMARK(memory)->Arg(3'000)->Arg(30'000)->Arg(300'000)->Iterations(1)->Unit(
     benchmark::kMillisecond);
 
 }  // namespace

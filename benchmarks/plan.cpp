@@ -1,6 +1,6 @@
 #include <benchmark/benchmark.h>
 
-#include <allot/presets/horizon.hpp>
+#include <allot/runtime/detail/any_scheduler.hpp>
 #include <cstdlib>
 #include <filesystem>
 #include <set>
@@ -13,21 +13,20 @@ namespace {
 /// The first plan of a scenario: every job of time 0 waits, and nothing is remembered.
 void plan(benchmark::State& state, const std::filesystem::path& folder) {
   const runtime::scenario given = runtime::read_scenario(folder);
-  auto waiting = make_scheduler<runtime::fields>(
-      given.setup.machines, presets::horizon(given.setup.options, given.setup.planner));
+  const auto waiting = runtime::open_scheduler("horizon", given.setup);
   for (const sim::traffic& service : given.load.services) {
-    static_cast<void>(waiting.demand({}, service.service, service.curve.at({})));
+    static_cast<void>(waiting->demand({}, service.service, service.curve.at({})));
   }
   job_id jobs = 0;
   for (runtime::task task : given.load.jobs) {
     task.request.id = jobs;
-    if (task.submit == instant{} && waiting.submit({}, task.request)) ++jobs;
+    if (task.submit == instant{} && waiting->submit({}, task.request)) ++jobs;
   }
   for ([[maybe_unused]] auto iteration : state) {
     state.PauseTiming();
-    auto scheduler = waiting;
+    const auto scheduler = waiting->copy();
     state.ResumeTiming();
-    benchmark::DoNotOptimize(scheduler.decide({}));
+    benchmark::DoNotOptimize(scheduler->decide({}));
   }
   state.counters["gpus"] = given.setup.machines.gpus();
   state.counters["jobs"] = static_cast<double>(jobs);
