@@ -1,5 +1,12 @@
 # shellcheck shell=bash
 
+# shellcheck disable=SC2034  # for the scripts that read this one
+build_packages=(g++ cmake ninja-build librange-v3-dev libboost-dev libcli11-dev libcsv-dev libfmt-dev
+  libhowardhinnant-date-dev libtomlplusplus-dev nlohmann-json3-dev libhwloc-dev libhwloc-plugins
+  libsqlite3-dev)
+# shellcheck disable=SC2034
+test_packages=(catch2 libbenchmark-dev python3)
+
 # Says which of the named packages are missing, and installs them with apt.
 install_missing() {
   if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then

@@ -26,5 +26,10 @@ add_test(NAME example_deadlines
   COMMAND sh -c "\"$0\" simulate \"$1\" --schedule runs.csv && diff \"$1/runs.csv\" runs.csv"
     $<TARGET_FILE:example_deadlines> ${CMAKE_CURRENT_SOURCE_DIR}/deadlines)
 
+add_test(NAME "example_deadlines stands beside the ready-made schedulers"
+  COMMAND example_deadlines compare ${CMAKE_CURRENT_SOURCE_DIR}/deadlines)
+set_tests_properties("example_deadlines stands beside the ready-made schedulers" PROPERTIES
+  PASS_REGULAR_EXPRESSION "deadlines +fair-share|fair-share[^\n]* deadlines")
+
 include(snippets.cmake)
 add_subdirectory(workloads)
