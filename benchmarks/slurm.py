@@ -38,7 +38,9 @@ def start_delays(site: Site) -> list[float]:
 def metrics() -> dict[str, float]:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     page = opener.open(f"http://127.0.0.1:{PORT}/metrics").read().decode()
-    return {name: float(value) for name, value in re.findall(r"^allot_slurm_(\w+) (\S+)", page, re.M)}
+    return {
+        name: float(value) for name, value in re.findall(r"^allot_slurm_(\w+) (\S+)", page, re.M)
+    }
 
 
 def report_cycles(site: Site, held: int) -> float:
@@ -74,7 +76,9 @@ def main() -> int:
     site.start_allot(f"[runtime]\nmetrics = {PORT}\n")
     through = start_delays(site)
     for name, delays in (("Slurm alone", alone), ("with allot", through)):
-        print(f"sbatch to start, {name}: {statistics.median(delays):.2f} s, at most {max(delays):.2f} s")
+        print(
+            f"sbatch to start, {name}: {statistics.median(delays):.2f} s, at most {max(delays):.2f} s"
+        )
     added = max(through) - statistics.median(alone)
     print(f"allot adds at most {added:.2f} s to Slurm's median")
 

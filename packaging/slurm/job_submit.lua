@@ -57,13 +57,13 @@ end
 
 function slurm_job_modify(change, job, _, uid)
   local by_owner = uid ~= 0 and uid == job.user_id
+  local is_pending = job.job_state % 256 == 0
   -- Only an administrator can set this comment, and allot sets it with each of its own holds.
   if change.admin_comment and not by_owner then return slurm.SUCCESS end
   -- Under priority/basic, a new nice value would lift a hold.
   local changes_nice = change.nice ~= slurm.NO_VAL
 
   if not starts_with(job.admin_comment, "allot: ") then
-    local is_pending = job.job_state == 0
     if by_owner and is_pending and names_partition(change.partition or job.partition)
       and takes_gpus(change, job) then
       if changes_nice then return slurm.ESLURM_ACCESS_DENIED end
@@ -76,7 +76,9 @@ function slurm_job_modify(change, job, _, uid)
   local holds, releases = change.priority == 0, change.priority == slurm.INFINITE
   if by_owner then
     local changes_priority = change.priority ~= slurm.NO_VAL and not holds
-    if changes_nice or (changes_priority and not (releases and sign == held_by_owner))
+    -- Slurm would act on this before allot has looked, as on a new begin time after a requeue.
+    local is_loose = is_pending and job.priority ~= 0 and not holds
+    if changes_nice or is_loose or (changes_priority and not (releases and sign == held_by_owner))
       or (sign == held_by_administrator and (holds or change.comment)) then
       return slurm.ESLURM_ACCESS_DENIED
     end

@@ -32,11 +32,15 @@ bridge::bridge(const serve_config& config, database& store, bridge_options optio
       log_{store},
       shadow_{store} {}
 
-/// A job has all its grace, and then Slurm takes a while to end it. Were the scheduler not told, it
-/// would give up on such a job, and interrupt another.
 config bridge::padded_setup() const {
   config setup = config_.setup;
+  // A job has all its grace, and then Slurm takes a while to end it. Were the scheduler not told,
+  // it would give up on such a job, and interrupt another.
   setup.options.time_slice.grace += options_.slurm_settings.kill_wait + std::chrono::seconds{10};
+  // Ranks must not stand still for longer than a turn lasts.
+  duration& tick = setup.options.fair_share.tick;
+  tick = std::min(tick, std::max<duration>(setup.options.time_slice.max_min_runtime / 2,
+                                           std::chrono::seconds{1}));
   return setup;
 }
 
@@ -135,8 +139,11 @@ job_entry bridge::entry_for(job_id id, const tracked_job& job) const {
   } else if (line.stage == stage::pending && record == nullptr) {
     made.state = "held";
     made.note = job.note;
-  } else if (line.stage != stage::pending) {
+  } else if (line.stage == stage::pending) {
+    if (job.why == cause::rule) made.note = wait_words(job.why);
+  } else {
     made.state = lower_case(line.state);
+    if (record == nullptr) made.note = "Slurm lists it as " + line.state;
     if (!line.nodes.empty()) made.started = line.start;
     if (line.stage == stage::ended) {
       made.ended = line.end;
@@ -177,7 +184,7 @@ std::optional<job_entry> bridge::entry(job_id id) const {
 std::vector<std::string> bridge::warnings() const {
   std::vector<std::string> lines = nodes_.warnings();
   if (options_.shadow) {
-    lines.emplace_back("allot only watches, and Slurm decides; see `allot shadow`");
+    lines.emplace_back("this daemon only watches, and Slurm decides; see `allot shadow`");
   } else if (!seen_.settings.has_plugin) {
     lines.emplace_back(
         "slurm.conf lacks JobSubmitPlugins=lua, so new jobs can start before allot holds them");

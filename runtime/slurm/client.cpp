@@ -46,6 +46,8 @@ void client::survey(listener done) {
              {slurm_command({"squeue", "--noheader", "--array-unique", "--states=pending",
                              "--partition=" + partition_, "--format=%A %x"}),
               [this](const std::string& text) { read_exclusions(text, found_.jobs); }},
+             {slurm_command({"squeue", "--noheader", "--all", "--steps", "--format=%i"}),
+              [this](const std::string& text) { read_steps(text, found_.jobs); }},
              {slurm_command({"sinfo", "--noheader", "--Node", "--partition=" + partition_,
                              "--Format=" + node_format("~~")}),
               [this](const std::string& text) {

@@ -17,7 +17,7 @@ class client {
   client(event_loop& loop, std::string partition, duration patience = std::chrono::seconds{30})
       : loop_{loop}, partition_{std::move(partition)}, patience_{patience} {}
 
-  /// Reads all that a cycle needs, for `take`: four queries, and a few more after jobs have started
+  /// Reads all that a cycle needs, for `take`: five queries, and a few more after jobs have started
   /// or nodes have come.
   void survey(listener done);
   [[nodiscard]] snapshot take() { return std::exchange(found_, {}); }

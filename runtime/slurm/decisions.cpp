@@ -78,7 +78,7 @@ void bridge::order_runs() {
   for (auto& [id, job] : jobs_) {
     const job_line& line = *job.line;
     const bool is_live = line.stage == stage::pending || line.stage == stage::running;
-    if (is_live && line.comment == replica_comment && !(job.run && job.replica)) {
+    if (is_live && line.comment == replica_comment && is_ours(line) && !(job.run && job.replica)) {
       orders_.push_back(cancel(id));
     } else if (job.run && job.run->notice) {
       order_stop(id, job);
@@ -92,12 +92,21 @@ void bridge::order_runs() {
   for (auto& [id, job] : jobs_) {
     if (!job.run || !job.run->is_starting()) continue;
     expects_news_ = true;
-    if (!job.run->released && job.is_at(stage::pending)) order_release(id, job);
+    if (job.is_at(stage::pending)) order_release(id, job);
   }
   expects_news_ |= !orders_.empty();
 }
 
 void bridge::order_release(job_id id, tracked_job& job) {
+  if (job.run->released) {
+    // Slurm gives a reason once it has looked at the job, and passed it over.
+    if (job.run->hurried || job.line->held || job.line->reason == "None") return;
+    orders_.push_back(hurry(id));
+    orders_.back().done = [&job](const command_result& result, instant /*now*/) {
+      job.run->hurried = succeeded(result);
+    };
+    return;
+  }
   orders_.push_back(release(id, *job.line, nodes_.names_of(job.run->gpus)));
   orders_.back().done = [&job](const command_result& result, instant now) {
     if (succeeded(result)) {
@@ -115,25 +124,23 @@ void bridge::order_stop(job_id id, tracked_job& job) {
   live_run& run = *job.run;
   const job_record* record = engine_->view().find(id);
   const bool comes_back = record != nullptr && record->resumable;
-  const auto note_signal = [this, id, &run](instant now) {
-    log_.edit(id, run.slurm_start.value_or(instant{})).signalled = run.signalled = now;
-  };
-  // scancel waits and waits for a job that is suspended, or whose nodes are still booting.
-  const bool can_hear = job.line->state == "RUNNING";
-  const std::string_view why = to_string(run.notice.value_or(cause::none));
-  if (!run.signalled) {
-    order notice = give_notice(id, *job.line, why, comes_back);
-    if (!can_hear) notice.steps.pop_back();
-    if (notice.steps.empty()) return note_signal(now_);
-    notice.done = [id, why, note_signal](const command_result& result, instant now) {
-      if (!succeeded(result)) return;
-      note_signal(now);
-      tell(fmt::format("gave job {} notice: {}", label_of(id), why));
-    };
-    orders_.push_back(std::move(notice));
-  } else if (now_ >= *run.signalled + config_.setup.options.time_slice.grace) {
-    orders_.push_back(comes_back ? requeue(id) : cancel(id));
+  const duration grace = config_.setup.options.time_slice.grace;
+  if (run.signalled) {
+    if (now_ >= *run.signalled + grace) orders_.push_back(comes_back ? requeue(id) : cancel(id));
+    return;
   }
+  const std::string_view why = to_string(run.notice.value_or(cause::none));
+  orders_.push_back(
+      notify(*job.line, fmt::format("allot needs this job's GPUs ({}), and will {} it within {}",
+                                    why, comes_back ? "requeue" : "cancel", to_string(grace))));
+  order notice = give_notice(id, *job.line, why, comes_back);
+  notice.done = [this, id, why, &run](const command_result& result, instant now) {
+    if (!succeeded(result)) return;
+    log_.edit(id, run.slurm_start.value_or(instant{})).signalled = run.signalled = now;
+    tell(fmt::format("gave job {} notice: {}", label_of(id), why));
+  };
+  if (notice.steps.empty()) return notice.done({}, now_);
+  orders_.push_back(std::move(notice));
 }
 
 void bridge::order_replica(const new_replica& replica) {

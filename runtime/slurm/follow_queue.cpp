@@ -16,21 +16,6 @@ constexpr std::size_t reasons_each_cycle = 50;
 /// How long a job keeps off nodes where Slurm did not start it, once it may try again.
 constexpr duration shun_time = std::chrono::seconds{10};
 
-std::string_view wait_words(cause why) {
-  switch (why) {
-    case cause::capacity: return "too few GPUs are free";
-    case cause::fragmentation: return "the free GPUs make no block";
-    case cause::claimed: return "the GPUs that would do are held for other work";
-    case cause::reservation: return "GPUs are reserved for it, and have yet to clear";
-    case cause::hand_over: return "GPUs are being cleared for it";
-    case cause::cap: return "its account is at its cap";
-    case cause::over_share: return "its account is over its share";
-    case cause::rule: return "no node has the CPUs, memory or features, outside reservations";
-    case cause::drain: return "too many GPUs are drained, down or used by other partitions";
-    default: return "other jobs go first";
-  }
-}
-
 /// Whether the job is on allot's hold, as it must be before the scheduler hears of it.
 bool is_on_hold(const job_line& line) { return line.held && mark_of(line) == mark_kind::waiting; }
 
@@ -131,8 +116,9 @@ void bridge::order_holds() {
 }
 
 void bridge::order_reasons() {
-  std::map<job_id, cause> causes;
-  for (const waiting_job& next : engine_->waiting(false)) causes[next.job] = next.why;
+  for (const waiting_job& next : engine_->waiting(false)) {
+    if (const auto found = jobs_.find(next.job); found != jobs_.end()) found->second.why = next.why;
+  }
   std::map<std::string, std::vector<std::string>> labels;
   std::size_t count = 0;
   for (const job_line& line : seen_.jobs) {
@@ -141,7 +127,7 @@ void bridge::order_reasons() {
     const std::vector<job_id> ids = ids_of(line);
     if (std::any_of(ids.begin(), ids.end(), [&](job_id id) { return jobs_.at(id).run; })) continue;
     tracked_job& job = jobs_.at(ids.at(0));
-    const std::string reason{job.note.empty() ? wait_words(causes[ids[0]]) : job.note};
+    const std::string reason{job.note.empty() ? wait_words(job.why) : job.note};
     if (line.admin_comment == waiting_mark(reason)) continue;
     // Causes come and go as jobs end, so the longer a job has waited, the less often it is told.
     const duration pause =

@@ -144,6 +144,7 @@ void bridge::adopt(job_id id, tracked_job& job, const std::optional<live_run>& p
   const run_row* before = log_.find(id, line.start);
   if (before != nullptr) {
     found.funded = before->ended ? now_ : before->funded;
+    found.started = std::min(found.started, found.funded.value_or(never));
   } else if (!planned || planned->funded) {
     found.funded = found.started;
   }

@@ -1,11 +1,14 @@
 #include <algorithm>
 #include <array>
+#include <set>
 #include <unordered_map>
 
+#include "control/message.hpp"
 #include "control/process.hpp"
 #include "slurm/fenced_table.hpp"
 #include "slurm/listings.hpp"
 #include "slurm/notation.hpp"
+#include "slurm/task.hpp"
 
 namespace allot::runtime::slurm {
 namespace {
@@ -62,7 +65,7 @@ void read_array(const fenced_row& row, job_line& job) {
 void read_gpus(const fenced_row& row, job_line& job) {
   const std::initializer_list<std::pair<std::string_view, std::int64_t>> ways{
       {"tres-per-job", 1},
-      {"tres-per-task", std::max(small_number(row["NumTasks"]), 1)},
+      {"tres-per-task", job.processes},
       {"tres-per-node", job.min_nodes},
       {"tres-per-socket", job.min_nodes}};
   for (const auto& [column, times] : ways) {
@@ -101,11 +104,15 @@ job_line read_job(const fenced_row& row) {
                .reason = text("Reason"),
                .held = row["PriorityLong"] == "0",
                .nice = leading_number(row["Nice"]),
+               .is_batch = row["BatchFlag"] != "0",
                .can_requeue = row["BatchFlag"] != "0" && row["Requeue"] != "0",
                .was_requeued = leading_number(row["RestartCnt"]) > 0,
                .exclusive = row["OverSubscribe"] == "NO",
                .heterogeneous = leading_number(row["HetJobID"]) != 0,
                .exit_code = exit_code_of(small_number(row["exit_code"])),
+               .asks_by_node = !row["tres-per-node"].empty() || !row["tres-per-socket"].empty(),
+               .asks_by_task = !row["tres-per-task"].empty(),
+               .processes = std::max(small_number(row["NumTasks"]), 1),
                .dependency = text("Dependency"),
                .constraint = text("Feature"),
                .reservation = text("Reservation"),
@@ -170,6 +177,18 @@ void read_exclusions(std::string_view text, std::vector<job_line>& jobs) {
     if (words.size() == 2) excluded[leading_number(line)] = words[1];
   }
   for (job_line& job : jobs) job.excluded = owners_nodes(excluded[job.number]);
+}
+
+void read_steps(std::string_view text, std::vector<job_line>& jobs) {
+  std::set<std::string_view> labels;
+  for (const std::string_view line : split(text, "\n")) {
+    // The others are `batch`, `extern` and `interactive`.
+    const std::vector<std::string_view> parts = split(line, ".");
+    if (parts.size() == 2 && whole_number(parts[1])) labels.insert(parts[0]);
+  }
+  for (job_line& job : jobs) {
+    job.has_steps = job.stage == stage::running && labels.contains(label_of(job));
+  }
 }
 
 std::map<std::uint32_t, allocation> read_allocations(std::string_view text,

@@ -19,6 +19,9 @@ namespace allot::runtime::slurm {
 /// Adds the output of `squeue --format '%A %x'`, the only listing that has excluded nodes.
 void read_exclusions(std::string_view text, std::vector<job_line>& jobs);
 
+/// Adds the output of `squeue --steps --format %i`.
+void read_steps(std::string_view text, std::vector<job_line>& jobs);
+
 /// From `scontrol --details show job`, with the fence after each time. A job is left out if text
 /// that its owner or its neighbour's chose leaves any doubt about which record is whose.
 [[nodiscard]] std::map<std::uint32_t, allocation> read_allocations(std::string_view text,

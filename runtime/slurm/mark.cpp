@@ -18,8 +18,8 @@ std::string_view sign_of(holder who) {
 }
 
 std::string terms_text(const own_terms& terms) {
-  return fmt::format("time-min={} nodelist={}", terms.time_min / std::chrono::minutes{1},
-                     fmt::join(terms.nodes, ","));
+  return fmt::format("time-min={} nice={} nodelist={}", terms.time_min / std::chrono::minutes{1},
+                     terms.nice, fmt::join(terms.nodes, ","));
 }
 
 }  // namespace
@@ -31,9 +31,25 @@ mark_kind mark_of(const job_line& line) {
 }
 
 own_terms terms_of(const job_line& line) {
-  if (!is_tied(line)) return {line.time_min, line.required};
+  if (!is_tied(line)) return {line.time_min, line.nice, line.required};
   return {std::chrono::minutes{leading_number(value_of(line.admin_comment, "time-min"))},
+          leading_number(value_of(line.admin_comment, "nice")),
           expand_hosts(value_of(line.admin_comment, "nodelist"))};
+}
+
+std::string_view wait_words(cause why) {
+  switch (why) {
+    case cause::capacity: return "too few GPUs are free";
+    case cause::fragmentation: return "the free GPUs make no block";
+    case cause::claimed: return "the GPUs that would do are held for other work";
+    case cause::reservation: return "GPUs are reserved for it, and have yet to clear";
+    case cause::hand_over: return "GPUs are being cleared for it";
+    case cause::cap: return "its account is at its cap";
+    case cause::over_share: return "its account is over its share";
+    case cause::rule: return "no node that it may use has the CPUs and memory free";
+    case cause::drain: return "too many GPUs are drained, down or used by other partitions";
+    default: return "other jobs go first";
+  }
 }
 
 std::string waiting_mark(std::string_view reason) {

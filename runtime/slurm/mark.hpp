@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/core/reason.hpp>
 #include <optional>
 #include <string>
 
@@ -12,6 +13,7 @@ namespace allot::runtime::slurm {
 /// What its owner asked for, and a release overwrites.
 struct own_terms {
   duration time_min{};
+  std::int64_t nice = 0;
   std::vector<std::string> nodes{};
 };
 
@@ -27,6 +29,9 @@ enum class mark_kind {
   return mark_of(line) == mark_kind::released || mark_of(line) == mark_kind::interrupted;
 }
 [[nodiscard]] own_terms terms_of(const job_line& line);
+
+/// Why a job waits, as a clause.
+[[nodiscard]] std::string_view wait_words(cause why);
 
 /// Values for `AdminComment`.
 [[nodiscard]] std::string waiting_mark(std::string_view reason);

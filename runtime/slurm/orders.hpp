@@ -31,9 +31,15 @@ struct order {
 
 [[nodiscard]] order release(job_id id, const job_line& line, const std::vector<std::string>& nodes);
 
-/// Sends SIGTERM to the batch script and to every step.
+/// Puts a released job first in Slurm's own queue, which may be stuck behind a job with no GPU.
+[[nodiscard]] order hurry(job_id id);
+
+/// Sends SIGTERM to the job's steps or, if it has none, to its batch script and all below that.
 [[nodiscard]] order give_notice(job_id id, const job_line& line, std::string_view cause,
                                 bool comes_back);
+
+/// Writes a line to the job's terminal or its output.
+[[nodiscard]] order notify(const job_line& line, const std::string& message);
 [[nodiscard]] order requeue(job_id id);
 [[nodiscard]] order cancel(job_id id);
 

@@ -51,22 +51,23 @@ const std::string& request_maker::account_for(const std::string& account, const 
 }
 
 job<fields> request_maker::request_for(job_id id, const job_line& line, int node_gpus) {
-  const duration time_min = terms_of(line).time_min;
-  const bool resumable = line.can_requeue && time_min > duration::zero();
+  const own_terms terms = terms_of(line);
+  const bool resumable = line.can_requeue && terms.time_min > duration::zero();
   const duration longest = config_.setup.options.time_slice.max_min_runtime;
   // Slurm spreads an uneven count as it likes, so each node must have room for the larger part.
   const int unit = line.exclusive ? node_gpus * line.min_nodes : line.min_nodes;
-  const auto nice = static_cast<double>(line.nice);
-  return {.id = id,
-          .account = account_for(line.account, line.user),
-          .user = line.user,
-          .gpus = (std::max(line.gpus, 1) + unit - 1) / unit * unit,
-          .nodes = line.min_nodes > 1 ? line.min_nodes : 0,
-          .model = line.model,
-          .priority = nice < 0 ? 1 - nice : 1 / (1 + nice),
-          .min_runtime = std::min(resumable ? time_min : line.limit.value_or(longest), longest),
-          .resumable = resumable,
-          .estimate = line.limit};
+  const auto nice = static_cast<double>(terms.nice);
+  return {
+      .id = id,
+      .account = account_for(line.account, line.user),
+      .user = line.user,
+      .gpus = (std::max(line.gpus, 1) + unit - 1) / unit * unit,
+      .nodes = line.min_nodes > 1 ? line.min_nodes : 0,
+      .model = line.model,
+      .priority = nice < 0 ? 1 - nice : 1 / (1 + nice),
+      .min_runtime = std::min(resumable ? terms.time_min : line.limit.value_or(longest), longest),
+      .resumable = resumable,
+      .estimate = line.limit};
 }
 
 std::string request_maker::objection(const job_line& line, const job<fields>& request) const {

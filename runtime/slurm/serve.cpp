@@ -77,43 +77,54 @@ std::vector<sacct_run> ask_sacct(const std::string& partition, duration window) 
 
 int hand_back_jobs(const std::string& partition, const std::optional<std::string>& state) {
   // A daemon would hold them all again, so this takes its lock.
-  const state_folder no_daemon_runs{state};
-  std::vector<order> requeues;
-  for (const job_line& line : look_at(partition).jobs) {
-    if (awaits_requeue(line)) requeues.push_back(requeue(ids_of(line).at(0)));
+  std::optional<state_folder> no_daemon_runs;
+  try {
+    no_daemon_runs.emplace(state);
+  } catch (const std::runtime_error& busy) {
+    throw std::runtime_error{fmt::format("the daemon must be stopped first: {}", busy.what())};
   }
-  std::string trouble = carry_out_all(std::move(requeues));
-
-  const snapshot seen = look_at(partition);
-  std::vector<order> orders;
-  std::size_t freed = 0;
-  std::size_t leaving = 0;
-  for (const job_line& line : seen.jobs) {
-    const bool has_gpus = line.stage == stage::running || line.stage == stage::completing;
-    if (has_gpus && mark_of(line) == mark_kind::interrupted) ++leaving;
-    if (line.stage != stage::pending || mark_of(line) == mark_kind::none) continue;
-    orders.push_back(hand_back(line));
-    orders.back().done = [&freed, &line](const command_result& result, instant /*now*/) {
-      if (succeeded(result)) freed += ids_of(line).size();
-    };
+  // What Slurm lists afterwards tells whether an order worked, and its exit code does not.
+  constexpr int most_rounds = 4;
+  std::set<job_id> freed;
+  std::string trouble;
+  for (int round = 0;; ++round) {
+    const snapshot seen = look_at(partition);
+    std::vector<order> orders;
+    int leaving = 0;
+    for (const job_line& line : seen.jobs) {
+      if (awaits_requeue(line)) {
+        orders.push_back(requeue(ids_of(line).at(0)));
+      } else if (line.stage == stage::pending && mark_of(line) != mark_kind::none) {
+        orders.push_back(hand_back(line));
+        for (const job_id id : ids_of(line)) freed.insert(id);
+      } else if (line.stage != stage::ended && mark_of(line) == mark_kind::interrupted) {
+        ++leaving;
+      }
+    }
+    if (orders.empty()) {
+      print(fmt::format("Jobs handed back to Slurm: {}\n", freed.size()));
+      if (seen.settings.has_plugin) {
+        tell("while slurm.conf has allot's job_submit.lua, new jobs will still be held");
+      }
+      if (leaving == 0) return 0;
+      trouble = fmt::format("jobs that have notice, and have yet to leave: {}", leaving);
+    }
+    if (orders.empty() || round == most_rounds)
+      throw std::runtime_error{trouble + "; run this again"};
+    trouble = carry_out_all(std::move(orders));
+    if (trouble.empty()) trouble = "new jobs are still being held";
   }
-  if (std::string more = carry_out_all(std::move(orders)); !more.empty()) trouble = std::move(more);
-
-  print(fmt::format("Jobs handed back to Slurm: {}\n", freed));
-  if (seen.settings.has_plugin) {
-    tell("while slurm.conf has allot's job_submit.lua, new jobs will still be held");
-  }
-  if (leaving > 0)
-    trouble = fmt::format("jobs that have notice, and have yet to leave: {}", leaving);
-  if (!trouble.empty()) throw std::runtime_error{trouble + "; run this again"};
-  return 0;
 }
 
 }  // namespace
 }  // namespace slurm
 
 std::vector<option> slurm_arguments::options() {
-  return {{"--slurm", "PARTITION", "Schedule this Slurm partition, not this machine", &partition},
+  return {{.names = "--slurm",
+           .value_name = "PARTITION",
+           .help = "Schedule this Slurm partition, not this machine",
+           .target = &partition,
+           .excludes = "--xml"},
           {.names = "--shadow",
            .help = "Change nothing in Slurm, and note what allot would have done",
            .target = &shadow,
@@ -155,6 +166,7 @@ int serve_slurm(const slurm_arguments& given, const std::optional<std::string>& 
                    given.shadow ? "watching" : "scheduling", machines.gpus(), machines.size(),
                    options.partition));
   base.loop.run();
+  if (!given.shadow) tell("stopped; new jobs wait for the next daemon, or for `allot hand-back`");
   return 0;
 }
 

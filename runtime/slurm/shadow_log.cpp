@@ -128,11 +128,15 @@ void shadow_log::would_interrupt(job_id id, const job_line& line, instant time,
 
 void shadow_log::slurm_started(job_id id, const job_line& line, const std::string& nodes,
                                std::string_view cause) {
-  if (note(id, line,
-           "UPDATE slurm_shadow SET slurm_start = ?, slurm_nodes = ?, kept_waiting = ? "
-           "WHERE job = ? AND slurm_start IS NULL RETURNING job",
-           {line.start, nodes, cause, id}) &&
-      !cause.empty()) {
+  const bool is_news = note(id, line,
+                            "UPDATE slurm_shadow SET slurm_start = ?, slurm_nodes = ? "
+                            "WHERE job = ? AND slurm_start IS NULL RETURNING job",
+                            {line.start, nodes, id});
+  if (is_news && !cause.empty() &&
+      note(id, line,
+           "UPDATE slurm_shadow SET kept_waiting = ? "
+           "WHERE job = ? AND allot_start IS NULL RETURNING job",
+           {cause, id})) {
     tell(fmt::format("would keep job {} waiting: {}", label_of(id), cause));
   }
 }

@@ -79,6 +79,10 @@ void slurm_host::handle(request& asked) {
 }
 
 void slurm_host::check(const serve_config& next) const {
+  if (!next.options.gpus.empty()) {
+    throw input_error{
+        "gpus in [runtime] is for one machine; under Slurm, the partition says which"};
+  }
   for (const service_program& program : next.options.services) {
     if (program.command.empty()) {
       throw input_error{"the service " + in_quotes(program.name) + " needs a command to run"};

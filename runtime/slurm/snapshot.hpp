@@ -60,6 +60,7 @@ struct job_line {
   std::string reason{};
   bool held = false;
   std::int64_t nice = 0;
+  bool is_batch = false;
   /// A batch job that allows a requeue.
   bool can_requeue = false;
   bool was_requeued = false;
@@ -70,6 +71,11 @@ struct job_line {
   /// What it asks for.
   int gpus = 0;
   std::string model{};
+  /// Whether it asks for generic resources by the node, as with `--gres`, and by the task.
+  bool asks_by_node = false;
+  bool asks_by_task = false;
+  /// As in `--ntasks`.
+  int processes = 1;
   int min_nodes = 1;
   int max_nodes = 1;
   load total{};
@@ -94,6 +100,8 @@ struct job_line {
   std::vector<std::string> nodes{};
   /// For a running job that takes GPUs; empty until Slurm has told.
   std::optional<allocation> granted{};
+  /// Whether an `srun` is going in it.
+  bool has_steps = false;
 
   /// An exclusive job gets all the GPUs of its nodes, whatever it asks for.
   [[nodiscard]] bool takes_gpus() const { return gpus > 0 || exclusive; }

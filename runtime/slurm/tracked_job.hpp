@@ -18,6 +18,7 @@ struct live_run {
   /// When Slurm took the release, and how often it has refused it.
   std::optional<instant> released{};
   int refusals = 0;
+  bool hurried = false;
   std::optional<instant> slurm_start{};
   /// The cause of its notice, and when the signal went out.
   std::optional<cause> notice{};
@@ -45,7 +46,8 @@ struct tracked_job {
   /// What the scheduler was last asked for it, and why it said no, if it did.
   std::optional<job<fields>> asked{};
   std::string refusal{};
-  /// Why it waits outside the scheduler's queue.
+  /// Why it waits in the scheduler's queue, or else outside it.
+  cause why = cause::none;
   std::string note{};
   instant shown_at{};
 

@@ -43,6 +43,7 @@ TopologyPlugin=topology/tree
 GresTypes=gpu
 Licenses=solver:1
 JobSubmitPlugins=lua
+TaskEpilog=$PWD/allot-epilog
 NodeName=DEFAULT CPUs=16 RealMemory=64000 Gres=gpu:h100:8
 NodeName=n[1-2] NodeHostname=localhost Port=[17001-17002] Features=east
 NodeName=n[3-4] NodeHostname=localhost Port=[17003-17004] Features=west
@@ -66,7 +67,7 @@ start_cluster() {
   mkdir -m 1777 work
   for gpu in {0..7}; do mknod "dev/gpu$gpu" c 1 3; done
   write_config
-  cp "$1/../../packaging/slurm/job_submit.lua" .
+  cp "$1"/../../packaging/slurm/{job_submit.lua,allot-epilog} .
 
   mungekey --create --keyfile munge/key
   munged --force --key-file "$PWD/munge/key" --socket "$PWD/munge/socket" \

@@ -20,7 +20,7 @@ std::uint32_t fake_slurm::submit(slurm::job_line line, duration work) {
   line.number = ++last_number_;
   line.state = "PENDING";
   line.submitted = now;
-  line.can_requeue = true;
+  line.is_batch = line.can_requeue = true;
   if (line.user.empty()) line.user = "ann";
   if (line.partition.empty()) line.partition = "gpu";
   line.each_node = {std::max<std::int64_t>(line.each_node.cpus, 1), 1000};
@@ -142,6 +142,7 @@ runtime::command_result fake_slurm::execute(const runtime::launch& what) {
                                           .comment = flag("--comment="),
                                           .gpus = std::stoi(flag("--gpus="))}))};
   }
+  if (words[1] == "notify") return {};
   const bool updates = words[1] == "update";
   const std::string labels = updates ? words[2].substr(words[2].find('=') + 1) : words.back();
   for (const std::uint32_t number : slurm::expand_numbers(labels)) {

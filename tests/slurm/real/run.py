@@ -13,7 +13,7 @@ def main() -> None:
     try:
         getattr(importlib.import_module(Path(module).stem), function)(site)
         site.stop_allot()
-    except BaseException:
+    except Exception:
         site.print_state()
         raise
 

@@ -15,10 +15,10 @@ from typing import Any
 # Two users that every Debian system has.
 ALICE, BOB = "nobody", "daemon"
 
-# Notes its start, and on notice its stop. Each line is: job, event, time.
+# Notes its start, and on notice its stop and, after $1 seconds, its save. Lines are: job event time.
 WORKER = """#!/bin/bash
 note() { echo "$SLURM_JOB_ID $1 $EPOCHREALTIME" >> events; }
-trap 'note stop; exit 0' TERM
+trap 'note stop; sleep ${1-0}; note save; exit 0' TERM
 note start
 sleep 1000 & wait
 """
@@ -46,12 +46,19 @@ class Site:
         os.environ["SLURM_TIME_FORMAT"] = "%s"
         os.chdir(self.work)
         Path("worker.sh").write_text(WORKER)
+        Path("worker.sh").chmod(0o755)
         Path("events").touch()
         Path("events").chmod(0o666)
 
     def attempt(self, *command: str, user: str = "root") -> subprocess.CompletedProcess[str]:
         return subprocess.run(
-            command, user=user, capture_output=True, text=True, errors="replace", check=False
+            command,
+            user=user,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
         )
 
     def run(self, *command: str, user: str = "root") -> str:
@@ -63,10 +70,14 @@ class Site:
 
     def sbatch(self, options: str, *more: str, user: str = ALICE) -> str:
         """Submits the worker, unless `more` gives a script or --wrap."""
-        return self.run("sbatch", "--parsable", *options.split(), *(more or ["worker.sh"]), user=user)
+        return self.run(
+            "sbatch", "--parsable", *options.split(), *(more or ["worker.sh"]), user=user
+        )
 
     def field(self, job: str, name: str) -> str:
-        return self.run("squeue", "--noheader", "--states=all", f"--jobs={job}", f"--Format={name}:")
+        return self.run(
+            "squeue", "--noheader", "--states=all", f"--jobs={job}", f"--Format={name}:"
+        )
 
     def count(self, state: str) -> int:
         listing = self.run("squeue", "--noheader", "--array", f"--states={state}", "--format=%i")
@@ -80,7 +91,9 @@ class Site:
 
     def runs(self, job: str, times: int = 1) -> None:
         """Waits for the worker's own word, so that it is ready for a signal."""
-        until(f"job {job} has started {times} times", lambda: len(self.times(job, "start")) >= times)
+        until(
+            f"job {job} has started {times} times", lambda: len(self.times(job, "start")) >= times
+        )
 
     def times(self, job: str, event: str) -> list[float]:
         lines = [line.split() for line in Path("events").read_text().splitlines()]
@@ -92,8 +105,11 @@ class Site:
         found = re.findall(r"^\[(\S+)\] sched\S*.* (?:Allocate|Started) JobId=(\S+)", log, re.M)
         return [(job, datetime.fromisoformat(when).timestamp()) for when, job in found]
 
+    def controller(self) -> int:
+        return int((self.folder / "slurmctld.pid").read_text())
+
     def restart_controller(self, meanwhile: Callable[[], None] = lambda: None) -> None:
-        controller = int((self.folder / "slurmctld.pid").read_text())
+        controller = self.controller()
         os.kill(controller, signal.SIGTERM)
         until("slurmctld has gone", lambda: not Path(f"/proc/{controller}").exists())
         meanwhile()
@@ -153,6 +169,9 @@ class Site:
 
     def account(self, name: str) -> dict[str, Any]:
         return next(line for line in self.ask("usage")["accounts"] if line["account"] == name)
+
+    def log(self) -> str:
+        return (self.folder / "allot.log").read_text(errors="replace")
 
     def print_state(self) -> None:
         columns = "JobArrayID: ,State: ,Reason: ,PriorityLong: ,NodeList: ,admin_comment:"

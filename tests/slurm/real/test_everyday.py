@@ -76,6 +76,8 @@ def test_arrays_dependencies_and_srun_work_as_ever(site: Site) -> None:
     assert gang.wait() == 0
     site.reaches(after, "COMPLETED")
     site.reaches(typo, "COMPLETED")
+    site.is_known_as(after, "completed")
+    assert "COMPLETED" in site.allot("why", after)
     assert site.entry(never)["state"] == "held"
     assert "scancel" in site.attempt(str(site.program), "cancel", never).stderr
 
@@ -98,10 +100,20 @@ def test_jobs_go_only_where_slurm_will_start_them(site: Site) -> None:
     for job, node in places.items():
         site.runs(job)
         assert site.field(job, "NodeList") == node
-    site.shows(stuck, "no node has the CPUs")
+    site.shows(stuck, "has the CPUs")
+    assert "has the CPUs" in site.allot("why", stuck)
     site.run("scancel", no_gpus)
     site.runs(stuck)
-    assert "did not start" not in (site.folder / "allot.log").read_text()
+    assert "did not start" not in site.log()
+
+
+def test_a_job_with_no_gpu_that_waits_holds_nobody_up(site: Site) -> None:
+    site.runs(site.sbatch("--nodes=4 --cpus-per-task=10"))
+    blocker = site.sbatch("--cpus-per-task=10")
+    site.start_allot()
+    site.runs(site.sbatch("--gpus=8"))
+    assert site.field(blocker, "State") == "PENDING"
+    assert "did not start" not in site.log()
 
 
 def test_a_site_shadows_then_switches_over_then_hands_back(site: Site) -> None:
@@ -126,7 +138,7 @@ def test_a_site_shadows_then_switches_over_then_hands_back(site: Site) -> None:
     assert all(" show " in call for call in calls.read_text().splitlines())
     assert not site.times(squatter, "stop")
 
-    # This cluster keeps no accounts, so a script stands in for sacct.
+    # Hours of history need a stand-in. test_accounting.py has the real sacct.
     site.stop_allot()
     now = int(time.time())
     site.stand_in(
@@ -144,11 +156,14 @@ def test_a_site_shadows_then_switches_over_then_hands_back(site: Site) -> None:
     site.shows(own, "its owner holds it")
     array = site.sbatch("--gpus=1 --account=b --array=1-3")
     site.shows(array, "allot: ")
+    # Slurm answers each change to such a job with an error.
+    site.shows(site.sbatch("--gpus=1 --account=b --cpus-per-task=100"), "allot: ")
 
     assert site.attempt(str(site.program), "hand-back", "gpu").returncode == 1
     site.stop_allot()
     site.use_plugin(False)
-    assert site.allot("hand-back", "gpu").endswith(": 5")
+    assert site.allot("hand-back", "gpu").endswith(": 6")
+    assert site.allot("hand-back", "gpu").endswith(": 0")
     site.run("scancel", squatter)
     until("Slurm runs them", lambda: site.count("running") == 4)
     assert site.field(starved, "admin_comment") in ("", "(null)")

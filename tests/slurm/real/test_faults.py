@@ -1,28 +1,30 @@
 """No job is lost, charged twice or held for ever."""
 
+import os
 import signal
 import time
 from pathlib import Path
 
 from site_under_test import ALICE, BOB, Site, until
 
+LONG_GRACE = '[time_slice]\nmax_min_runtime = 1\ngrace = "5m"\n'
 
-def assert_charged_once(site: Site, gpus: dict[str, int]) -> None:
-    """For workers that have all been cancelled. Both clocks are a few seconds off at each end."""
-    until("allot has seen them end", lambda: site.account(ALICE)["running_gpus"] == 0)
-    charged = 3600 * site.account(ALICE)["used_gpu_hours"]
-    held = sum(
-        count * (int(site.field(job, "EndTime")) - int(site.field(job, "StartTime")))
-        for job, count in gpus.items()
-    )
-    print(f"held {held} GPU-seconds, charged {charged:.0f}")
-    assert 0.6 * held < charged < 1.5 * held
+
+def assert_charged_once(site: Site, job: str, account: str, gpus: int) -> None:
+    """Cancels the job. Slurm keeps whole seconds, and allot charges until it sees the end."""
+    site.attempt("scancel", job)
+    until("allot has seen it end", lambda: site.account(account)["running_gpus"] == 0)
+    start, end = (int(site.field(job, name)) for name in ("StartTime", "EndTime"))
+    charged = 3600 * site.account(account)["used_gpu_hours"] / gpus
+    assert end - start - 1.1 <= charged <= time.time() - start
 
 
 def test_allot_and_slurmctld_can_restart(site: Site) -> None:
     site.start_allot()
-    first, second = site.sbatch("--gpus=16"), site.sbatch("--gpus=8")
-    third = site.sbatch("--gpus=16")
+    first, second = site.sbatch("--gpus=16 --account=a"), site.sbatch("--gpus=8 --account=b")
+    site.runs(first)
+    site.runs(second)
+    third = site.sbatch("--gpus=16 --account=c")
     site.is_known_as(first, "running")
     site.is_known_as(second, "running")
     protected_until = site.entry(second)["protected_until_s"]
@@ -35,6 +37,7 @@ def test_allot_and_slurmctld_can_restart(site: Site) -> None:
     site.run("scontrol", "hold", late, user=BOB)
     site.start_allot()
     assert site.entry(second)["protected_until_s"] == protected_until
+    assert_charged_once(site, first, "a", 16)
     site.runs(third)
 
     def allot_still_answers() -> None:
@@ -43,16 +46,17 @@ def test_allot_and_slurmctld_can_restart(site: Site) -> None:
 
     site.restart_controller(meanwhile=allot_still_answers)
     until("allot is back in touch", lambda: "squeue" not in str(site.ask("queue")["warnings"]))
-    site.run("scancel", second, third)
+    assert_charged_once(site, second, "b", 8)
+    assert_charged_once(site, third, "c", 16)
     site.run("scontrol", "release", late, user=BOB)
     site.reaches(late, "COMPLETED")
     assert len(site.allocations()) == 4
-    assert_charged_once(site, {first: 16, second: 8, third: 16})
 
 
 def test_a_job_that_exits_on_notice_while_allot_is_down_comes_back(site: Site) -> None:
-    config = '[time_slice]\nmax_min_runtime = 1\ngrace = "5m"\n'
-    site.start_allot(config)
+    # With the epilog, allot would have nothing left to do.
+    (site.folder / "allot-epilog").write_text("#!/bin/sh\n")
+    site.start_allot(LONG_GRACE)
     script = "trap 'touch noticed' TERM; touch ready; until [ -e go ]; do sleep 0.2; done"
     victim = site.sbatch("--gpus=32 --time-min=1", f"--wrap={script}")
     until("it is ready", Path("ready").exists)
@@ -62,9 +66,38 @@ def test_a_job_that_exits_on_notice_while_allot_is_down_comes_back(site: Site) -
     Path("go").touch()
     site.reaches(victim, "COMPLETED")
 
-    site.start_allot(config)
+    site.start_allot(LONG_GRACE)
     site.reaches(other, "COMPLETED")
     until("it has run again", lambda: [job for job, _ in site.allocations()].count(victim) == 2)
+
+
+def test_a_job_that_is_cancelled_on_notice_stays_cancelled(site: Site) -> None:
+    site.start_allot(LONG_GRACE)
+    victim = site.sbatch("--gpus=32 --time-min=1", "worker.sh", "1000")
+    site.runs(victim)
+    other = site.sbatch("--gpus=1", "--wrap=true", user=BOB)
+    until("it has notice", lambda: site.times(victim, "stop"))
+    site.run("scancel", victim, user=ALICE)
+    site.reaches(other, "COMPLETED")
+    site.reaches(victim, "CANCELLED")
+
+
+def test_a_controller_that_hangs_only_delays(site: Site) -> None:
+    site.start_allot()
+    running = site.sbatch("--gpus=8")
+    site.is_known_as(running, "running")
+    # It freezes just as a release is sent, and reads that after scontrol has given up.
+    site.stand_in(
+        "scontrol",
+        f'[[ $1 == release ]] && rm "$0" && kill -STOP {site.controller()}; exec $real "$@"',
+    )
+    job = site.sbatch("--gpus=8 --account=a")
+    until("allot tells of it", lambda: "`scontrol release" in site.log())
+    assert site.entry(running)["state"] == "running"
+    os.kill(site.controller(), signal.SIGCONT)
+    site.is_known_as(job, "running")
+    assert len(site.allocations()) == 2
+    assert_charged_once(site, job, "a", 8)
 
 
 def test_slow_and_failing_commands_only_delay(site: Site) -> None:
@@ -88,7 +121,7 @@ def test_slow_and_failing_commands_only_delay(site: Site) -> None:
     (site.stand_ins / "squeue").unlink()
     site.is_known_as(job, "running")
     assert len(site.allocations()) == 1
-    assert "Socket timed out" in (site.folder / "allot.log").read_text()
+    assert "Socket timed out" in site.log()
 
 
 def test_jobs_started_requeued_and_cancelled_behind_its_back(site: Site) -> None:
@@ -96,20 +129,33 @@ def test_jobs_started_requeued_and_cancelled_behind_its_back(site: Site) -> None
     # allot refuses this account, so it would never have started the job.
     forced = site.sbatch("--gpus=32 --account=stranger")
     site.shows(forced, "refused")
-    site.stop_allot()
-    site.run("scontrol", "release", forced)
-    site.runs(forced)
-    site.start_allot("[budgets]\nbig = 1\n")
+
+    def starts_on_release() -> bool:
+        """allot holds it again if it looks before Slurm does."""
+        site.attempt("scontrol", "release", forced)
+        return bool(site.times(forced, "start"))
+
+    until("the administrator has won", starts_on_release)
+    site.is_known_as(forced, "running")
     assert site.account("stranger")["running_gpus"] == 32
 
-    cancelled, next_up = site.sbatch("--gpus=32 --account=big"), site.sbatch("--gpus=8 --account=big")
+    cancelled, next_up = (
+        site.sbatch("--gpus=32 --account=big"),
+        site.sbatch("--gpus=8 --account=big"),
+    )
     site.is_known_as(cancelled, "waiting")
     site.run("scancel", cancelled, forced, user=ALICE)
     site.runs(next_up)
 
+    site.run("scontrol", "update", "PartitionName=gpu", "State=DOWN")
+    site.stop_allot()
     site.run("scontrol", "requeue", next_up, user=ALICE)
-    site.shows(next_up, "after its requeue")
-    assert (site.field(next_up, "PriorityLong"), site.field(next_up, "ReqNodes")) == ("0", "")
+    sooner = site.attempt("scontrol", "update", f"JobId={next_up}", "StartTime=now", user=ALICE)
+    assert "denied" in sooner.stderr
+    site.start_allot("[budgets]\nbig = 1\n")
+    until("it is held again", lambda: site.field(next_up, "PriorityLong") == "0")
+    assert site.field(next_up, "ReqNodes") == ""
+    site.run("scontrol", "update", "PartitionName=gpu", "State=UP")
     site.runs(next_up, times=2)
 
 
@@ -118,15 +164,15 @@ def test_a_release_that_slurm_ignores_is_taken_back(site: Site) -> None:
     holder = site.sbatch("--licenses=solver")
     site.runs(holder)
     site.start_allot()
-    blocked = site.sbatch("--gpus=8 --licenses=solver --time-min=5 --time=60")
+    blocked = site.sbatch("--gpus=8 --licenses=solver --time-min=5 --time=60 --nice=7")
     site.is_known_as(blocked, "starting")
     wide = site.sbatch("--gpus=32", "--wrap=true", user=BOB)
     site.reaches(wide, "COMPLETED")
-    assert f"did not start job {blocked}" in (site.folder / "allot.log").read_text()
+    assert f"did not start job {blocked}" in site.log()
 
     site.run("scancel", holder)
     site.runs(blocked)
-    assert "time-min=5" in site.field(blocked, "admin_comment")
+    assert "time-min=5 nice=7" in site.field(blocked, "admin_comment")
 
 
 def test_no_job_name_confuses_allot_or_reaches_a_shell(site: Site) -> None:
@@ -145,7 +191,7 @@ def test_no_job_name_confuses_allot_or_reaches_a_shell(site: Site) -> None:
     site.use_plugin(True)
     site.start_allot()
 
-    assert site.account(ALICE)["running_gpus"] == 2 * len(jobs)
+    until("allot has them all", lambda: site.account(ALICE)["running_gpus"] == 2 * len(jobs))
     assert len({site.entry(job)["on"] for job in jobs}) == len(jobs)
     assert [site.entry(job)["name"] for job in jobs[:4]] == texts[:4]
     assert "\x1b" not in site.allot("queue")

@@ -91,24 +91,29 @@ def test_a_preempted_job_resumes_from_its_checkpoint(site: Site) -> None:
     assert site.field(stubborn, "RestartCnt") == "1"
 
 
-def test_notice_reaches_every_kind_of_job(site: Site) -> None:
-    site.start_allot(SHORT_SLICES.replace("grace = 2", "grace = 8"))
-    Path("worker.sh").chmod(0o755)
-    # This is the manual's script for a job that others depend on.
-    script = "trap 'wait; scontrol requeue $SLURM_JOB_ID' TERM; srun worker.sh & wait"
-    batch = site.sbatch("--gpus=8 --account=a --time-min=1", f"--wrap={script}")
-    dependent = site.sbatch(f"--dependency=afterany:{batch}")
-    step = subprocess.Popen(["srun", "--gpus=8", "--account=a", "worker.sh"], user=ALICE)
-    shell = subprocess.Popen(["salloc", "--gpus=8", "--account=a", "sleep", "1000"], user=ALICE)
-    until("all run", lambda: site.count("running") == 3)
-    until("both workers are ready", lambda: Path("events").read_text().count("start") == 2)
+def test_notice_reaches_every_kind_of_job_and_leaves_it_time_to_save(site: Site) -> None:
+    site.start_allot(SHORT_SLICES.replace("grace = 2", "grace = 12"))
+    options = "--gpus=4 --account=a --time-min=1"
+    scripts = ["srun worker.sh 3", "exec ./worker.sh 3", "trap : TERM; ./worker.sh 3"]
+    batch = [site.sbatch(options, f"--wrap={script}") for script in scripts]
+    array = site.sbatch(f"{options} --array=1-2", "--wrap=srun worker.sh 3")
+    dependents = [site.sbatch(f"--dependency=afterok:{job}") for job in [*batch, array]]
+    step = subprocess.Popen(["srun", "--gpus=4", "--account=a", "worker.sh", "3"], user=ALICE)
+    shell = subprocess.Popen(
+        ["salloc", "--gpus=4", "--account=a", "sleep", "1000"], user=ALICE, stderr=subprocess.PIPE
+    )
 
+    def events(kind: str) -> int:
+        return Path("events").read_text().count(kind)
+
+    until("all run", lambda: site.count("running") == 7 and events("start") == 6)
     site.reaches(site.sbatch("--gpus=32 --account=b", "--wrap=true", user=BOB), "COMPLETED")
-    assert Path("events").read_text().count("stop") == 2
-    assert step.poll() is not None and site.count("cancelled") == 1
+    assert events("save") == 6
+    assert step.wait() == 0 and site.count("cancelled") == 1
+    assert shell.stderr is not None and any(b"will cancel it" in line for line in shell.stderr)
     shell.kill()
-    site.runs(batch, times=2)
-    assert site.field(dependent, "State") == "PENDING"
+    until("the batch jobs run again", lambda: events("start") == 11)
+    assert {site.field(job, "Reason") for job in dependents} == {"Dependency"}
 
 
 def test_a_drained_node_empties_unaided_and_a_failed_one_returns(site: Site) -> None:
@@ -121,7 +126,9 @@ def test_a_drained_node_empties_unaided_and_a_failed_one_returns(site: Site) -> 
 
     site.run("scontrol", "update", f"NodeName={node}", "State=DRAIN", "Reason=test")
     site.runs(resumable, times=2)
-    assert site.run("sinfo", "--noheader", f"--nodes={node}", "-p", "gpu", "--format=%T") == "drained"
+    assert (
+        site.run("sinfo", "--noheader", f"--nodes={node}", "-p", "gpu", "--format=%T") == "drained"
+    )
     assert len(site.times(plain, "stop")) == len(site.times(plain, "start")) == 1
 
     other = site.field(resumable, "NodeList")
@@ -131,6 +138,38 @@ def test_a_drained_node_empties_unaided_and_a_failed_one_returns(site: Site) -> 
     site.run("scontrol", "update", f"NodeName={node},{other}", "State=RESUME")
     site.runs(whole)
     site.runs(resumable, times=3)
+
+
+def test_nodes_can_join_and_leave_the_partition(site: Site) -> None:
+    site.run("scontrol", "update", "PartitionName=gpu", "Nodes=n1")
+    site.start_allot()
+    site.runs(site.sbatch("--gpus=8"))
+    second = site.sbatch("--gpus=8", "--wrap=true")
+    site.shows(second, "too few GPUs")
+    site.run("scontrol", "update", "PartitionName=gpu", "Nodes=n[1-2]")
+    site.reaches(second, "COMPLETED")
+
+    site.run("scontrol", "update", "PartitionName=gpu", "Nodes=n1")
+    site.shows(site.sbatch("--gpus=8"), "too few GPUs")
+    assert "did not start" not in site.log()
+
+
+def test_gangs_keep_their_shape_and_their_switch(site: Site) -> None:
+    site.start_allot()
+    site.runs(site.sbatch("--gpus=h100:1 --nodelist=n1"))
+    for options, gpus in {
+        "--gpus=16": "n3:0-7 n4:0-7",
+        "--nodes=2 --gpus=8": "n1:1-4 n2:0-3",
+        "--nodes=2 --ntasks=8 --gpus-per-task=h100:1": "n1:1-4 n2:0-3",
+        "--nodes=2 --gpus=h100:8 --ntasks-per-gpu=1": "n1:1-4 n2:0-3",
+        "--nodes=2-4 --gres=gpu:3": "n1:1-3 n2:0-2",
+        "--gpus=1 --exclusive": "n2:0-7",
+    }.items():
+        job = site.sbatch(options)
+        site.is_known_as(job, "running")
+        assert site.entry(job)["on"] == gpus, options
+        site.run("scancel", job)
+        site.is_known_as(job, "cancelled")
 
 
 def test_a_service_has_its_replicas_as_jobs(site: Site) -> None:
