@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "formats/large_buffer.hpp"
 #include "formats/text.hpp"
 
 namespace allot::runtime {
@@ -45,7 +46,8 @@ csv_table::csv_table(const table_text& text, std::vector<column> columns, conven
     in_row_.push_back(next.position == no_column ? no_column : stored_++);
   }
   // Only the pages that are written take memory, and nothing is copied as the table grows.
-  cells_.reserve(text.body.size());
+  reserve_large(cells_, text.body.size());
+  reserve_large(cell_ends_, std::min(most_cells, text.body.size() / 8));
 }
 
 void csv_table::add_row(const record& fields, std::size_t line) {

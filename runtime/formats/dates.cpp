@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <optional>
 #include <span>
@@ -212,6 +213,24 @@ bool may_begin_with_year(const written_date& written) {
   return written.separator == '-' && written.year <= 31;
 }
 
+/// The form of nearly every date in a large file, `2026-03-04T15:30:00`; empty for any other.
+std::optional<instant> plain_date(std::string_view text) {
+  if (text.size() != 19 || text[4] != '-' || text[7] != '-') return std::nullopt;
+  const auto part = [text](std::size_t at, std::size_t digits) {
+    unsigned value = 0;
+    const char* const end = text.data() + at + digits;
+    return std::from_chars(text.data() + at, end, value).ptr == end ? value : 0;
+  };
+  const date::year_month_day day{date::year{static_cast<int>(part(0, 4))}, date::month{part(5, 2)},
+                                 date::day{part(8, 2)}};
+  const std::optional<duration> time = plain_clock(text.substr(11));
+  if (!day.ok() || day.year() < date::year{1970} || (text[10] != 'T' && text[10] != ' ') || !time ||
+      *time >= date::days{1}) {
+    return std::nullopt;
+  }
+  return date::sys_days{day}.time_since_epoch() + *time;
+}
+
 }  // namespace
 
 bool looks_like_date(std::string_view text) {
@@ -230,6 +249,7 @@ date_order date_evidence(std::string_view text) {
 }
 
 timestamp parse_date(std::string_view text, date_order order) {
+  if (const std::optional<instant> time = plain_date(text)) return {*time};
   const auto wrong = [&] {
     return value_error{in_quotes(text) +
                        " is not a date; write it like 2026-03-04 15:30:00, with "

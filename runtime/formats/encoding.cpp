@@ -4,7 +4,8 @@
 
 #include <array>
 #include <cerrno>
-#include <numeric>
+#include <cstdint>
+#include <cstring>
 #include <optional>
 
 #include "formats/input_error.hpp"
@@ -39,9 +40,18 @@ std::optional<std::string> to_utf8(std::string& bytes, const char* encoding) {
   return text;
 }
 
+bool is_ascii(std::string_view bytes) {
+  std::uint64_t all = 0;
+  for (std::uint64_t eight = 0; bytes.size() >= sizeof eight; bytes.remove_prefix(sizeof eight)) {
+    std::memcpy(&eight, bytes.data(), sizeof eight);
+    all |= eight;
+  }
+  for (const char byte : bytes) all |= static_cast<unsigned char>(byte);
+  return (all & 0x8080'8080'8080'8080U) == 0;
+}
+
 bool is_utf8(std::string& bytes) {
-  const char all = std::accumulate(bytes.begin(), bytes.end(), char{}, std::bit_or<char>{});
-  return (all & 0x80) == 0 || convert(bytes, "UTF-8", [](std::string_view /*piece*/) {});
+  return is_ascii(bytes) || convert(bytes, "UTF-8", [](std::string_view /*piece*/) {});
 }
 
 /// UTF-16 without a mark shows itself by the zero half of its first, ASCII, character.

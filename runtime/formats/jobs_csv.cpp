@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "formats/large_buffer.hpp"
 #include "formats/text.hpp"
 #include "formats/time_reader.hpp"
 
@@ -128,7 +129,7 @@ job_list read_jobs(const std::filesystem::path& file, conventions given,
   const csv_table table = read_csv(file, job_columns, given, notes, others);
   time_reader times{table.style()};
   job_list list;
-  list.jobs.reserve(table.rows());
+  reserve_large(list.jobs, table.rows());
   std::unordered_map<std::string_view, std::size_t> line_of_id(table.rows());
   instant earliest = never;
   for (std::size_t row = 0; row < table.rows(); ++row) {

@@ -11,6 +11,7 @@
 
 #include "formats/encoding.hpp"
 #include "formats/input_error.hpp"
+#include "formats/large_buffer.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -36,7 +37,7 @@ std::string read_bytes(const fs::path& file) {
   std::error_code no_size;
   if (const std::uintmax_t size = fs::file_size(file, no_size); !no_size) {
     check_size(size);
-    bytes.reserve(size);
+    reserve_large(bytes, size);
   }
   std::array<char, 1U << 16U> chunk{};
   while (const std::size_t count = std::fread(chunk.data(), 1, chunk.size(), in.get())) {

@@ -63,6 +63,7 @@ void time_reader::expect(form found, std::string_view text) {
 }
 
 duration parse_length(std::string_view text, decimal_mark mark, std::optional<double> unit) {
+  if (const std::optional<duration> clock = plain_clock(text)) return *clock;
   if (!unit) return parse_duration(text, mark);
   if (is_bare_number(text)) return from_seconds(parse_number(text, mark) * *unit);
   const bool two_parts =

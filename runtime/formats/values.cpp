@@ -177,6 +177,18 @@ duration from_seconds(double seconds) {
   return duration{std::llround(seconds * 1000)};
 }
 
+std::optional<duration> plain_clock(std::string_view text) {
+  if (text.size() != 8 || text[2] != ':' || text[5] != ':') return std::nullopt;
+  int seconds = 0;
+  for (std::size_t at = 0; at < 8; at += 3) {
+    const int tens = text[at] - '0';
+    const int ones = text[at + 1] - '0';
+    if (tens < 0 || tens > (at == 0 ? 9 : 5) || ones < 0 || ones > 9) return std::nullopt;
+    seconds = seconds * 60 + tens * 10 + ones;
+  }
+  return std::chrono::seconds{seconds};
+}
+
 duration parse_duration(std::string_view text, decimal_mark mark) {
   std::optional<double> seconds;
   if (text.find(':') != std::string_view::npos) {

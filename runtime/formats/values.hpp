@@ -28,4 +28,7 @@ enum class decimal_mark { unknown, point, comma };
 
 [[nodiscard]] bool parse_flag(std::string_view text);
 
+/// `HH:MM:SS` and no other form, which is quick to read.
+[[nodiscard]] std::optional<duration> plain_clock(std::string_view text);
+
 }  // namespace allot::runtime

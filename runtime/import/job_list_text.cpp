@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "formats/large_buffer.hpp"
+
 namespace allot::runtime {
 namespace {
 
@@ -67,7 +69,7 @@ void append_seconds(std::string& text, duration time) {
 std::string job_list_text(std::span<const trace_job> jobs) {
   std::vector<written_column> used;
   std::string text;
-  text.reserve(jobs.size() * 80);
+  reserve_large(text, jobs.size() * 80);
   for (const written_column& column : written_columns) {
     if (std::none_of(jobs.begin(), jobs.end(), column.has_value)) continue;
     text.append(used.empty() ? "" : ",").append(column.name);

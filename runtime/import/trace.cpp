@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "formats/jobs_csv.hpp"
+#include "formats/large_buffer.hpp"
 #include "formats/text.hpp"
 #include "import/trace_values.hpp"
 
@@ -50,7 +51,7 @@ class job_picker {
       : found_{found}, cells_{found.table.cells}, options_{options}, values_{found.table} {}
 
   void pick_all() {
-    found_.jobs.reserve(cells_.rows());
+    reserve_large(found_.jobs, cells_.rows());
     for (row_ = 0; row_ < cells_.rows(); ++row_) {
       if (const row_cause* cause = pick()) found_.table.left_out.add(*cause, cells_.line(row_));
     }

@@ -22,6 +22,13 @@ bool is_resource_list(std::string_view text) {
          text == "gpu";
 }
 
+/// Databases write the zero of their clock, in some zone, for a time that never came.
+bool is_zero_date(std::string_view text) {
+  return !text.starts_with('2') &&
+         (text.starts_with("1970-01-01") || text.starts_with("1969-12-31") ||
+          text.starts_with("0000-00-00") || text.starts_with("0001-01-01"));
+}
+
 }  // namespace
 
 bool stands_for_nothing(std::string_view text) {
@@ -57,12 +64,9 @@ int trace_values::nodes(std::size_t row) const {
 
 std::optional<instant> trace_values::time(std::size_t row, std::size_t role) {
   const std::string_view cell = table_.cells.cell(row, role);
-  // Databases write the zero of their clock, in some zone, for a time that never came.
-  if (cell.starts_with("1970-01-01") || cell.starts_with("1969-12-31") ||
-      cell.starts_with("0000-00-00") || cell.starts_with("0001-01-01")) {
-    if (role != trace_role::submit &&
-        !table_.cells.cell(row, trace_role::submit).starts_with("1970"))
-      return std::nullopt;
+  if (is_zero_date(cell) && role != trace_role::submit &&
+      !table_.cells.cell(row, trace_role::submit).starts_with("1970")) {
+    return std::nullopt;
   }
   return read(row, role, [&](std::string_view text) {
     try {
