@@ -1,7 +1,7 @@
 #include "control/message.hpp"
 
-#include <algorithm>
 #include <charconv>
+#include <cstring>
 
 #include "formats/input_error.hpp"
 #include "formats/text.hpp"
@@ -31,12 +31,12 @@ message& message::add(std::string_view name, const std::vector<std::string>& val
 
 std::vector<std::string> message::list(std::string_view name) const {
   std::vector<std::string> values;
-  for (std::size_t from = 0, end = 0; from < bytes_.size(); from = end + 1) {
-    end = std::min(bytes_.find('\0', from), bytes_.size());
-    const std::string_view entry{bytes_.data() + from, end - from};
-    if (entry.size() > name.size() && entry[name.size()] == '=' && entry.starts_with(name)) {
-      values.emplace_back(entry.substr(name.size() + 1));
-    }
+  const std::string start = std::string{name} + "=";
+  const char* const wanted = start.c_str();
+  const std::size_t length = start.size();
+  const char* const end = bytes_.c_str() + bytes_.size();
+  for (const char* entry = bytes_.c_str(); entry < end; entry += std::strlen(entry) + 1) {
+    if (std::strncmp(entry, wanted, length) == 0) values.emplace_back(entry + length);
   }
   return values;
 }

@@ -4,21 +4,16 @@
 
 #include "control/answers.hpp"
 #include "control/serve_config.hpp"
+#include "formats/text.hpp"
 #include "report/json.hpp"
 
 namespace allot::runtime {
 namespace {
 
 /// Names come from users, and one bad byte would make Prometheus refuse the whole page.
+/// Without control characters, its strings are written as JSON's are.
 std::string label_value(std::string_view text) {
-  std::string escaped;
-  const std::string valid =
-      json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace));
-  for (const char letter : valid) {
-    if (letter == '\\' || letter == '"' || letter == '\n') escaped += '\\';
-    escaped += letter == '\n' ? 'n' : letter;
-  }
-  return escaped;
+  return json(printable(text)).dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
 void add_gpu_metrics(const facts& known, std::vector<metric>& all) {
@@ -89,7 +84,7 @@ std::string metrics_page(const daemon_view& daemon) {
     }
     std::string labels;
     for (const auto& [name, value] : next.labels) {
-      labels += fmt::format("{}{}=\"{}\"", labels.empty() ? "{" : ",", name, label_value(value));
+      labels += fmt::format("{}{}={}", labels.empty() ? "{" : ",", name, label_value(value));
     }
     page += fmt::format("{}{}{} {}\n", next.name, labels, labels.empty() ? "" : "}", next.value);
   }

@@ -69,7 +69,7 @@ void run_link::remove_files() const {
   ::unlink(report_path(path_).c_str());
 }
 
-launcher::launcher(event_loop& loop) : loop_{loop}, spare_{start_supervisor()} {}
+launcher::launcher(event_loop& loop) : loop_{loop}, helper_{start_helper()} {}
 
 void launcher::launch(run_link& link, const run_order& order,
                       const std::array<descriptor, 3>& streams) {
@@ -77,22 +77,24 @@ void launcher::launch(run_link& link, const run_order& order,
   const std::vector<int> files{theirs[0].get(), theirs[1].get(), streams[0].get(), streams[1].get(),
                                streams[2].get()};
   const message body = order.encode();
-  const descriptor spare = std::move(spare_);
-  loop_.post([this] { prepare_spare(); });
-  if (spare && send_parcel(spare.get(), body, files)) return;
-  checked(send_parcel(start_supervisor().get(), body, files) ? 0 : -1, "cannot reach a supervisor");
+  if (helper_ && send_parcel(helper_.get(), body, files)) return;
+  // A helper that has had half of an order must not get another.
+  helper_.reset();
+  descriptor fresh = start_helper();
+  checked(send_parcel(fresh.get(), body, files) ? 0 : -1, "cannot reach a supervisor");
+  helper_ = std::move(fresh);
 }
 
-descriptor launcher::start_supervisor() {
+descriptor launcher::start_helper() {
   std::array<int, 2> ends{};
   checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "no socket");
   descriptor ours{ends[0]};
   const descriptor theirs{ends[1]};
-  // A job's user can stop its supervisor when the daemon is not root.
+  // A job's user can stop the helper when the daemon is not root.
   const timeval patience{5, 0};
   ::setsockopt(ours.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
 
-  // It takes neither the daemon's terminal nor its output, since it outlives the daemon.
+  // It takes neither the daemon's terminal nor its output, since supervisors outlive the daemon.
   posix_spawn_file_actions_t files;
   ::posix_spawn_file_actions_init(&files);
   ::posix_spawn_file_actions_adddup2(&files, theirs.get(), STDIN_FILENO);
@@ -113,14 +115,6 @@ descriptor launcher::start_supervisor() {
   if (error != 0) throw std::system_error{error, std::generic_category(), "cannot start a process"};
   loop_.when_exited(child);
   return ours;
-}
-
-void launcher::prepare_spare() {
-  try {
-    if (!spare_) spare_ = start_supervisor();
-  } catch (const std::system_error&) {
-    // The next launch tries again, and reports it.
-  }
 }
 
 }  // namespace allot::runtime

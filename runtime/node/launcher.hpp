@@ -42,7 +42,8 @@ class run_link {
   std::array<descriptor, 2> theirs_;
 };
 
-/// Starts supervisors. It keeps one ready, so that a job does not wait for a program to load.
+/// Starts supervisors, as forks of one small helper: loading a program would take longer than all
+/// the rest of a start, and a fork of the daemon would keep its memory.
 class launcher {
  public:
   explicit launcher(event_loop& loop);
@@ -51,11 +52,10 @@ class launcher {
   void launch(run_link& link, const run_order& order, const std::array<descriptor, 3>& streams);
 
  private:
-  [[nodiscard]] descriptor start_supervisor();
-  void prepare_spare();
+  [[nodiscard]] descriptor start_helper();
 
   event_loop& loop_;
-  descriptor spare_;
+  descriptor helper_;
 };
 
 }  // namespace allot::runtime

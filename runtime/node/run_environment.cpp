@@ -6,8 +6,9 @@ namespace allot::runtime {
 namespace {
 
 std::string value_in(const std::vector<std::string>& environment, const std::string& name) {
+  const std::string start = name + "=";
   for (const std::string& next : environment) {
-    if (next.starts_with(name + "=")) return next.substr(name.size() + 1);
+    if (next.starts_with(start)) return next.substr(start.size());
   }
   return "";
 }
@@ -18,7 +19,8 @@ void set_default(std::vector<std::string>& environment, const std::string& name,
 }
 
 void unset_variable(std::vector<std::string>& environment, const std::string& name) {
-  std::erase_if(environment, [&](const std::string& next) { return next.starts_with(name + "="); });
+  const std::string start = name + "=";
+  std::erase_if(environment, [&](const std::string& next) { return next.starts_with(start); });
 }
 
 }  // namespace

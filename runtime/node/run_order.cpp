@@ -72,6 +72,8 @@ bool run_report::write(int file) const {
 }
 
 run_report run_report::decode(std::string bytes) {
+  // No entry is empty, so two zeros begin the padding.
+  bytes.resize(std::min(bytes.size(), bytes.find(std::string(2, '\0'))));
   const message body{std::move(bytes)};
   // A loss of power can leave anything here, which must not keep the daemon from starting.
   const auto number = [&](std::string_view name) { return whole_number(body.text(name)); };

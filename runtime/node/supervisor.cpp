@@ -162,15 +162,26 @@ class supervisor {
   instant kill_at_ = never;
 };
 
+[[noreturn]] void become_supervisor(parcel order) {
+  ::setsid();
+  ::prctl(PR_SET_NAME, "allot-run");
+  // The daemon must see it when nobody reads its orders any more.
+  ::dup2(STDOUT_FILENO, STDIN_FILENO);
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  supervisor{std::move(order)}.run();
+  ::_exit(0);
+}
+
 }  // namespace
 
 int supervise() {
   ::closefrom(STDERR_FILENO + 1);
-  ::prctl(PR_SET_NAME, "allot-run");
-  // If the daemon dies before the order is whole, nothing is started, and the report shows that.
-  std::optional<parcel> order = receive_parcel(STDIN_FILENO);
-  if (!order) return exit_failure;
-  supervisor{*std::move(order)}.run();
+  ::prctl(PR_SET_NAME, "allot-launch");
+  static_cast<void>(std::signal(SIGCHLD, SIG_IGN));
+  // If an order is not whole, or the fork fails, nothing is started, and the report shows that.
+  while (std::optional<parcel> order = receive_parcel(STDIN_FILENO)) {
+    if (::fork() == 0) become_supervisor(*std::move(order));
+  }
   return 0;
 }
 

@@ -4,12 +4,13 @@
 
 namespace allot::runtime {
 
-/// The argument that makes this program a supervisor. Only a daemon gives it.
+/// The argument that makes this program the parent of supervisors. Only a daemon gives it.
 inline constexpr std::string_view supervise_argument = "--supervise";
 
-/// Takes one order on stdin, runs it, and stays until every process that it started has gone.
+/// Forks a supervisor for each order on stdin, until that is closed. A supervisor runs its order,
+/// and stays until every process that it started has gone.
 ///
-/// With the order come five files: a FIFO for commands, the report, and the run's three streams.
+/// With an order come five files: a FIFO for commands, the report, and the run's three streams.
 /// The commands are lines: `notice WHY MILLISECONDS` and `signal NUMBER`. The FIFO has a reader
 /// exactly while the run lives, so a daemon needs no process id to find it, or to see it end.
 [[nodiscard]] int supervise();

@@ -175,6 +175,18 @@ TEST_CASE("what a killed supervisor leaves is ended before its GPU is given out 
   CHECK(node.state_of(lost) == "lost");
 }
 
+TEST_CASE("jobs go on, and new ones start, when the parent of their supervisors is killed") {
+  const test_daemon node;
+  const std::string id = node.submit("awk '/^PPid/ { print $2 }' /proc/$PPID/status > helper; " +
+                                     until_file("go") + "; exit 5");
+  const pid_t helper = std::stoi(node.await_line("helper"));
+  REQUIRE(runtime::read_file("/proc/" + std::to_string(helper) + "/comm") == "allot-launch\n");
+  ::kill(helper, SIGKILL);
+  CHECK(node.allot({"run", "--", "echo", "hi"}).out == "hi\n");
+  node.write("go", "");
+  CHECK(node.allot({"wait", id}).code == 5);
+}
+
 TEST_CASE("after a reboot only resumable jobs run again, even if their reports are blank") {
   test_daemon node;
   const std::string script =

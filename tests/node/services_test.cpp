@@ -153,7 +153,7 @@ TEST_CASE("metrics are served to Prometheus, with users' text escaped") {
   for (const char* line :
        {"# TYPE allot_jobs_ended_total counter\nallot_jobs_ended_total{state=\"completed\"} 1\n",
         "\nallot_gpus{state=\"free\"} 3\n", "\nallot_service_gpus{service=\"chat\"} 1\n",
-        "\nallot_account_share{account=\"a\\\"b\\\\c\\nd\xEF\xBF\xBD\"} 1\n"}) {
+        "\nallot_account_share{account=\"a\\\"b\\\\c\\\\x0ad\xEF\xBF\xBD\"} 1\n"}) {
     CHECK(mentions(page, line));
   }
   CHECK(http_get(port, "/").starts_with("HTTP/1.1 404"));
