@@ -55,7 +55,7 @@ std::string fair_share_with(flaw wrong, std::uint64_t count) {
   return check_conformance(recipe, {.seeds = count}).message;
 }
 
-TEST_CASE("fair-share conforms") { CHECK(fair_share_with(flaw::none, seeds(20)) == std::string{}); }
+TEST_CASE("fair-share conforms") { CHECK(is_blank(fair_share_with(flaw::none, seeds(20)))); }
 
 TEST_CASE("the check finds a refusal that covers too much") {
   CHECK(mentions(fair_share_with(flaw::too_wide_a_scope, 200), "without the queue's caches"));
@@ -66,14 +66,14 @@ TEST_CASE("the check finds a state that is not all saved") {
 }
 
 TEST_CASE("priority, with its backfill, conforms") {
-  CHECK(check_conformance(presets::priority, {.seeds = seeds(6)}).message == std::string{});
+  CHECK(is_blank(check_conformance(presets::priority, {.seeds = seeds(6)}).message));
 }
 
 TEST_CASE("horizon conforms") {
   const auto recipe = [](const presets::options& given) {
     return presets::horizon(given, horizon<>{.length = 4h, .effort = 30, .depth = 8});
   };
-  CHECK(check_conformance(recipe, {.seeds = seeds(2)}).message == std::string{});
+  CHECK(is_blank(check_conformance(recipe, {.seeds = seeds(2)}).message));
 }
 
 }  // namespace

@@ -70,7 +70,7 @@ TEST_CASE("a snapshot of format 1 loads, and goes on as a scheduler that never s
   stored
       << std::ifstream{source_dir() / "tests/engine/format-1.snapshot", std::ios::binary}.rdbuf();
   auto scheduler = blank();
-  REQUIRE(scheduler.load(stored.str()).message == std::string{});
+  REQUIRE(is_blank(scheduler.load(stored.str()).message));
   CHECK(scheduler.explain(4).value().why == cause::hand_over);
   CHECK(scheduler.explain(5).value().why == cause::reservation);
   CHECK(scheduler.explain(1).value().standings.at(0).used_gpu_hours == 28);

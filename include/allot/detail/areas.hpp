@@ -51,7 +51,7 @@ struct area {
   for (int depth = deepest; depth >= 0; --depth) {
     for (std::size_t at = 0; at < areas.size(); ++at) {
       areas[at].largest_node = areas[top_of[at]].largest_node;
-      if (areas[at].depth == depth) sorted.push_back(area{areas[at]});
+      if (areas[at].depth == depth) sorted.emplace_back(areas[at]);
     }
   }
   return sorted;

@@ -64,7 +64,7 @@ class buffer : public raw_buffer {
   }
   [[nodiscard]] Value* end() { return begin() + size(); }
   [[nodiscard]] const Value* end() const { return begin() + size(); }
-  [[nodiscard]] std::size_t size() const { return used_ / sizeof(Value); }
+  [[nodiscard]] std::size_t size() const { return used_ / width; }
 
   [[nodiscard]] Value& operator[](std::size_t at) { return begin()[checked(at)]; }
   [[nodiscard]] const Value& operator[](std::size_t at) const { return begin()[checked(at)]; }
@@ -72,33 +72,33 @@ class buffer : public raw_buffer {
 
   void reserve(std::size_t count) {
     static_assert(std::is_trivially_copyable_v<Value>);
-    if (count * sizeof(Value) > room_) grow(count * sizeof(Value));
+    if (count * width > room_) grow(count * width);
   }
 
   void push_back(Value next) {
     reserve(size() + 1);
     ::new (bytes_ + used_) Value{next};
-    used_ += sizeof(Value);
+    used_ += width;
   }
 
-  void pop_back() { used_ = checked(size() - 1) * sizeof(Value); }
+  void pop_back() { used_ = checked(size() - 1) * width; }
 
   [[gnu::noinline]] void resize(std::size_t count) {
     reserve(count);
     for (std::size_t at = size(); at < count; ++at) ::new (begin() + at) Value{};
-    used_ = count * sizeof(Value);
+    used_ = count * width;
   }
 
   void insert(const Value* before, Value next) {
     const auto at = static_cast<std::size_t>(before - begin());
     push_back(next);
-    std::memmove(begin() + at + 1, begin() + at, (size() - 1 - at) * sizeof(Value));
+    std::memmove(begin() + at + 1, begin() + at, (size() - 1 - at) * width);
     (*this)[at] = next;
   }
 
   void erase(Value* gone) {
     pop_back();
-    std::memmove(gone, gone + 1, static_cast<std::size_t>(end() - gone) * sizeof(Value));
+    std::memmove(gone, gone + 1, static_cast<std::size_t>(end() - gone) * width);
   }
 
   /// Erases the first that equals `gone`, and returns whether there was one.
@@ -110,6 +110,9 @@ class buffer : public raw_buffer {
   }
 
  private:
+  static constexpr std::size_t width =
+      sizeof(Value);  // NOLINT(bugprone-sizeof-expression): it may be a pointer
+
   /// Checked when the standard library's containers are.
   [[nodiscard]] std::size_t checked(std::size_t at) const {
 #ifdef _GLIBCXX_ASSERTIONS

@@ -168,7 +168,7 @@ class scheduler {
   /// Replaces the facts with a snapshot's. With the same options, the scheduler then decides
   /// exactly as the one that was saved.
   status load(std::string_view snapshot) {
-    return detail::load(machine_, snapshot, [this](cluster machines) {
+    return detail::load(machine_, snapshot, [&](cluster machines) {
       return machine_type{std::move(machines), policy_of<Policies>(view())...};
     });
   }

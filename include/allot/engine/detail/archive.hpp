@@ -91,7 +91,7 @@ class archive {
     } else if constexpr (is_optional<Value>) {
       bool present = value.has_value();
       field(present);
-      if constexpr (Loading) value = present ? Value{std::in_place} : Value{};
+      if constexpr (Loading) value = present ? Value{typename Value::value_type{}} : Value{};
       if (present) field(*value);
     } else if constexpr (requires {
                            value.clear();

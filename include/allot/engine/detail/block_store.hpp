@@ -32,7 +32,7 @@ class block_store {
   [[gnu::cold]] void restock(const block& sample) {
     const std::size_t more = std::max(made_ + 1, first_stock_);
     spare_.reserve(made_ += more);
-    while (spare_.size() < more) spare_.push_back(block{sample});
+    while (spare_.size() < more) spare_.emplace_back(sample);
   }
 
   std::vector<block> spare_;

@@ -154,7 +154,7 @@ class composition {
 
   template <class Policy>
   struct member {
-    [[gnu::cold]] explicit member(const Policy& given) : policy{given} {}
+    [[gnu::cold]] explicit member(Policy given) : policy{std::move(given)} {}
 
     Policy policy;
     state_t<Policy> state{};

@@ -133,7 +133,7 @@ void persist_holdings(Archive& archive, world& facts) {
     for (const run_handle run : facts.held.in(run_state{number})) runs.push_back(run);
     for (const claim_handle claim : facts.held.of(claim_kind{number})) claims.push_back(claim);
   }
-  const auto index = [&](auto& record) {
+  const auto index = [&]([[maybe_unused]] auto& record) {
     if constexpr (Archive::loading) index_loaded(facts, record);
   };
   persist_slab(archive, facts.held.runs, runs, index);
