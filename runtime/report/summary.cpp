@@ -44,15 +44,15 @@ std::string listed_in_words(std::span<const std::string> parts) {
   return text;
 }
 
-/// What `subject` does better than `other`, and then what it does worse.
-std::string changes_text(const column_result& subject, const column_result& other) {
+/// What `subject` does better than `base`, and then what it does worse.
+std::string changes_text(const column_result& subject, const column_result& base) {
   constexpr std::size_t most_named = 3;
   std::vector<std::string> gains;
   std::vector<std::string> costs;
   for (const talking_point& point : talking_points) {
     const auto& figure = *std::find_if(cluster_figures.begin(), cluster_figures.end(),
                                        [&](const auto& next) { return next.key == point.key; });
-    const std::optional<double> from = figure.of(other.figures, other);
+    const std::optional<double> from = figure.of(base.figures, base);
     const std::optional<double> to = figure.of(subject.figures, subject);
     if (!from || !to) continue;
     if (std::abs(*to - *from) < std::max(point.least, point.part * std::max(*from, *to))) continue;
