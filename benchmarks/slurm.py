@@ -45,6 +45,7 @@ def metrics() -> dict[str, float]:
 
 def report_cycles(site: Site, held: int) -> float:
     """Counts the queries by the programs that allot runs, not by its own word."""
+    until("allot has them", lambda: len(site.ask("queue")["jobs"]) > held)
     calls = site.folder / "calls"
     lengths: dict[float, float] = {}
     while len(lengths) < CYCLES:
@@ -66,6 +67,12 @@ def report_cycles(site: Site, held: int) -> float:
     return max(lengths.values())
 
 
+def report_time(site: Site, *command: str) -> None:
+    began = time.time()
+    site.allot(*command)
+    print(f"allot {command[0]} takes {time.time() - began:.2f} s")
+
+
 def main() -> int:
     site = Site(Path(sys.argv[1]))
     site.use_plugin(False)
@@ -76,28 +83,21 @@ def main() -> int:
     site.start_allot(f"[runtime]\nmetrics = {PORT}\n")
     through = start_delays(site)
     for name, delays in (("Slurm alone", alone), ("with allot", through)):
-        print(
-            f"sbatch to start, {name}: {statistics.median(delays):.2f} s, at most {max(delays):.2f} s"
-        )
+        median = statistics.median(delays)
+        print(f"sbatch to start, {name}: {median:.2f} s, at most {max(delays):.2f} s")
     added = max(through) - statistics.median(alone)
     print(f"allot adds at most {added:.2f} s to Slurm's median")
 
     site.runs(site.sbatch("--gpus=32 --account=first"))
-    held, longest = 0, 0.0
-    for more in (30, 2970):
-        for number in range(30):
-            size = 2 ** (number % 5)
-            array = site.sbatch(f"--gpus={size} --account=a{number} --array=1-{more // 30}")
-            # This gives each task a record of its own, as separate sbatch calls would.
-            if more > 30:
-                site.run("scontrol", "update", f"JobId={array}_[2-{more // 30}]", "Comment=split")
-        held += more
-        until("allot has them", lambda n=held: len(site.ask("queue")["jobs"]) > n)  # type: ignore[misc]
+    longest = 0.0
+    for held in (30, 3000):
+        for number in range(site.count("pending"), held):
+            site.sbatch(f"--gpus={2 ** (number % 5)} --account=a{number % 30}")
         longest = report_cycles(site, held)
-    began = time.time()
-    site.allot("queue")
-    print(f"allot queue takes {time.time() - began:.2f} s")
+    report_time(site, "queue")
     site.stop_allot()
+    site.use_plugin(False)
+    report_time(site, "hand-back", "gpu")
     return 0 if added <= 2 and longest < 1 else 1
 
 

@@ -61,7 +61,7 @@ std::vector<order> bridge::reconcile(instant now, snapshot seen) {
   if (options_.shadow) imagine();
   adopt_runs();
   nodes_.tell_health(now, *engine_);
-  fit_.refresh(engine_->view());
+  fit_.refresh(now, engine_->view());
   follow_queue();
   static_cast<void>(engine_->reconsider(now));
   if (!options_.shadow) {
@@ -81,6 +81,7 @@ std::vector<order> bridge::reconcile(instant now, snapshot seen) {
 }
 
 void bridge::take_in(snapshot seen) {
+  fit_.forget();
   seen_ = std::move(seen);
   if (is_first_cycle_) close_runs_missed();
   for (auto& [id, job] : jobs_) job.line = nullptr;

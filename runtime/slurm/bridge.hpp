@@ -35,7 +35,10 @@ class bridge {
   bridge& operator=(bridge&&) = delete;
   ~bridge() = default;
 
-  [[nodiscard]] any_scheduler& scheduler() { return *engine_; }
+  [[nodiscard]] any_scheduler& scheduler() {
+    fit_.return_to_present();
+    return *engine_;
+  }
 
   /// Fills the ledger from allot's own log, and from any `accounted` runs that this lacks. Call it
   /// once, before the first cycle. Returns how many of those were new.

@@ -166,7 +166,7 @@ void bridge::order_replica(const new_replica& replica) {
 void bridge::imagine() {
   if (is_first_cycle_) adopt_runs();
   nodes_.tell_health(now_, *engine_);
-  fit_.refresh(engine_->view());
+  fit_.refresh(now_, engine_->view());
   follow_queue();
   const std::unique_ptr<any_scheduler> trial = engine_->copy();
   const std::span<const decision> decisions = trial->decide(now_);

@@ -80,6 +80,9 @@ std::string bridge::obstacle(job_id id, tracked_job& job) {
   }
   // A job's age counts from when it first could run.
   if (!found.empty() && !line.was_requeued) job.past.since = now_;
+  if (found.empty() && !fit_.has_nodes(id)) {
+    found = "too few nodes suit its constraints, CPUs and memory, outside reservations";
+  }
   return found;
 }
 

@@ -1,5 +1,7 @@
 #include "slurm/node_fit.hpp"
 
+#include <tuple>
+
 #include "slurm/notation.hpp"
 
 namespace allot::runtime::slurm {
@@ -30,16 +32,16 @@ load load_on(const job_line& line, int gpus, const node_line& node) {
           all_memory ? node.total.memory : part(&load::memory)};
 }
 
-bool reservations_permit(const std::vector<reservation_line>& all, const job_line& line,
-                         const std::string& node, instant now) {
+bool reservations_permit(const std::vector<const reservation_line*>& on_node, const job_line& line,
+                         instant now) {
   const instant end = now + line.limit.value_or(open_ended);
   const std::vector<std::string_view> own = split(line.reservation, ",");
   bool inside = false;
   bool in_the_way = false;
-  for (const reservation_line& next : all) {
-    if (next.end <= now || next.start >= end || !lists(next.nodes, node)) continue;
+  for (const reservation_line* next : on_node) {
+    if (next->end <= now || next->start >= end) continue;
     in_the_way = true;
-    inside |= next.start <= now && std::count(own.begin(), own.end(), next.name) > 0;
+    inside |= next->start <= now && std::count(own.begin(), own.end(), next->name) > 0;
   }
   return own.empty() ? !in_the_way : inside;
 }
@@ -53,7 +55,22 @@ node_rule node_fit::rule() const {
           }};
 }
 
-void node_fit::refresh(const facts& view) {
+void node_fit::forget() {
+  needs_.clear();
+  node_sets_.clear();
+  reservations_.clear();
+}
+
+void node_fit::refresh(instant now, const facts& view) {
+  forget();
+  return_to_present();
+  now_ = std::max(now, view.now());
+  reservations_.resize(nodes_.size());
+  for (const reservation_line& next : seen_.reservations) {
+    for (const std::string& name : next.nodes) {
+      if (const auto node = nodes_.find(name)) reservations_[*node].push_back(&next);
+    }
+  }
   others_.clear();
   for (node_id node = 0; node < nodes_.size(); ++node) others_.push_back(nodes_[node].allocated);
   for (const auto& [id, job] : jobs_) {
@@ -64,12 +81,10 @@ void node_fit::refresh(const facts& view) {
   }
   spare_per_gpu_ = {plenty, plenty};
   most_threads_ = 1;
-  all_open_ = seen_.reservations.empty();
   for (node_id node = 0; node < nodes_.size(); ++node) {
     if (!view.cluster().has(node)) continue;
     const node_line& line = nodes_[node];
     if (!seen_.settings.counts_memory) others_[node].memory = 0;
-    all_open_ &= line.health != node_health::closed;
     most_threads_ = std::max(most_threads_, line.threads);
     const auto spread = [&](const load& room, int gpus) {
       if (gpus == 0) return;
@@ -82,14 +97,56 @@ void node_fit::refresh(const facts& view) {
   }
 }
 
-const tracked_job* node_fit::find(job_id id) const {
-  const auto found = jobs_.find(id);
-  return found != jobs_.end() && found->second.line != nullptr ? &found->second : nullptr;
+bool node_fit::by_needs::operator()(const job_line* left, const job_line* right) const {
+  const auto terms = [](const job_line& of) {
+    return std::tie(of.each_node.cpus, of.each_node.memory, of.limit, of.constraint, of.reservation,
+                    of.required, of.excluded);
+  };
+  return terms(*left) < terms(*right);
 }
 
-/// A replica has no record until it is submitted, so it counts as the least that a job can take.
+node_fit::node_set node_fit::nodes_for(const job_line& line) const {
+  const load least{line.each_node.cpus, seen_.settings.counts_memory ? line.each_node.memory : 0};
+  node_set found{std::vector<bool>(reservations_.size())};
+  for (node_id node = 0; node < reservations_.size(); ++node) {
+    const node_line& machine = nodes_[node];
+    if (nodes_.find(machine.name) != node) continue;
+    const bool suits = machine.health != node_health::closed && least.within(machine.total) &&
+                       (line.required.empty() || lists(line.required, machine.name)) &&
+                       !lists(line.excluded, machine.name) &&
+                       meets_constraint(line.constraint, machine.features) &&
+                       reservations_permit(reservations_[node], line, now_);
+    found.has[node] = suits;
+    found.is_all &= suits;
+    found.count += suits ? 1 : 0;
+    found.gpus += suits ? machine.gpus : 0;
+  }
+  return found;
+}
+
+node_fit::needs& node_fit::needs_of(job_id id) const {
+  static const job_line replica;
+  needs& made = needs_[id];
+  if (made.nodes != nullptr) return made;
+  const auto found = jobs_.find(id);
+  if (found != jobs_.end() && found->second.line != nullptr) made.job = &found->second;
+  const job_line* line = made.job != nullptr ? made.job->line : &replica;
+  const auto [set, is_new] = node_sets_.try_emplace(line);
+  if (is_new) set->second = nodes_for(*line);
+  made.nodes = &set->second;
+  return made;
+}
+
+bool node_fit::has_nodes(job_id id) const {
+  const needs& of = needs_of(id);
+  const job_line& line = *of.job->line;
+  // Why a job is too large for the whole cluster is for the scheduler to say.
+  return of.nodes->is_all || (of.nodes->count >= line.min_nodes && of.nodes->gpus >= line.gpus);
+}
+
+/// A replica with no record counts as the least that a job can take.
 load node_fit::load_of(job_id id, int gpus, node_id node) const {
-  const tracked_job* job = find(id);
+  const tracked_job* job = needs_of(id).job;
   load taken = job != nullptr ? load_on(*job->line, gpus, nodes_[node]) : load{1, 0};
   if (!seen_.settings.counts_memory) taken.memory = 0;
   return taken;
@@ -105,36 +162,33 @@ load node_fit::load_of_runs(const facts& view, node_id node) const {
   return taken;
 }
 
-bool node_fit::narrows(const job_record& job) const {
-  const tracked_job* found = find(job.id);
-  if (!all_open_) return true;
-  if (found == nullptr) return spare_per_gpu_.cpus < 1;
-  const job_line& line = *found->line;
-  if (line.exclusive || !line.constraint.empty() || !line.reservation.empty() ||
-      !line.required.empty() || !line.excluded.empty() || !found->shunned.empty()) {
-    return true;
-  }
-  const int gpus = job.size.piece();
+bool node_fit::is_demanding(const needs& of, int gpus) const {
+  if (!of.nodes->is_all) return true;
+  if (of.job == nullptr) return spare_per_gpu_.cpus < 1;
+  const job_line& line = *of.job->line;
+  if (line.exclusive || !of.job->shunned.empty()) return true;
   const load taken = load_on(line, gpus, {.total = {plenty, plenty}, .threads = most_threads_});
   return taken.cpus > spare_per_gpu_.cpus * gpus ||
          (seen_.settings.counts_memory && taken.memory > spare_per_gpu_.memory * gpus);
 }
 
-bool node_fit::permits(job_id id, node_id node, instant now) const {
-  static const job_line replica;
-  const node_line& machine = nodes_[node];
-  const tracked_job* job = find(id);
-  const job_line& line = job != nullptr ? *job->line : replica;
-  return machine.health != node_health::closed &&
-         (job == nullptr || !lists(job->shunned, machine.name)) &&
-         (line.required.empty() || lists(line.required, machine.name)) &&
-         !lists(line.excluded, machine.name) && (!line.exclusive || others_[node].cpus <= 0) &&
-         meets_constraint(line.constraint, machine.features) &&
-         reservations_permit(seen_.reservations, line, machine.name, now);
+bool node_fit::narrows(const job_record& job) const {
+  if (looks_ahead_) return false;
+  needs& of = needs_of(job.id);
+  if (!of.narrows) of.narrows = is_demanding(of, job.size.piece());
+  return *of.narrows;
+}
+
+bool node_fit::permits(const needs& of, node_id node) const {
+  if (node >= of.nodes->has.size() || !of.nodes->has[node]) return false;
+  return of.job == nullptr || (!lists(of.job->shunned, nodes_[node].name) &&
+                               (!of.job->line->exclusive || others_[node].cpus <= 0));
 }
 
 bool node_fit::allows(const facts& view, const job_record& job, node_id node) const {
-  if (node >= others_.size() || !permits(job.id, node, view.now())) return false;
+  looks_ahead_ = view.now() > now_ + std::chrono::seconds{10};
+  if (looks_ahead_) return true;
+  if (!permits(needs_of(job.id), node)) return false;
   const node_line& machine = nodes_[node];
   const int gpus = std::min(job.size.piece(), machine.gpus);
   const load wanted = load_of(job.id, gpus, node);
@@ -149,7 +203,7 @@ bool node_fit::allows(const facts& view, const job_record& job, node_id node) co
 
 bool node_fit::has_room(const facts& view, job_id id, const block& gpus) const {
   return std::all_of(gpus.begin(), gpus.end(), [&](const slice& part) {
-    return permits(id, part.node, view.now()) &&
+    return permits(needs_of(id), part.node) &&
            (others_[part.node] + load_of_runs(view, part.node)).within(nodes_[part.node].total);
   });
 }

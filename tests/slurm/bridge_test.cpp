@@ -145,6 +145,32 @@ TEST_CASE("a job in a reservation waits for it, and others keep out") {
   CHECK(site.cluster.job(outside).nodes == std::vector<std::string>{"n2"});
 }
 
+TEST_CASE("a job that no node suits stays out of the queue, and keeps its age") {
+  fake_site site{1};
+  site.cluster.reservations.push_back({"repair", site.cluster.now, site.cluster.now + 20s, {"n1"}});
+  const auto older = site.cluster.submit({.gpus = 8, .limit = 1h});
+  site.pass(5s);
+  site.cluster.submit({.gpus = 8, .limit = 1h});
+  site.pass(5s);
+  CHECK(mentions(site.cluster.job(older).admin_comment, "too few nodes suit"));
+  CHECK(site.bridge->scheduler().waiting(false).empty());
+  site.pass(15s);
+  CHECK(site.state(older) == "RUNNING");
+}
+
+TEST_CASE("estimates count GPUs alone, and leave the present's limits in force") {
+  fake_site site{1};
+  site.cluster.submit({.gpus = 1, .each_node = {10, 0}, .limit = 1h});
+  site.cluster.nodes[0].allocated.cpus = 6;
+  const auto waiting = site.cluster.submit({.gpus = 1, .each_node = {12, 0}});
+  for (int asked = 0; asked < 2; ++asked) {
+    site.pass(3s);
+    CHECK(site.bridge->scheduler().waiting(true).at(0).expected_start.has_value());
+    CHECK(site.bridge->scheduler().waiting(true).at(0).why == cause::rule);
+  }
+  CHECK(site.state(waiting) == "PENDING");
+}
+
 TEST_CASE("nodes can join and leave the partition") {
   fake_site site{1};
   const auto wide = site.cluster.submit({.gpus = 16}, 5s);

@@ -92,7 +92,7 @@ if [[ ${1-} == --inside && $$ == 1 ]]; then
 fi
 
 for program in slurmctld slurmd sbatch munged ip unshare setpriv "${1:-bash}"; do
-  command -v $program >/dev/null ||
+  command -v "$program" >/dev/null ||
     skip "$program is missing; install slurmctld slurmd slurm-client munge iproute2 python3"
 done
 ((EUID == 0)) || skip "only root can start slurmd"

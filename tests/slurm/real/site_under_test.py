@@ -15,7 +15,7 @@ from typing import Any
 # Two users that every Debian system has.
 ALICE, BOB = "nobody", "daemon"
 
-# Notes its start, and on notice its stop and, after $1 seconds, its save. Lines are: job event time.
+# Notes its start, its stop on notice, and $1 seconds later its save, as: job, event, time.
 WORKER = """#!/bin/bash
 note() { echo "$SLURM_JOB_ID $1 $EPOCHREALTIME" >> events; }
 trap 'note stop; sleep ${1-0}; note save; exit 0' TERM

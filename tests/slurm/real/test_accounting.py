@@ -41,9 +41,9 @@ def start_accounting(site: Site) -> None:
     )
     # The cluster's network is its own, so nobody else can reach this server.
     subprocess.Popen(
-        ["mariadbd", "--no-defaults", "--user=root", "--skip-grant-tables", "--bind-address=127.0.0.1",
-         f"--datadir={data}", f"--socket={data}/socket", f"--pid-file={data}/pid",
-         f"--log-error={data}/log", "--innodb-log-file-size=8M"],
+        ["mariadbd", "--no-defaults", "--user=root", "--skip-grant-tables",
+         "--bind-address=127.0.0.1", f"--datadir={data}", f"--socket={data}/socket",
+         f"--pid-file={data}/pid", f"--log-error={data}/log", "--innodb-log-file-size=8M"],
     )  # fmt: skip
     until("the database is up", (data / "socket").exists)
     conf = site.folder / "slurmdbd.conf"

@@ -60,8 +60,8 @@ def test_arrays_dependencies_and_srun_work_as_ever(site: Site) -> None:
 
     # Slurm takes the lowest free GPUs, and allot's queue must say the same.
     gang = subprocess.Popen(
-        ["srun", "--account=vision", "--nodes=2", "--gpus-per-node=3", "--job-name=gang", "sh", "-c",
-         "echo $SLURMD_NODENAME:$SLURM_STEP_GPUS; until [ -e go ]; do sleep 0.2; done"],
+        ["srun", "--account=vision", "--nodes=2", "--gpus-per-node=3", "--job-name=gang",
+         "sh", "-c", "echo $SLURMD_NODENAME:$SLURM_STEP_GPUS; until [ -e go ]; do sleep 0.2; done"],
         user=BOB, stdout=subprocess.PIPE, text=True,
     )  # fmt: skip
     assert gang.stdout is not None
@@ -138,19 +138,17 @@ def test_a_site_shadows_then_switches_over_then_hands_back(site: Site) -> None:
     assert all(" show " in call for call in calls.read_text().splitlines())
     assert not site.times(squatter, "stop")
 
-    # Hours of history need a stand-in. test_accounting.py has the real sacct.
     site.stop_allot()
     now = int(time.time())
-    site.stand_in(
-        "sacct",
-        "echo 'JobID|Account|User|Partition|Start|End|AllocTRES'\n"
-        f"echo '900|b|{BOB}|gpu|{now - 7200}|{now - 3600}|cpu=8,gres/gpu=8'",
+    Path("history").write_text(
+        "JobID|Account|User|Partition|Start|End|AllocTRES\n"
+        f"900|b|{BOB}|gpu|{now - 7200}|{now - 3600}|cpu=8,gres/gpu=8\n"
     )
     own = site.sbatch("--gpus=1 --account=b --hold")
     site.use_plugin(True)
     for _ in range(2):
         site.stop_allot()
-        site.start_allot(config)
+        site.start_allot(config, "--sacct", "history")
         assert abs(site.account("b")["used_gpu_hours"] - 8) < 0.01
     site.shows(starved, "allot: ")
     site.shows(own, "its owner holds it")

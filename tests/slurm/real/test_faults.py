@@ -102,8 +102,12 @@ def test_a_controller_that_hangs_only_delays(site: Site) -> None:
 
 def test_slow_and_failing_commands_only_delay(site: Site) -> None:
     site.start_allot()
-    site.stand_in("squeue", f'touch {site.work}/stuck; until [ -e {site.work}/go ]; do sleep 0.1; done\n'
-                  "$real \"$@\" | head -c -3")  # fmt: skip
+    site.stand_in(
+        "squeue",
+        f"""cd {site.work}; touch stuck
+        until [ -e go ]; do sleep 0.1; done
+        $real "$@" | head -c -3""",
+    )
     until("a query hangs", Path("stuck").exists)
     job = site.sbatch("--gpus=1")
     assert site.ask("queue")["jobs"] == []

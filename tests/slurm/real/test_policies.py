@@ -181,8 +181,13 @@ def test_a_service_has_its_replicas_as_jobs(site: Site) -> None:
         headroom = 0
         max_gpus = 8
         command = ["perl", "-MIO::Socket::INET", "-e", '''
-          $server = IO::Socket::INET->new(LocalAddr => "127.0.0.1:$ARGV[0]", Listen => 5, ReuseAddr => 1);
-          while ($c = $server->accept) {{ 1 while <$c> =~ /\\S/; print $c "HTTP/1.0 200 OK\\n\\n$ARGV[1]"; close $c }}
+          $server = IO::Socket::INET->new(
+            LocalAddr => "127.0.0.1:$ARGV[0]", Listen => 5, ReuseAddr => 1);
+          while ($c = $server->accept) {{
+            1 while <$c> =~ /\\S/;
+            print $c "HTTP/1.0 200 OK\\n\\n$ARGV[1]";
+            close $c
+          }}
           ''', "{{port}}", "$(not a command); *"]
     """
 
