@@ -15,6 +15,11 @@ add_library(allot_internals INTERFACE)
 target_include_directories(allot_internals INTERFACE .)
 target_link_libraries(allot_internals INTERFACE allot_runtime fmt::fmt)
 
+# Replays and imports spend their time in these folders. Optimising the others adds a minute to a
+# first build, so cmake/quickstart does not.
+set(hot_modules schedulers formats import)
+option(ALLOT_OPTIMIZE_ALL "Optimise the daemons and the command line too" ON)
+
 # Compiles the current folder into the runtime. The arguments are the libraries that only it needs.
 function(allot_module)
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME name)
@@ -25,6 +30,9 @@ function(allot_module)
   target_link_libraries(allot_${name} PRIVATE
     allot::allot allot_strict date::date fmt::fmt nlohmann_json::nlohmann_json
     tomlplusplus::tomlplusplus ${ARGN})
+  if(NOT ALLOT_OPTIMIZE_ALL AND NOT name IN_LIST hot_modules)
+    target_compile_options(allot_${name} PRIVATE -O0)
+  endif()
   target_sources(allot_runtime PRIVATE $<TARGET_OBJECTS:allot_${name}>)
   target_link_libraries(allot_runtime PRIVATE ${ARGN})
 endfunction()
@@ -37,6 +45,10 @@ endforeach()
 target_link_libraries(allot_runtime PRIVATE tomlplusplus::tomlplusplus Threads::Threads)
 
 add_executable(allot_program main.cpp)
+# The linker keeps the first copy of each inline function, which should be an optimised one.
+foreach(name IN LISTS hot_modules)
+  target_sources(allot_program PRIVATE $<TARGET_OBJECTS:allot_${name}>)
+endforeach()
 target_link_libraries(allot_program PRIVATE allot_runtime allot_strict)
 set_target_properties(allot_program PROPERTIES
   OUTPUT_NAME allot
