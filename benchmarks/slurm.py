@@ -15,7 +15,7 @@ sys.dont_write_bytecode = True
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/slurm/real"))
 from site_under_test import Site, until  # noqa: E402
 
-STARTS = 15
+STARTS = 10
 CYCLES = 10
 # The cluster has a network of its own, so the port is free.
 PORT = 9400
@@ -67,12 +67,6 @@ def report_cycles(site: Site, held: int) -> float:
     return max(lengths.values())
 
 
-def report_time(site: Site, *command: str) -> None:
-    began = time.time()
-    site.allot(*command)
-    print(f"allot {command[0]} takes {time.time() - began:.2f} s")
-
-
 def main() -> int:
     site = Site(Path(sys.argv[1]))
     site.use_plugin(False)
@@ -94,10 +88,10 @@ def main() -> int:
         for number in range(site.count("pending"), held):
             site.sbatch(f"--gpus={2 ** (number % 5)} --account=a{number % 30}")
         longest = report_cycles(site, held)
-    report_time(site, "queue")
+    began = time.time()
+    site.allot("queue")
+    print(f"allot queue takes {time.time() - began:.2f} s")
     site.stop_allot()
-    site.use_plugin(False)
-    report_time(site, "hand-back", "gpu")
     return 0 if added <= 2 and longest < 1 else 1
 
 

@@ -20,7 +20,8 @@ WORKER = """#!/bin/bash
 note() { echo "$SLURM_JOB_ID $1 $EPOCHREALTIME" >> events; }
 trap 'note stop; sleep ${1-0}; note save; exit 0' TERM
 note start
-sleep 1000 & wait
+# The signal may reach sleep first.
+while :; do sleep 1 & wait; done
 """
 
 
