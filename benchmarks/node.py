@@ -22,8 +22,8 @@ SAMPLES = 300
 STREAM = 1000
 SLOTS = 8
 IDLE_SECONDS = 10
-# A job that appends the time to a file. The shell's start and exit count against the queue.
-STAMP = ["bash", "-c", "echo $EPOCHREALTIME >> stamps"]
+# A job that prints the time. What it takes to load and to exit counts against the queue.
+STAMP = ["date", "+%s.%N"]
 
 
 def call(*command: str) -> None:
@@ -39,6 +39,8 @@ class Queue:
     run: list[str]
     submit: list[str]
     socket: str
+    # A pattern for the files that hold its jobs' output.
+    logs: str
     # Lets this many jobs run at once.
     set_slots: Callable[[int], None]
     # Returns when every job has ended.
@@ -71,7 +73,12 @@ def start_allot(program: str, cleanup: ExitStack) -> Queue:
         call(program, "run", "--gpus", str(open_gpus), "--", "true")
 
     return Queue(
-        [program, "run", "--"], [program, "submit", "--"], "state/socket", set_slots, finish
+        [program, "run", "--"],
+        [program, "submit", "--"],
+        "state/socket",
+        "state/logs/*",
+        set_slots,
+        finish,
     )
 
 
@@ -83,18 +90,20 @@ def start_spooler(cleanup: ExitStack) -> Queue:
         ["tsp", "-f"],
         ["tsp"],
         os.environ["TS_SOCKET"],
+        "ts-out.*",
         lambda slots: call("tsp", "-S", str(slots)),
         lambda: call("tsp", "-w"),
     )
 
 
-def take_stamps(count: int) -> list[float]:
-    stamps = Path("stamps")
-    times = [float(line.replace(",", ".")) for line in stamps.read_text().split()]
-    stamps.unlink()
+def take_stamps(queue: Queue, count: int) -> list[float]:
+    times = []
+    for log in Path().glob(queue.logs):
+        times += [float(word) for word in log.read_text().split()]
+        log.unlink()
     if len(times) != count:
         raise SystemExit(f"{len(times)} jobs ran, not {count}")
-    return times
+    return sorted(times)
 
 
 def round_trips(queues: list[Queue]) -> list[float]:
@@ -116,7 +125,7 @@ def submit_to_start(queue: Queue) -> float:
         calls.append(time.time())
         call(*queue.submit, *STAMP)
     queue.finish()
-    return 1000 * median(b - a for a, b in zip(calls, take_stamps(SAMPLES), strict=True))
+    return 1000 * median(b - a for a, b in zip(calls, take_stamps(queue, SAMPLES), strict=True))
 
 
 def exit_to_next_start(queue: Queue) -> float:
@@ -127,7 +136,7 @@ def exit_to_next_start(queue: Queue) -> float:
     Path("go").touch()
     queue.finish()
     queue.set_slots(SLOTS)
-    return 1000 * median(b - a for a, b in pairwise(take_stamps(SAMPLES)))
+    return 1000 * median(b - a for a, b in pairwise(take_stamps(queue, SAMPLES)))
 
 
 def jobs_a_second(queue: Queue) -> float:

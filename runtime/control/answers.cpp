@@ -37,7 +37,7 @@ std::string usage_table(const std::vector<account_usage>& accounts) {
 /// A clause as a sentence.
 std::string as_sentence(std::string clause) {
   if (clause[0] >= 'a' && clause[0] <= 'z') clause[0] = static_cast<char>(clause[0] - 'a' + 'A');
-  return clause + ".";
+  return clause.ends_with('?') ? clause : clause + ".";
 }
 
 }  // namespace

@@ -121,7 +121,7 @@ void job_book::withdraw(live_job& job, const std::string& why) {
 }
 
 /// It needs no decision, which would have to wait while the disk is full.
-void job_book::stop(live_job& job) {
+void job_book::stop(live_job& job) const {
   if (const job_record* known = parts_.scheduler->view().find(job.row.id);
       known != nullptr && !known->cancelled) {
     deliver(parts_.scheduler->cancel(wall_time(), job.row.id));

@@ -68,7 +68,7 @@ class job_book final : public run_owner {
 
  private:
   void await_earlier(const std::shared_ptr<submission>& terms);
-  void stop(live_job& job);
+  void stop(live_job& job) const;
   void end(live_job& job, job_end how);
   void settle_dependents();
 

@@ -185,7 +185,7 @@ void run_keeper::conclude(live_run& run, const run_report& report, instant end) 
   parts_.wake();
 }
 
-void run_keeper::charge(const stored_run& row, instant end) {
+void run_keeper::charge(const stored_run& row, instant end) const {
   if (!row.funded || row.account.empty()) return;
   deliver(parts_.scheduler->seed_usage(
       wall_time(), {row.account, *row.funded, end, static_cast<double>(row.width)}));

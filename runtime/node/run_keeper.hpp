@@ -94,7 +94,7 @@ class run_keeper {
   void watch(live_run& run);
   void supervisor_gone(live_run& run);
   void conclude(live_run& run, const run_report& report, instant end);
-  void charge(const stored_run& row, instant end);
+  void charge(const stored_run& row, instant end) const;
 
   node_parts& parts_;
   run_owner& jobs_;

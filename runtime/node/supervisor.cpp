@@ -162,13 +162,19 @@ class supervisor {
   instant kill_at_ = never;
 };
 
-[[noreturn]] void become_supervisor(parcel order) {
+/// Waits for an order, and says on `taken` that it has one. If the order is not whole, nothing is
+/// started, and the report shows that.
+[[noreturn]] void become_supervisor(pipe_ends taken) {
   ::setsid();
-  ::prctl(PR_SET_NAME, "allot-run");
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  std::optional<parcel> order = receive_parcel(STDIN_FILENO);
+  if (!order) ::_exit(0);
   // The daemon must see it when nobody reads its orders any more.
   ::dup2(STDOUT_FILENO, STDIN_FILENO);
-  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
-  supervisor{std::move(order)}.run();
+  write_all(taken.write.get(), "+");
+  taken = {};
+  ::prctl(PR_SET_NAME, "allot-run");
+  supervisor{*std::move(order)}.run();
   ::_exit(0);
 }
 
@@ -178,11 +184,13 @@ int supervise() {
   ::closefrom(STDERR_FILENO + 1);
   ::prctl(PR_SET_NAME, "allot-launch");
   static_cast<void>(std::signal(SIGCHLD, SIG_IGN));
-  // If an order is not whole, or the fork fails, nothing is started, and the report shows that.
-  while (std::optional<parcel> order = receive_parcel(STDIN_FILENO)) {
-    if (::fork() == 0) become_supervisor(*std::move(order));
+  // Each is forked before its order comes, so that no job waits for that.
+  for (;;) {
+    pipe_ends taken = open_pipe();
+    if (::fork() == 0) become_supervisor(std::move(taken));
+    taken.write.reset();
+    if (read_some(taken.read.get()).empty()) return 0;
   }
-  return 0;
 }
 
 }  // namespace allot::runtime
