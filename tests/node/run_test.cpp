@@ -97,11 +97,12 @@ TEST_CASE("run, wait and logs go on through a restart of the daemon") {
 
 TEST_CASE("from a terminal, run gives a pty of the same size, and Ctrl-C is the job's") {
   const test_daemon node;
-  person_at_terminal person{node,
-                            {"run", "--", "sh", "-c",
-                             "stty size < /dev/tty; read line; echo got $line; until [ \"$(stty "
-                             "size)\" = '20 50' ]; do sleep 0.02; done;"
-                             "trap 'exit 42' INT; echo resized; while :; do sleep 0.02; done"}};
+  node.write("talk.sh", R"sh(stty size < /dev/tty
+      read line; echo got $line
+      until [ "$(stty size)" = '20 50' ]; do sleep 0.02; done
+      trap 'exit 42' INT; echo resized
+      while :; do sleep 0.02; done)sh");
+  person_at_terminal person{node, {"run", "--", "sh", "talk.sh"}};
   REQUIRE(person.sees("33 99"));
   person.type("hello\r");
   REQUIRE(person.sees("got hello"));

@@ -43,11 +43,11 @@ TEST_CASE("index against PCI order: a job's CUDA device has the UUID that was as
   const gpu_doubles machine{{cards[2], cards[0], cards[1]}};
   test_daemon node{detecting()};
   node.options.environment = {"CUDA_DEVICE_ORDER=FASTEST_FIRST", "CUDA_VISIBLE_DEVICES=0,1,2"};
-  for (std::size_t gpu = 0; gpu < cards.size(); ++gpu) {
+  for (const card& next : cards) {
     const nlohmann::json facts = job_facts(node, *python, 1);
-    CHECK(facts["assigned"] == words{cards[gpu].uuid()});
+    CHECK(facts["assigned"] == words{next.uuid()});
     CHECK(facts["seen"] == facts["assigned"]);
-    REQUIRE(node.allot({"drain", cards[gpu].uuid()}).code == 0);
+    REQUIRE(node.allot({"drain", next.uuid()}).code == 0);
   }
 }
 
