@@ -162,7 +162,7 @@ void client::next_step(std::size_t step) {
   });
 }
 
-void client::run(const launch& what, std::function<void(const command_result&)> done) {
+void client::run(const launch& what, const std::function<void(const command_result&)>& done) {
   try {
     running_ = run_in_background(loop_, what, patience_, largest_answer, done);
   } catch (const std::system_error& failure) {

@@ -41,7 +41,7 @@ class client {
   void ask_about_allocations(bool one_by_one);
   void fill_in();
   void next_step(std::size_t step);
-  void run(const launch& what, std::function<void(const command_result&)> done);
+  void run(const launch& what, const std::function<void(const command_result&)>& done);
   void finish();
 
   event_loop& loop_;

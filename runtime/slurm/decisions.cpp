@@ -20,15 +20,14 @@ std::string comma_list(const std::vector<std::string>& names) {
 
 void bridge::decide() {
   const std::span<const decision> made = engine_->decide(now_);
-  const std::vector<decision> decisions{made.begin(), made.end()};
+  std::vector<decision> decisions{made.begin(), made.end()};
   for (const decision& next : decisions) accept(next);
   // The scheduler has only judged what would come free. Where that was too much, the last yields.
-  for (auto next = decisions.rbegin(); next != decisions.rend(); ++next) {
-    if (next->what != action::start || next->is_replica()) continue;
-    tracked_job& job = jobs_.at(next->run.job);
-    if (job.run && !fit_.has_room(engine_->view(), next->run.job, next->gpus)) {
-      revoke(job);
-    }
+  std::reverse(decisions.begin(), decisions.end());
+  for (const decision& next : decisions) {
+    if (next.what != action::start || next.is_replica()) continue;
+    tracked_job& job = jobs_.at(next.run.job);
+    if (job.run && !fit_.has_room(engine_->view(), next.run.job, next.gpus)) revoke(job);
   }
 }
 
@@ -151,8 +150,10 @@ void bridge::order_replica(const new_replica& replica) {
     std::erase_if(new_replicas_,
                   [&](const new_replica& old) { return old.run.id == replica.run.id; });
     if (const std::int64_t id = leading_number(result.out); succeeded(result) && id > 0) {
-      jobs_[static_cast<job_id>(id)] = {
-          .past = {.since = now}, .run = replica.run, .replica = replica.role};
+      tracked_job& job = jobs_[static_cast<job_id>(id)];
+      job.past.since = now;
+      job.run = replica.run;
+      job.replica = replica.role;
     } else {
       static_cast<void>(engine_->released(now, replica.run.id, outcome::never_started));
       relaunch_at_[replica.run.id.job] = now + relaunch_pause;
