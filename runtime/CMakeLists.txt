@@ -16,7 +16,7 @@ target_include_directories(allot_internals INTERFACE .)
 target_link_libraries(allot_internals INTERFACE allot_runtime fmt::fmt)
 
 # Replays and imports spend their time in these folders. Optimising the others adds a minute to a
-# first build, so cmake/quickstart does not.
+# first build, so the quickstart's demo does not.
 set(hot_modules schedulers formats import)
 option(ALLOT_OPTIMIZE_ALL "Optimise the daemons and the command line too" ON)
 

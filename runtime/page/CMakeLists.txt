@@ -13,7 +13,9 @@ foreach(module format dom data colours view plot overview raster gpu_chart accou
 endforeach()
 string(REGEX REPLACE "\nimport [^;]*;" "" script "${script}")
 
-read_page_source(style web/page.css)
+foreach(sheet page overview charts)
+  read_page_source(style web/${sheet}.css)
+endforeach()
 read_page_source(uplot_licence ${PROJECT_SOURCE_DIR}/third_party/uplot/LICENSE)
 read_page_source(uplot_script ${PROJECT_SOURCE_DIR}/third_party/uplot/uPlot.iife.min.js)
 read_page_source(uplot_style ${PROJECT_SOURCE_DIR}/third_party/uplot/uPlot.min.css)
