@@ -46,6 +46,9 @@ def metrics() -> dict[str, float]:
 def report_cycles(site: Site, held: int) -> float:
     """Counts the queries by the programs that allot runs, not by its own word."""
     until("allot has them", lambda: len(site.ask("queue")["jobs"]) > held)
+    # The cycle under way may have begun among the sbatch calls.
+    disturbed = metrics()["cycles_total"] + 1
+    until("it has ended", lambda: metrics()["cycles_total"] > disturbed)
     calls = site.folder / "calls"
     lengths: dict[float, float] = {}
     while len(lengths) < CYCLES:
