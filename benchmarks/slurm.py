@@ -13,7 +13,7 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/slurm/real"))
-from site_under_test import Site, until  # noqa: E402
+from site_under_test import Site, until
 
 STARTS = 10
 CYCLES = 10
@@ -39,7 +39,8 @@ def metrics() -> dict[str, float]:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     page = opener.open(f"http://127.0.0.1:{PORT}/metrics").read().decode()
     return {
-        name: float(value) for name, value in re.findall(r"^allot_slurm_(\w+) (\S+)", page, re.M)
+        name: float(value)
+        for name, value in re.findall(r"^allot_slurm_(\w+) (\S+)", page, re.MULTILINE)
     }
 
 

@@ -103,7 +103,9 @@ class Site:
     def allocations(self) -> list[tuple[str, float]]:
         """Each job that the controller started, and when, by its own log."""
         log = (self.folder / "slurmctld.log").read_text(errors="replace")
-        found = re.findall(r"^\[(\S+)\] sched\S*.* (?:Allocate|Started) JobId=(\S+)", log, re.M)
+        found = re.findall(
+            r"^\[(\S+)\] sched\S*.* (?:Allocate|Started) JobId=(\S+)", log, re.MULTILINE
+        )
         return [(job, datetime.fromisoformat(when).timestamp()) for when, job in found]
 
     def controller(self) -> int:
