@@ -37,10 +37,6 @@ config bridge::padded_setup() const {
   // A job has all its grace, and then Slurm takes a while to end it. Were the scheduler not told,
   // it would give up on such a job, and interrupt another.
   setup.options.time_slice.grace += options_.slurm_settings.kill_wait + std::chrono::seconds{10};
-  // Ranks must not stand still for longer than a turn lasts.
-  duration& tick = setup.options.fair_share.tick;
-  tick = std::min(tick, std::max<duration>(setup.options.time_slice.max_min_runtime / 2,
-                                           std::chrono::seconds{1}));
   return setup;
 }
 
