@@ -162,19 +162,13 @@ class supervisor {
   instant kill_at_ = never;
 };
 
-/// Waits for an order, and says on `taken` that it has one. If the order is not whole, nothing is
-/// started, and the report shows that.
-[[noreturn]] void become_supervisor(pipe_ends taken) {
+[[noreturn]] void become_supervisor(parcel order) {
   ::setsid();
-  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
-  std::optional<parcel> order = receive_parcel(STDIN_FILENO);
-  if (!order) ::_exit(0);
+  ::prctl(PR_SET_NAME, "allot-run");
   // The daemon must see it when nobody reads its orders any more.
   ::dup2(STDOUT_FILENO, STDIN_FILENO);
-  write_all(taken.write.get(), "+");
-  taken = {};
-  ::prctl(PR_SET_NAME, "allot-run");
-  supervisor{*std::move(order)}.run();
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  supervisor{std::move(order)}.run();
   ::_exit(0);
 }
 
@@ -184,13 +178,11 @@ int supervise() {
   ::closefrom(STDERR_FILENO + 1);
   ::prctl(PR_SET_NAME, "allot-launch");
   static_cast<void>(std::signal(SIGCHLD, SIG_IGN));
-  // Each is forked before its order comes, so that no job waits for that.
-  for (;;) {
-    pipe_ends taken = open_pipe();
-    if (::fork() == 0) become_supervisor(std::move(taken));
-    taken.write.reset();
-    if (read_some(taken.read.get()).empty()) return 0;
+  // If an order is not whole, or the fork fails, nothing is started, and the report shows that.
+  while (std::optional<parcel> order = receive_parcel(STDIN_FILENO)) {
+    if (::fork() == 0) become_supervisor(*std::move(order));
   }
+  return 0;
 }
 
 }  // namespace allot::runtime

@@ -182,7 +182,6 @@ TEST_CASE("jobs go on, and new ones start, when the parent of their supervisors 
   const pid_t helper = std::stoi(node.await_line("helper"));
   REQUIRE(runtime::read_file("/proc/" + std::to_string(helper) + "/comm") == "allot-launch\n");
   ::kill(helper, SIGKILL);
-  // The first may go to a supervisor that was forked ahead.
   for (const char* word : {"one", "two"}) CHECK(node.allot({"run", "printf", word}).out == word);
   node.write("go", "");
   CHECK(node.allot({"wait", id}).code == 5);
