@@ -66,7 +66,7 @@ TEST_CASE("a sweep runs every combination for every policy, in order") {
                  "Jobs completed 0 2 1 2 0 2 1 2\n"));
 }
 
-TEST_CASE("--set reaches budgets, and sections by name or by position") {
+TEST_CASE("a sweep reaches budgets, and sections by name or by position") {
   two_teams user{"[[nodes]]\ngpus = 4\n[[services]]\nname = \"chat\"\n"};
   const auto only = [&](const std::string& setting) {
     return user.json("compare . --policies fair-share --set " + setting).at("fair-share");
