@@ -14,6 +14,8 @@ target_compile_options(allot_test_support PUBLIC -O0)
 set_source_files_properties(support/paths.cpp PROPERTIES COMPILE_DEFINITIONS
   "ALLOT_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";ALLOT_BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
 
+add_custom_target(allot_tests)
+
 # Makes allot_<folder>_tests from a folder's sources. Other arguments go to catch_discover_tests.
 function(allot_tests folder)
   cmake_path(ABSOLUTE_PATH folder NORMALIZE)
@@ -24,6 +26,7 @@ function(allot_tests folder)
   compile_as_one(${target})
   target_link_libraries(${target} PRIVATE allot_test_support)
   add_dependencies(${target} allot_program)
+  add_dependencies(allot_tests ${target})
   catch_discover_tests(${target} ${ARGN})
 endfunction()
 
