@@ -7,6 +7,7 @@
 #include <numeric>
 #include <queue>
 #include <stdexcept>
+#include <tuple>
 
 namespace allot::sim {
 

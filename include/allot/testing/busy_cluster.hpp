@@ -5,6 +5,7 @@
 #include <functional>
 #include <queue>
 #include <string>
+#include <tuple>
 #include <vector>
 
 namespace allot::testing {

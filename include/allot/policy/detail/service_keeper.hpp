@@ -3,6 +3,7 @@
 #include <allot/policy/detail/replica_picker.hpp>
 #include <allot/policy/detail/service_needs.hpp>
 #include <allot/policy/detail/swap_log.hpp>
+#include <tuple>
 
 namespace allot::detail {
 

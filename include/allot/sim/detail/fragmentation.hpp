@@ -5,6 +5,7 @@
 #include <allot/sim/schedule.hpp>
 #include <allot/sim/workload.hpp>
 #include <span>
+#include <tuple>
 #include <vector>
 
 namespace allot::sim::detail {

@@ -4,6 +4,7 @@
 #include <allot/policy/detail/horizon/planner_memory.hpp>
 #include <allot/policy/planned_start.hpp>
 #include <deque>
+#include <tuple>
 
 namespace allot::detail {
 
