@@ -18,6 +18,13 @@ target_link_libraries(allot INTERFACE range-v3::range-v3 Boost::headers)
 
 if(ALLOT_BUILD_PROGRAM OR ALLOT_BUILD_TESTS)
   include(cmake/own_code.cmake)
+endif()
+
+include(cmake/compiled.cmake)
+allot_add_compiled(include/allot/compiled.cpp)
+
+if(ALLOT_BUILD_PROGRAM OR ALLOT_BUILD_TESTS)
+  target_link_libraries(allot_compiled PRIVATE allot_strict)
   add_subdirectory(runtime)
 endif()
 

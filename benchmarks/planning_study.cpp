@@ -8,7 +8,7 @@
 #include <allot/sim/simulator.hpp>
 
 #include "formats/scenario.hpp"
-#include "replay/replay.hpp"
+#include "schedulers/simulation.hpp"
 
 namespace allot::bench {
 namespace {
@@ -18,7 +18,9 @@ using runtime::scenario;
 constexpr int draws = 10;
 
 sim::figures ready_made(const scenario& given, const std::string& policy) {
-  return runtime::run_policies({policy}, given.setup, given.load).front().figures;
+  std::atomic<double> progress;
+  const sim::schedule done = runtime::replay(policy, given.setup, given.load, progress);
+  return runtime::figures_of(done, given.setup, given.load);
 }
 
 /// Elastic services, with jobs that are never interrupted, in the order that `policies` give.

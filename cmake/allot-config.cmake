@@ -1,14 +1,21 @@
-# find_package(allot) gives allot::allot. With COMPONENTS runtime, it also gives allot::runtime.
+# find_package(allot) gives allot::allot and allot::compiled. COMPONENTS runtime adds allot::runtime.
 
 include(CMakeFindDependencyMacro)
 find_dependency(range-v3)
 find_dependency(Boost 1.74 CONFIG)
 include(${CMAKE_CURRENT_LIST_DIR}/allot-targets.cmake)
 
+if(NOT TARGET allot::compiled AND CMAKE_CXX_COMPILER_LOADED)
+  include(${CMAKE_CURRENT_LIST_DIR}/compiled.cmake)
+  get_target_property(allot_include_dir allot::allot INTERFACE_INCLUDE_DIRECTORIES)
+  allot_add_compiled(${allot_include_dir}/allot/compiled.cpp)
+endif()
+
 foreach(component IN LISTS allot_FIND_COMPONENTS)
   set(allot_${component}_FOUND FALSE)
   if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/allot-${component}-targets.cmake)
     find_dependency(fmt)
+    find_dependency(SQLiteCpp)
     find_dependency(tomlplusplus)
     find_dependency(Threads)
     include(${CMAKE_CURRENT_LIST_DIR}/allot-${component}-targets.cmake)

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2034  # for the scripts that read this one
 build_packages=(g++ cmake ninja-build librange-v3-dev libboost-dev libcli11-dev libcsv-dev libfmt-dev
   libhowardhinnant-date-dev libtomlplusplus-dev nlohmann-json3-dev libhwloc-dev libhwloc-plugins
-  libsqlite3-dev)
+  libsqlitecpp-dev libutfcpp-dev)
 # shellcheck disable=SC2034
 test_packages=(catch2 libbenchmark-dev python3)
 

@@ -9,7 +9,7 @@ install(DIRECTORY include/allot TYPE INCLUDE)
 install(TARGETS allot EXPORT allot-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT allot-targets NAMESPACE allot:: DESTINATION ${package_dir})
 write_basic_package_version_file(allot-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/allot-config.cmake ${PROJECT_BINARY_DIR}/allot-config-version.cmake
+install(FILES cmake/allot-config.cmake cmake/compiled.cmake ${PROJECT_BINARY_DIR}/allot-config-version.cmake
   DESTINATION ${package_dir})
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)

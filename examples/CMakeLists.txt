@@ -3,7 +3,7 @@ find_package(benchmark REQUIRED)
 # Examples are run for what they show and not for speed, so they are built unoptimised.
 function(allot_example name source)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE allot::allot allot_strict ${ARGN})
+  target_link_libraries(${name} PRIVATE allot::compiled allot_strict ${ARGN})
   target_compile_options(${name} PRIVATE -O0)
 endfunction()
 
@@ -12,7 +12,10 @@ function(test_output program expected)
     COMMAND sh -c "\"$0\" > ${program}.out && diff \"$1\" ${program}.out" $<TARGET_FILE:${program}> ${expected})
 endfunction()
 
-allot_example(example_embed embed/main.cpp)
+# This one uses the headers alone.
+add_executable(example_embed embed/main.cpp)
+target_link_libraries(example_embed PRIVATE allot::allot allot_strict)
+target_compile_options(example_embed PRIVATE -O0)
 test_output(example_embed ${CMAKE_CURRENT_SOURCE_DIR}/embed/output.txt)
 
 allot_example(example_policies policies/try_them.cpp)

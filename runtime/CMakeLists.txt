@@ -9,16 +9,14 @@ add_library(allot::runtime ALIAS allot_runtime)
 set_target_properties(allot_runtime PROPERTIES EXPORT_NAME runtime)
 target_include_directories(allot_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(allot_runtime PUBLIC allot::allot PRIVATE fmt::fmt)
+# The installed archive holds the library's common part too, so that it needs no other.
+target_sources(allot_runtime PRIVATE $<TARGET_OBJECTS:allot_compiled>)
+target_compile_definitions(allot_runtime PUBLIC ALLOT_COMPILED)
 
 # For tests and benchmarks, which reach behind the public headers.
 add_library(allot_internals INTERFACE)
 target_include_directories(allot_internals INTERFACE .)
 target_link_libraries(allot_internals INTERFACE allot_runtime fmt::fmt)
-
-# Replays and imports spend their time in these folders. Optimising the others adds a minute to a
-# first build, so the quickstart's demo does not.
-set(hot_modules schedulers formats import)
-option(ALLOT_OPTIMIZE_ALL "Optimise the daemons and the command line too" ON)
 
 # Compiles the current folder into the runtime. The arguments are the libraries that only it needs.
 function(allot_module)
@@ -26,18 +24,15 @@ function(allot_module)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_library(allot_${name} OBJECT ${sources})
   compile_as_one(allot_${name})
-  target_include_directories(allot_${name} PRIVATE .. ../include)
+  target_include_directories(allot_${name} PRIVATE ${PROJECT_SOURCE_DIR}/runtime ${PROJECT_SOURCE_DIR}/runtime/include)
   target_link_libraries(allot_${name} PRIVATE
-    allot::allot allot_strict date::date fmt::fmt nlohmann_json::nlohmann_json
+    allot::compiled allot_strict date::date fmt::fmt nlohmann_json::nlohmann_json
     tomlplusplus::tomlplusplus ${ARGN})
-  if(NOT ALLOT_OPTIMIZE_ALL AND NOT name IN_LIST hot_modules)
-    target_compile_options(allot_${name} PRIVATE -O0)
-  endif()
   target_sources(allot_runtime PRIVATE $<TARGET_OBJECTS:allot_${name}>)
   target_link_libraries(allot_runtime PRIVATE ${ARGN})
 endfunction()
 
-file(GLOB modules CONFIGURE_DEPENDS */CMakeLists.txt)
+file(GLOB modules CONFIGURE_DEPENDS */CMakeLists.txt hosts/*/CMakeLists.txt study/*/CMakeLists.txt)
 foreach(module IN LISTS modules)
   cmake_path(GET module PARENT_PATH folder)
   add_subdirectory(${folder})
@@ -45,10 +40,6 @@ endforeach()
 target_link_libraries(allot_runtime PRIVATE tomlplusplus::tomlplusplus Threads::Threads)
 
 add_executable(allot_program main.cpp)
-# The linker keeps the first copy of each inline function, which should be an optimised one.
-foreach(name IN LISTS hot_modules)
-  target_sources(allot_program PRIVATE $<TARGET_OBJECTS:allot_${name}>)
-endforeach()
 target_link_libraries(allot_program PRIVATE allot_runtime allot_strict)
 set_target_properties(allot_program PROPERTIES
   OUTPUT_NAME allot

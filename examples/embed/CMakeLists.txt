@@ -13,5 +13,7 @@ else()
   find_package(allot REQUIRED)
 endif()
 
+set(ALLOT_TARGET allot::allot CACHE STRING "Or allot::compiled, which makes each rebuild quicker")
+
 add_executable(embed main.cpp)
-target_link_libraries(embed PRIVATE allot::allot)
+target_link_libraries(embed PRIVATE ${ALLOT_TARGET})

@@ -3,8 +3,9 @@
 
     allot submit --resumable --min-runtime 10m -- python3 train.py --checkpoint model.pt
 
-allot gives notice with SIGTERM. The job finishes its step, saves all that the next step depends on,
-and exits; allot starts it again later. It ends with the weights of an uninterrupted run.
+allot gives notice with SIGTERM, or with SIGUSR1 under `--signal USR1`, and spares the loader's
+workers. The job finishes its step, saves all that the next step depends on, and exits; allot starts
+it again later. It ends with the weights of an uninterrupted run.
 """
 
 import argparse
@@ -17,10 +18,19 @@ import time
 from pathlib import Path
 
 import torch
+from torch.utils.data import DataLoader, Dataset
+
+
+class Batches(Dataset[tuple[torch.Tensor, torch.Tensor]]):
+    """A batch depends only on its step, so a checkpoint needs nothing from the loader."""
+
+    def __getitem__(self, step: int) -> tuple[torch.Tensor, torch.Tensor]:
+        inputs = torch.randn(64, 16, generator=torch.Generator().manual_seed(step))
+        return inputs, inputs.sin().sum(dim=1, keepdim=True)
 
 
 class Training:
-    """A small network that learns a fixed function from random batches."""
+    """A small network that learns a fixed function."""
 
     def __init__(self, device: torch.device) -> None:
         torch.manual_seed(0)
@@ -31,11 +41,9 @@ class Training:
         ).to(device)
         self.optimizer = torch.optim.Adam(self.model.parameters(), lr=0.01)
 
-    def advance(self) -> float:
+    def advance(self, inputs: torch.Tensor, targets: torch.Tensor) -> float:
         """Trains on one batch, and returns its loss."""
-        inputs = torch.randn(64, 16, device=self.device)
-        targets = inputs.sin().sum(dim=1, keepdim=True)
-        loss = (self.model(inputs) - targets).square().mean()
+        loss = (self.model(inputs.to(self.device)) - targets.to(self.device)).square().mean()
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()
@@ -76,12 +84,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description="Train a small network, and resume after notice.")
     parser.add_argument("--checkpoint", type=Path, required=True, help="resumed from if it exists")
     parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--workers", type=int, default=2, help="processes that load batches")
     parser.add_argument("--pause", type=float, default=0, help="seconds to rest after each step")
     given = parser.parse_args()
 
     # The handler only takes note: in the middle of a step, there is no state worth saving.
     notice = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: notice.set())
+    for number in (signal.SIGTERM, signal.SIGUSR1):
+        signal.signal(number, lambda *_: notice.set())
 
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS repeats only with this.
     torch.set_deterministic_debug_mode("error")
@@ -92,12 +102,19 @@ def main() -> int:
     attempt = os.environ.get("ALLOT_ATTEMPT", "1")
     print(f"attempt {attempt} starts after step {training.step} on {training.device}", flush=True)
 
-    while training.step < given.steps:
+    loader = DataLoader(
+        Batches(),
+        batch_size=None,
+        sampler=range(training.step, given.steps),
+        num_workers=given.workers,
+        generator=torch.Generator(),  # Or each attempt would draw from the state that dropout uses.
+    )
+    for inputs, targets in loader:
         if notice.is_set():
             training.save(given.checkpoint)
             print(f"saved step {training.step} on notice", flush=True)
             return 128 + signal.SIGTERM
-        loss = training.advance()
+        loss = training.advance(inputs, targets)
         if training.step % 100 == 0:
             training.save(given.checkpoint)  # A hardware failure gives no notice.
             print(f"step {training.step} loss {loss:.4f}", flush=True)

@@ -4,8 +4,8 @@
 #include <allot/detail/text.hpp>
 #include <cstdio>
 
-#include "formats/input_error.hpp"
-#include "formats/text.hpp"
+#include "text/input_error.hpp"
+#include "text/text.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -77,8 +77,8 @@ void add_command(CLI::App& program, const command& given) {
 
 int run_command(const std::vector<command>& commands, int count, char** arguments) {
   const std::string_view word = count > 1 ? arguments[1] : "--";
-  const auto chosen = std::find_if(commands.begin(), commands.end(),
-                                   [word](const command& next) { return next.name == word; });
+  const auto chosen =
+      std::ranges::find_if(commands, [word](const command& next) { return next.name == word; });
   CLI::App program{"allot decides which job gets which GPUs, and when.", "allot"};
   program.set_version_flag("--version", "allot " ALLOT_VERSION);
   program.require_subcommand(1);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/command.hpp"
+#include "os/command.hpp"
 
 namespace allot::runtime {
 

@@ -1,16 +1,49 @@
 #include <allot/runtime/detail/program.hpp>
+#include <memory>
 
 #include "cli/parser.hpp"
-#include "control/commands.hpp"
-#include "formats/input_error.hpp"
-#include "import/command.hpp"
-#include "node/serve.hpp"
-#include "node/supervisor.hpp"
-#include "replay/commands.hpp"
-#include "slurm/serve.hpp"
+#include "client/commands.hpp"
+#include "hosts/node/serve.hpp"
+#include "hosts/node/supervisor.hpp"
+#include "hosts/slurm/serve.hpp"
+#include "os/console.hpp"
+#include "protocol/state_folder.hpp"
+#include "study/import/command.hpp"
+#include "study/replay/commands.hpp"
+#include "text/input_error.hpp"
 #include "topology/commands.hpp"
 
 namespace allot::runtime {
+namespace {
+
+void add_serve_command(std::vector<command>& commands) {
+  const auto given = std::make_shared<serve_arguments>();
+  commands.push_back(
+      {"serve",
+       "Hand out the GPUs of this machine or of a Slurm partition, in the foreground",
+       {"allot serve --config allot.toml", "allot serve --virtual-gpus 8",
+        "allot serve --slurm gpu --shadow"},
+       {{"--config", "FILE", "Budgets, services and other settings", &given->config},
+        excluding("--slurm",
+                  {"--virtual-gpus", "N", "Hand out GPUs that do not exist", &given->virtual_gpus}),
+        excluding("--virtual-gpus",
+                  {"--xml", "FILE", "Hand out the GPUs of an hwloc export", &given->xml}),
+        state_option(given->state),
+        excluding("--xml", {"--slurm", "PARTITION",
+                            "Schedule this Slurm partition, not this machine", &given->partition}),
+        needing("--slurm",
+                {"--shadow", "", "Change nothing in Slurm, and note what allot would have done",
+                 &given->shadow}),
+        needing("--slurm", {"--sacct", "FILE",
+                            "Seed the ledger from this output of sacct, instead of running it",
+                            &given->sacct_file})},
+       [given] {
+         fill_standard_streams();
+         return given->partition ? serve_slurm(*given, read_sacct_runs) : serve_node(*given);
+       }});
+}
+
+}  // namespace
 
 int run_program(int count, char** arguments) {
   try {
@@ -21,7 +54,7 @@ int run_program(int count, char** arguments) {
     add_topology_commands(commands);
     add_serve_command(commands);
     add_client_commands(commands);
-    add_slurm_commands(commands);
+    add_hand_back_command(commands);
     return run_command(commands, count, arguments);
   } catch (const input_error& wrong) {
     tell(wrong.what());

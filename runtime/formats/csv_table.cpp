@@ -4,9 +4,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 
 #include "formats/large_buffer.hpp"
-#include "formats/text.hpp"
+#include "text/text.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -25,8 +27,7 @@ bool needs_apostrophe(std::string_view text) {
 /// Most cells are whole numbers, clock times, dates with the year first, or no numbers at all.
 bool may_be_evidence(std::string_view text) {
   if (text.empty() || text[0] > '9' || (text.size() > 4 && text[4] == '-')) return false;
-  return std::any_of(text.begin(), text.end(),
-                     [](char next) { return next >= ',' && next <= '/'; });
+  return std::ranges::any_of(text, [](char next) { return next >= ',' && next <= '/'; });
 }
 
 /// Like `1.500`, once it is known to prove nothing.
@@ -37,12 +38,12 @@ bool may_group_thousands(std::string_view text) {
 
 }  // namespace
 
-csv_table::csv_table(const table_text& text, std::vector<column> columns, conventions given)
+csv_table::csv_table(const table_text& text, std::vector<csv_column> columns, conventions given)
     : file_{text.file},
       columns_{std::move(columns)},
       style_{given},
       commas_{text.form.delimiter == ","} {
-  for (const column& next : columns_) {
+  for (const csv_column& next : columns_) {
     in_row_.push_back(next.position == no_column ? no_column : stored_++);
   }
   // Only the pages that are written take memory, and nothing is copied as the table grows.
@@ -53,7 +54,7 @@ csv_table::csv_table(const table_text& text, std::vector<column> columns, conven
 void csv_table::add_row(const record& fields, std::size_t line) {
   if (rows() == most_rows) throw input_error{file_, line, "there are over 10 million rows"};
   for (std::size_t which = 0; which < columns_.size(); ++which) {
-    const column& next = columns_[which];
+    const csv_column& next = columns_[which];
     if (next.position == no_column) continue;
     std::string_view text = next.position < fields.size() ? trimmed(fields[next.position]) : "";
     if (text.starts_with('\'') && needs_apostrophe(text)) text.remove_prefix(1);
@@ -67,6 +68,20 @@ void csv_table::add_row(const record& fields, std::size_t line) {
   lines_.push_back(line);
 }
 
+void csv_table::add_rows(const table_text& text, std::vector<std::string>& notes) {
+  constexpr std::array<std::string_view, 5> sums{"Total", "TOTAL", "Totals", "Grand Total", "Sum"};
+  for (record_reader reader = text.rows(); text.next_row(reader);) {
+    text.check_width(reader);
+    const std::string_view first = trimmed(reader.fields()[0]);
+    if (std::ranges::find(sums, first) != sums.end()) {
+      notes.push_back(
+          fmt::format("{}:{}: the row {} is read like any other; if it holds sums, remove it",
+                      file_, reader.line(), in_quotes(first)));
+    }
+    add_row(reader.fields(), reader.line());
+  }
+}
+
 void csv_table::learn_from(std::string_view text, std::size_t which) {
   if (looks_like_date(text)) {
     if (style_.dates == date_order::unknown) style_.dates = date_evidence(text);
@@ -77,13 +92,21 @@ void csv_table::learn_from(std::string_view text, std::size_t which) {
 }
 
 void csv_table::check_style() const {
-  // Where the comma is the decimal mark, it divides no fields.
-  if (commas_ || !doubtful_ || style_.decimal != decimal_mark::unknown) return;
+  if (!doubtful_) return;
   const auto [row, which] = *doubtful_;
-  throw error(row, which,
-              ambiguous_value{ambiguous_value::doubt::decimal,
-                              in_quotes(cell(row, which)) +
-                                  " could have a decimal point or a thousands separator"});
+  try {
+    check_decimal(cell(row, which));
+  } catch (const value_error& wrong) {
+    throw error(row, which, wrong);
+  }
+}
+
+void csv_table::check_decimal(std::string_view text) const {
+  // Where the comma is the decimal mark, it divides no fields.
+  if (commas_ || style_.decimal != decimal_mark::unknown) return;
+  if (!may_group_thousands(text) || decimal_evidence(text) != decimal_mark::unknown) return;
+  throw ambiguous_value{ambiguous_value::doubt::decimal,
+                        in_quotes(text) + " could have a decimal point or a thousands separator"};
 }
 
 input_error csv_table::error(std::size_t row, std::size_t which, const value_error& wrong) const {
@@ -98,10 +121,16 @@ std::string csv_field(std::string_view text) {
   const auto divides = [](char next) {
     return next == ',' || next == ';' || next == '"' || (next >= '\t' && next <= '\r');
   };
-  if (std::none_of(plain.begin(), plain.end(), divides)) return plain;
+  if (std::ranges::none_of(plain, divides)) return plain;
   std::string field(plain.size() * 2 + 2, '\0');
   field.resize(csv_write(field.data(), field.size(), plain.data(), plain.size()));
   return field;
+}
+
+std::string csv_seconds(duration time) {
+  if (time == never) return "";
+  const auto [whole, rest] = std::div(time.count(), std::int64_t{1000});
+  return rest == 0 ? std::to_string(whole) : fmt::format("{}.{:03}", whole, rest);
 }
 
 }  // namespace allot::runtime

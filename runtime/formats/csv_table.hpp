@@ -8,42 +8,45 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/conventions.hpp"
 #include "formats/table_text.hpp"
+#include "formats/values.hpp"
 
 namespace allot::runtime {
 
 /// A column that a reader asks for.
 struct csv_column {
-  std::string_view name;
+  /// What messages call it.
+  std::string name{};
   bool required = false;
   /// Its values are evidence for the file's decimal mark and date order.
   bool numeric = false;
+  /// It is also one of the file's other columns, under the file's name for it, and so no header is
+  /// refused on its account.
+  bool also_other = false;
+  /// Among a row's fields, once the header is known.
+  std::size_t position = no_column;
 };
 
 /// The cells of some columns of a file, which are numbered in the order given.
 class csv_table {
  public:
-  struct column {
-    /// What messages call it.
-    std::string name{};
-    /// Among a row's fields.
-    std::size_t position = no_column;
-    bool required = false;
-    bool numeric = false;
-  };
-
-  csv_table(const table_text& text, std::vector<column> columns, conventions given);
+  csv_table(const table_text& text, std::vector<csv_column> columns, conventions given);
 
   /// Its values settle the conventions that were not given. A short row ends in empty cells.
   /// Throws `input_error` beyond the limits.
   void add_row(const record& fields, std::size_t line);
 
+  /// All the rows of a CSV file. Adds a note for each that looks like a row of sums.
+  void add_rows(const table_text& text, std::vector<std::string>& notes);
+
   /// After the last row, throws `input_error` if nothing has told what `1.500` means.
   void check_style() const;
 
+  /// Throws `ambiguous_value` for such a number, from a column that is not `numeric`.
+  void check_decimal(std::string_view text) const;
+
   [[nodiscard]] const std::string& file() const { return file_; }
-  [[nodiscard]] const std::vector<column>& columns() const { return columns_; }
+  [[nodiscard]] const std::vector<csv_column>& columns() const { return columns_; }
   [[nodiscard]] bool has(std::size_t which) const { return in_row_[which] != no_column; }
   [[nodiscard]] std::size_t rows() const { return lines_.size(); }
   [[nodiscard]] std::size_t line(std::size_t row) const { return lines_[row]; }
@@ -80,7 +83,7 @@ class csv_table {
   void learn_from(std::string_view text, std::size_t which);
 
   std::string file_;
-  std::vector<column> columns_;
+  std::vector<csv_column> columns_;
   conventions style_;
   bool commas_;
   /// The row and the column of the first number such as `1.500`.
@@ -106,5 +109,8 @@ enum class other_columns { noted, kept };
 
 /// `text` as one CSV field that a spreadsheet shows as text, and that a table reads back the same.
 [[nodiscard]] std::string csv_field(std::string_view text);
+
+/// A time as a field: in seconds, to the millisecond, and empty for `never`.
+[[nodiscard]] std::string csv_seconds(duration time);
 
 }  // namespace allot::runtime

@@ -1,5 +1,3 @@
-#include "formats/dates.hpp"
-
 #include <date/date.h>
 
 #include <algorithm>
@@ -9,13 +7,14 @@
 #include <optional>
 #include <span>
 
-#include "formats/conventions.hpp"
-#include "formats/text.hpp"
+#include "formats/values.hpp"
+#include "text/text.hpp"
 
 namespace allot::runtime {
 namespace {
 
-/// Reads from the front of a text. A stream would cost microseconds for each of a million dates.
+/// Reads from the front of a text. `date::from_stream` takes six to nine times as long even with
+/// the right format at hand, and no format can say `4th`, `Sept` or `15:30:00,5`.
 class scanner {
  public:
   explicit scanner(std::string_view text) : rest_{text} {}
@@ -39,7 +38,7 @@ class scanner {
 
   /// The character taken, or 0.
   char one_of(std::string_view characters) {
-    if (done() || std::count(characters.begin(), characters.end(), rest_[0]) == 0) return 0;
+    if (done() || std::ranges::count(characters, rest_[0]) == 0) return 0;
     const char taken = rest_[0];
     rest_.remove_prefix(1);
     return taken;
@@ -48,10 +47,9 @@ class scanner {
   /// Takes the next word if it is one of `words`, or three letters or more of its beginning where
   /// `shortened`. Returns its position, or -1.
   int word(std::span<const std::string_view> words, bool shortened = false) {
-    const auto is_letter = [](char next) { return (next | 0x20) >= 'a' && (next | 0x20) <= 'z'; };
-    if (done() || !is_letter(rest_[0])) return -1;
+    if (done() || !is_ascii_letter(rest_[0])) return -1;
     const std::string next =
-        lower_case({rest_.begin(), std::find_if_not(rest_.begin(), rest_.end(), is_letter)});
+        lower_case({rest_.begin(), std::ranges::find_if_not(rest_, is_ascii_letter)});
     for (std::size_t at = 0; at < words.size(); ++at) {
       if (shortened && next.size() >= 3 ? !words[at].starts_with(next) : words[at] != next)
         continue;
@@ -72,9 +70,8 @@ class scanner {
   }
 
   [[nodiscard]] std::size_t digits_ahead() const {
-    std::size_t count = 0;
-    while (count < rest_.size() && rest_[count] >= '0' && rest_[count] <= '9') ++count;
-    return count;
+    return static_cast<std::size_t>(std::ranges::find_if_not(rest_, is_ascii_digit) -
+                                    rest_.begin());
   }
 
   /// The character after the digits that are next, or 0.

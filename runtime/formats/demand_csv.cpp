@@ -1,5 +1,3 @@
-#include "formats/demand_csv.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,7 +5,8 @@
 #include <array>
 #include <map>
 
-#include "formats/text.hpp"
+#include "formats/workload_csv.hpp"
+#include "text/text.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -16,7 +15,7 @@ namespace demand_column {
 enum : std::size_t { time, service, gpus };
 }  // namespace demand_column
 
-constexpr std::array<csv_column, 3> demand_columns{
+const std::array<csv_column, 3> demand_columns{
     {{"time", true, true}, {"service", true}, {"gpus", true, true}}};
 
 struct level_row {
@@ -33,7 +32,7 @@ void read_demand(const std::filesystem::path& file, conventions given, std::span
   std::vector<std::string_view> names;
   for (const service& next : services) names.emplace_back(next.name);
   const auto position = [&](std::string_view name) {
-    const auto found = std::find(names.begin(), names.end(), name);
+    const auto found = std::ranges::find(names, name);
     if (found != names.end()) return static_cast<std::size_t>(found - names.begin());
     throw value_error{in_quotes(name) + " is not under [[services]] in the scenario" +
                       detail::did_you_mean(name, names)};

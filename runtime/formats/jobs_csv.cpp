@@ -1,16 +1,15 @@
-#include "formats/jobs_csv.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <allot/engine/detail/check_request.hpp>
+#include <allot/engine/detail/events/check_request.hpp>
 #include <array>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "formats/large_buffer.hpp"
-#include "formats/text.hpp"
 #include "formats/time_reader.hpp"
+#include "formats/workload_csv.hpp"
+#include "text/text.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -31,10 +30,11 @@ enum : std::size_t {
   model,
   observed_start,
   kind,
+  time_limit,
 };
 }  // namespace job_column
 
-constexpr std::array<csv_column, 14> job_columns{{
+const std::array<csv_column, 15> job_columns{{
     {"id", true},
     {"submit", true, true},
     {"duration", true, true},
@@ -49,6 +49,7 @@ constexpr std::array<csv_column, 14> job_columns{{
     {"model"},
     {"observed_start", false, true},
     {"kind"},
+    {.name = "time_limit", .also_other = true},
 }};
 
 task read_job(const csv_table& table, std::size_t row, time_reader& times) {
@@ -92,7 +93,7 @@ void note_oddities(const std::string& file, const job_list& list, bool has_dates
                     "the column as dates");
   }
   const auto since_1970 = [](const task& job) { return job.submit > std::chrono::years{30}; };
-  if (!list.jobs.empty() && std::all_of(list.jobs.begin(), list.jobs.end(), since_1970)) {
+  if (!list.jobs.empty() && std::ranges::all_of(list.jobs, since_1970)) {
     notes.push_back(file +
                     ": the first job comes after 30 years; if submit counts from 1970, pass the "
                     "file through allot import");
@@ -109,14 +110,67 @@ void note_oddities(const std::string& file, const job_list& list, bool has_dates
   }
 }
 
+/// As Slurm, spreadsheets, databases and data frames write it.
+bool says_no_limit(std::string_view text) {
+  constexpr auto words = std::to_array<std::string_view>(
+      {"unlimited", "infinite", "infinity", "inf", "partition_limit", "not_set", "none", "no limit",
+       "null", "nan", "nat", "na", "n/a", "#n/a", "-", "-1"});
+  return std::ranges::count(words, lower_case(text)) > 0;
+}
+
+/// Slurm's `2-12`.
+bool is_days_and_hours(std::string_view text) {
+  return text.find_first_not_of("0123456789-") == std::string_view::npos &&
+         std::ranges::count(text, '-') == 1 && text[0] != '-' && text.back() != '-';
+}
+
+duration parse_time_limit(std::string_view text, const csv_table& table) {
+  if (says_no_limit(text)) return {};
+  if (is_days_and_hours(text)) return parse_duration(std::string{text} + ":00");
+  table.check_decimal(text);
+  return parse_duration(text, table.style().decimal);
+}
+
+/// Gives each row's job the limit in `column`. A file may hold something of its own under that
+/// name, so a value that cannot be read is noted, and is no limit.
+void read_time_limits(const csv_table& table, std::size_t column, std::span<task> jobs,
+                      std::vector<std::string>& notes) {
+  const auto parse = [&table](std::string_view text) { return parse_time_limit(text, table); };
+  std::string first_wrong;
+  std::size_t wrong = 0;
+  std::size_t limited = 0;
+  std::size_t far_over = 0;
+  for (std::size_t row = 0; row < jobs.size(); ++row) {
+    try {
+      const duration limit = table.read(row, column, parse).value_or(duration{});
+      if (limit == duration::zero()) continue;
+      jobs[row].request.time_limit = limit;
+      ++limited;
+      far_over += jobs[row].length > 2 * limit ? 1U : 0U;
+    } catch (const input_error& error) {
+      if (wrong++ == 0) first_wrong = error.what();
+    }
+  }
+  if (wrong > 0) {
+    notes.push_back(fmt::format(
+        "{}. The job gets no limit{}", first_wrong,
+        wrong > 1 ? fmt::format(", nor do {} more whose limit cannot be read", wrong - 1) : ""));
+  }
+  if (2 * far_over > limited) {
+    notes.push_back(table.file() +
+                    ": most jobs run for over twice their time_limit; a bare number is seconds, so "
+                    "write minutes as in 90m");
+  }
+}
+
 }  // namespace
 
 bool is_interactive(std::string_view text) {
   constexpr std::array<std::string_view, 4> kinds{"training", "batch_inference", "quantization",
                                                   "interactive"};
   std::string kind = lower_case(text);
-  std::replace(kind.begin(), kind.end(), ' ', '_');
-  if (std::count(kinds.begin(), kinds.end(), kind) == 0) {
+  std::ranges::replace(kind, ' ', '_');
+  if (std::ranges::count(kinds, kind) == 0) {
     throw value_error{in_quotes(text) +
                       " is not training, batch_inference, quantization or interactive" +
                       detail::did_you_mean(kind, kinds)};
@@ -157,6 +211,7 @@ job_list read_jobs(const std::filesystem::path& file, conventions given,
       throw table.error(row, "submit: it is over 100 years after the earliest job; check the year");
     }
   }
+  read_time_limits(table, job_column::time_limit, list.jobs, notes);
   note_oddities(file, list, times.has_dates(), notes);
   return list;
 }

@@ -28,17 +28,16 @@ std::vector<std::size_t> starts_by_character(std::string_view line,
 }
 
 bool has_gaps_before(std::string_view line, const std::vector<std::size_t>& starts) {
-  return std::all_of(starts.begin(), starts.end(), [line](std::size_t start) {
-    return start > line.size() || line[start - 1] == ' ';
-  });
+  return std::ranges::all_of(
+      starts, [line](std::size_t start) { return start > line.size() || line[start - 1] == ' '; });
 }
 
-}  // namespace
-
-void record_reader::parser_deleter::operator()(csv_parser* parser) const {
+void free_parser(csv_parser* parser) {
   csv_free(parser);
   delete parser;
 }
+
+}  // namespace
 
 record_reader::record_reader(std::string file, std::string_view text, dialect form,
                              std::size_t first_line)
@@ -46,7 +45,7 @@ record_reader::record_reader(std::string file, std::string_view text, dialect fo
       rest_{text},
       form_{std::move(form)},
       next_line_{first_line},
-      parser_{new csv_parser{}} {
+      parser_{new csv_parser{}, free_parser} {
   csv_init(parser_.get(), CSV_REPALL_NL);
   csv_set_delim(parser_.get(), static_cast<unsigned char>(form_.delimiter[0]));
   csv_set_space_func(parser_.get(), [](unsigned char letter) { return letter == ' ' ? 1 : 0; });

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/input_error.hpp"
+#include "text/input_error.hpp"
 
 struct csv_parser;
 
@@ -47,10 +47,6 @@ class record_reader {
   }
 
  private:
-  struct parser_deleter {
-    void operator()(csv_parser* parser) const;
-  };
-
   std::string_view take_line();
   void split_plain(std::string_view line);
   void split_fixed(std::string_view line);
@@ -63,7 +59,7 @@ class record_reader {
   std::size_t line_ = 0;
   std::size_t next_line_;
 
-  std::unique_ptr<csv_parser, parser_deleter> parser_;
+  std::unique_ptr<csv_parser, void (*)(csv_parser*)> parser_;
   /// The fields of a record that has quotes, and where each ends.
   std::string unquoted_;
   std::vector<std::size_t> ends_;

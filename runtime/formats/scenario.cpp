@@ -6,10 +6,8 @@
 #include <allot/runtime/detail/any_scheduler.hpp>
 
 #include "formats/config_toml.hpp"
-#include "formats/demand_csv.hpp"
-#include "formats/jobs_csv.hpp"
-#include "formats/setting_toml.hpp"
-#include "formats/text.hpp"
+#include "formats/workload_csv.hpp"
+#include "text/text.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -35,6 +33,8 @@ sim::node_event read_event(toml_section section, const cluster& machines) {
 std::optional<fs::path> read_path(toml_section& section, std::string_view key) {
   std::string name;
   if (!section.read(key, name)) return std::nullopt;
+  if (name.empty())
+    throw section.error(key, fmt::format("{} is empty; give the name of a file", key));
   return fs::path{section.file()}.parent_path() / name;
 }
 
@@ -137,7 +137,8 @@ job_source read_document(toml::table& document, const std::string& file,
   for (const setting& next : settings) apply_setting(next, document);
   toml_section top{document, file, "a scenario"};
   option_lines lines;
-  made = {.setup = read_config(top, lines), .files = {file}};
+  serve_options unused;
+  made = {.setup = read_config(top, lines, unused), .files = {file}};
   if (top.read("until", made.load.until) && made.load.until == duration::zero()) {
     throw top.error("until",
                     "until must be later than 0s; remove it to run until the last job ends");

@@ -1,27 +1,25 @@
-#include "formats/setting_toml.hpp"
-
 #include <fmt/core.h>
 
 #include <allot/detail/text.hpp>
 
-#include "formats/input_error.hpp"
-#include "formats/text.hpp"
+#include "formats/config_toml.hpp"
+#include "text/input_error.hpp"
+#include "text/text.hpp"
 
 namespace allot::runtime {
 namespace {
 
 /// Numbers, flags and quoted text are read as TOML, and all else as text without its quotes.
 void assign_setting(toml::table& section, std::string_view key, const std::string& value) {
+  section.insert_or_assign(key, value);
   try {
     toml::table parsed = toml::parse("value = " + value);
     toml::node& read = *parsed.get("value");
     if (parsed.size() == 1 && (read.is_number() || read.is_boolean() || read.is_string())) {
       section.insert_or_assign(key, std::move(read));
-    } else {
-      section.insert_or_assign(key, value);
     }
   } catch (const toml::parse_error&) {
-    section.insert_or_assign(key, value);
+    // It stays text.
   }
 }
 

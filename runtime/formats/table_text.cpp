@@ -4,11 +4,10 @@
 
 #include <algorithm>
 #include <allot/detail/text.hpp>
-#include <array>
 #include <optional>
 #include <set>
 
-#include "formats/text.hpp"
+#include "text/text.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -16,8 +15,7 @@ namespace {
 constexpr std::size_t most_title_lines = 50;
 constexpr std::size_t most_columns = 10'000;
 
-bool is_ascii_letter(char next) { return (next | 0x20) >= 'a' && (next | 0x20) <= 'z'; }
-bool is_ascii_word(char next) { return is_ascii_letter(next) || (next >= '0' && next <= '9'); }
+bool is_ascii_word(char next) { return is_ascii_letter(next) || is_ascii_digit(next); }
 
 /// Dashes under each name of a header give the widths of its columns.
 std::optional<dialect> fixed_width(std::string_view rule) {
@@ -34,7 +32,7 @@ std::optional<dialect> fixed_width(std::string_view rule) {
 /// Whatever parts the first two names, such as the `|#` or `^` of a `--delimiter`.
 std::optional<dialect> own_delimiter(std::string_view line) {
   const auto in_name = [](char next) { return is_ascii_word(next) || next == '_' || next == ' '; };
-  const auto* const begin = std::find_if_not(line.begin(), line.end(), in_name);
+  const auto* const begin = std::ranges::find_if_not(line, in_name);
   const std::string delimiter{begin, std::find_if(begin, line.end(), in_name)};
   const bool usual = delimiter.find_first_not_of(",;\t|") == std::string::npos;
   if (usual || delimiter.size() > 8 || delimiter.find('"') != std::string::npos) return {};
@@ -66,10 +64,7 @@ std::vector<std::string> names_on(std::string_view line, const dialect& form) {
 bool is_word(const std::string& name) { return !name.empty() && is_ascii_letter(name[0]); }
 
 bool is_filler(std::string_view field) {
-  field = trimmed(field);
-  return std::all_of(field.begin(), field.end(), [](char next) {
-    return next == '-' || next == '=' || next == '+' || next == ':';
-  });
+  return trimmed(field).find_first_not_of("-=+:") == std::string_view::npos;
 }
 
 }  // namespace
@@ -81,6 +76,10 @@ std::size_t table_text::find(std::string_view key) const {
   return no_column;
 }
 
+std::ptrdiff_t table_text::count_of(std::string_view keys) const {
+  return std::ranges::count_if(words_of(keys), [this](auto key) { return find(key) != no_column; });
+}
+
 bool table_text::next_row(record_reader& reader) const {
   const auto same = [](std::string_view field, std::string_view name) {
     return trimmed(field) == name;
@@ -89,7 +88,7 @@ bool table_text::next_row(record_reader& reader) const {
     const record& fields = reader.fields();
     if (fields.size() == 1 && names.size() > 1 && fields[0].starts_with('#')) continue;
     reader.unwrap();
-    if (!std::all_of(fields.begin(), fields.end(), is_filler) &&
+    if (!std::ranges::all_of(fields, is_filler) &&
         !std::equal(fields.begin(), fields.end(), names.begin(), names.end(), same)) {
       return true;
     }
@@ -106,16 +105,6 @@ void table_text::check_width(const record_reader& reader) const {
                     "holds the delimiter",
                     fields.size(), names.size()));
   }
-}
-
-void table_text::note_sums(const record_reader& reader, std::vector<std::string>& notes) const {
-  constexpr std::array<std::string_view, 5> labels{"Total", "TOTAL", "Totals", "Grand Total",
-                                                   "Sum"};
-  const std::string_view first = trimmed(reader.fields()[0]);
-  if (std::find(labels.begin(), labels.end(), first) == labels.end()) return;
-  notes.push_back(
-      fmt::format("{}:{}: the row {} is read like any other; if it holds sums, remove it", file,
-                  reader.line(), in_quotes(first)));
 }
 
 void table_text::note_title(std::vector<std::string>& notes) const {
@@ -140,8 +129,8 @@ table_text find_table(std::string_view text, const std::string& file,
     for (const dialect& form : possible_dialects(candidate, text.substr(0, text.find('\n')))) {
       const std::vector<std::string> names = names_on(candidate, form);
       std::set<std::string_view> known;
-      std::copy_if(names.begin(), names.end(), std::inserter(known, known.end()), knows);
-      const std::ptrdiff_t words = std::count_if(names.begin(), names.end(), is_word);
+      std::ranges::copy_if(names, std::inserter(known, known.end()), knows);
+      const std::ptrdiff_t words = std::ranges::count_if(names, is_word);
       // Any title has some punctuation, so an unusual delimiter must earn its place.
       if (!form.quoted && form.column_starts.empty() && known.size() < 2) continue;
       if (std::pair{known.size(), words} <= std::pair{best.known, most_words}) continue;

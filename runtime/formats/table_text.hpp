@@ -28,6 +28,8 @@ struct table_text {
 
   /// The first column whose `column_key` is `key`, or `no_column`.
   [[nodiscard]] std::size_t find(std::string_view key) const;
+  /// How many of these keys, with spaces between, have a column.
+  [[nodiscard]] std::ptrdiff_t count_of(std::string_view keys) const;
 
   [[nodiscard]] record_reader rows() const { return {file, body, form, line + 1}; }
 
@@ -36,9 +38,6 @@ struct table_text {
 
   /// Throws `input_error` if the row has values beyond the header's last column.
   void check_width(const record_reader& reader) const;
-
-  /// Adds a note if the row begins with `Total`, as a spreadsheet's row of sums does.
-  void note_sums(const record_reader& reader, std::vector<std::string>& notes) const;
 
   /// Adds a note if lines above the header were passed over.
   void note_title(std::vector<std::string>& notes) const;

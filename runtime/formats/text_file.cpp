@@ -1,20 +1,69 @@
 #include "formats/text_file.hpp"
 
 #include <fmt/core.h>
+#include <iconv.h>
 #include <unistd.h>
+#include <utf8/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
+#include <optional>
 #include <system_error>
 
-#include "formats/encoding.hpp"
-#include "formats/input_error.hpp"
 #include "formats/large_buffer.hpp"
+#include "text/input_error.hpp"
 
 namespace allot::runtime {
 namespace {
+
+constexpr const char* unknown_encoding =
+    "it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8";
+
+/// Empty if `bytes` are not in that encoding.
+std::optional<std::string> to_utf8(std::string& bytes, const char* encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (converter == reinterpret_cast<iconv_t>(-1)) return std::nullopt;  // NOLINT(*-int-to-ptr)
+  char* from = bytes.data();
+  std::size_t unread = bytes.size();
+  std::string text;
+  std::array<char, 1U << 14U> piece{};
+  for (bool valid = true; valid && unread > 0;) {
+    char* to = piece.data();
+    std::size_t room = piece.size();
+    valid = iconv(converter, &from, &unread, &to, &room) == 0 || errno == E2BIG;
+    text.append(piece.data(), to);
+  }
+  iconv_close(converter);
+  if (unread > 0) return std::nullopt;
+  return text;
+}
+
+/// UTF-16 without a mark shows itself by the zero half of its first, ASCII, character.
+const char* wide_encoding(std::string_view bytes) {
+  if (bytes.size() < 2) return nullptr;
+  if (bytes.starts_with("\xFF\xFE") || (bytes[0] != 0 && bytes[1] == 0)) return "UTF-16LE";
+  if (bytes.starts_with("\xFE\xFF") || (bytes[0] == 0 && bytes[1] != 0)) return "UTF-16BE";
+  return nullptr;
+}
+
+/// Most files are all ASCII, which is passed over six times as fast as it is validated.
+bool is_utf8(std::string_view bytes) {
+  const auto is_ascii = [](char byte) { return (byte & 0x80) == 0; };
+  return utf8::is_valid(std::find_if_not(bytes.begin(), bytes.end(), is_ascii), bytes.end());
+}
+
+void unify_line_ends(std::string& text) {
+  std::size_t kept = text.find('\r');
+  if (kept == std::string::npos) return;
+  for (std::size_t at = kept; at < text.size(); ++at) {
+    if (text[at] == '\r' && text[at + 1] == '\n') continue;
+    text[kept++] = text[at] == '\r' ? '\n' : text[at];
+  }
+  text.resize(kept);
+}
 
 namespace fs = std::filesystem;
 
@@ -26,6 +75,19 @@ struct file_closer {
 using open_file = std::unique_ptr<std::FILE, file_closer>;
 
 std::string last_error() { return std::generic_category().message(errno); }
+
+/// Throws `input_error` if a file that begins like this is no text, and says what it is.
+void check_is_text(std::string_view first_bytes, const std::string& file) {
+  if (first_bytes.starts_with("PK\x03\x04") || first_bytes.starts_with("\xD0\xCF\x11\xE0")) {
+    throw input_error{file, 0, "it is a workbook or an archive; save or unpack it as plain text"};
+  }
+  if (first_bytes.starts_with("\x1F\x8B")) {
+    throw input_error{file, 0, "it is compressed; run gunzip on it"};
+  }
+  if (wide_encoding(first_bytes) == nullptr && first_bytes.find('\0') != std::string_view::npos) {
+    throw input_error{file, 0, unknown_encoding};
+  }
+}
 
 std::string read_bytes(const fs::path& file) {
   const open_file in{std::fopen(file.c_str(), "rb")};
@@ -89,6 +151,27 @@ void write_text(const fs::path& file, std::string_view text) {
     errno = cause;
     throw failure();
   }
+}
+
+std::string decode_text(std::string bytes, const std::string& file) {
+  check_is_text(bytes, file);
+  std::optional<std::string> text;
+  if (const char* wide = wide_encoding(bytes)) {
+    text = to_utf8(bytes, wide);
+  } else if (is_utf8(bytes)) {
+    text = std::move(bytes);
+  } else {
+    text = to_utf8(bytes, "WINDOWS-1252");
+    // Five bytes mean nothing there, and a name that was cut inside a character may hold them.
+    if (!text) text = to_utf8(bytes, "ISO-8859-1");
+  }
+  if (!text || text->find('\0') != std::string::npos) throw input_error{file, 0, unknown_encoding};
+  std::size_t marks = 0;
+  while (std::string_view{*text}.substr(marks).starts_with("\xEF\xBB\xBF")) marks += 3;
+  text->erase(0, marks);
+  if (text->ends_with('\x1A')) text->pop_back();
+  unify_line_ends(*text);
+  return *std::move(text);
 }
 
 }  // namespace allot::runtime

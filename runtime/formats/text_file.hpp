@@ -10,6 +10,9 @@ namespace allot::runtime {
 /// with or without a byte-order mark. Throws `input_error`.
 [[nodiscard]] std::string read_text(const std::filesystem::path& file);
 
+/// What `read_text` makes of a file's bytes. Throws `input_error`.
+[[nodiscard]] std::string decode_text(std::string bytes, const std::string& file);
+
 /// Writes the whole file or, on any failure, leaves what was there.
 void write_text(const std::filesystem::path& file, std::string_view text);
 

@@ -7,14 +7,13 @@
 #include <array>
 #include <cmath>
 
-#include "formats/text.hpp"
+#include "text/text.hpp"
 
 namespace allot::runtime {
 namespace {
 
 bool is_bare_number(std::string_view text) {
-  return !text.empty() && text.back() >= '0' && text.back() <= '9' &&
-         text.find(':') == std::string_view::npos;
+  return !text.empty() && is_ascii_digit(text.back()) && text.find(':') == std::string_view::npos;
 }
 
 /// The time since 1970 of a number that is too large to be one from a start.
@@ -67,7 +66,7 @@ duration parse_length(std::string_view text, decimal_mark mark, std::optional<do
   if (!unit) return parse_duration(text, mark);
   if (is_bare_number(text)) return from_seconds(parse_number(text, mark) * *unit);
   const bool two_parts =
-      std::count(text.begin(), text.end(), ':') == 1 && text.find('-') == std::string_view::npos;
+      std::ranges::count(text, ':') == 1 && text.find('-') == std::string_view::npos;
   if (two_parts && unit == 3600.0) return parse_duration(std::string{text} + ":00", mark);
   if (two_parts && unit == 60.0) {
     const std::size_t colon = text.find(':');

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "formats/conventions.hpp"
+#include "formats/values.hpp"
 
 namespace allot::runtime {
 

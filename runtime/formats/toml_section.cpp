@@ -6,9 +6,9 @@
 #include <allot/detail/text.hpp>
 #include <cmath>
 
-#include "formats/text.hpp"
 #include "formats/text_file.hpp"
 #include "formats/values.hpp"
+#include "text/text.hpp"
 
 namespace allot::runtime {
 
@@ -29,94 +29,74 @@ const toml::node* toml_section::find(std::string_view key) {
   return table_->get(key);
 }
 
-bool toml_section::read(std::string_view key, std::string& value) {
-  const toml::node* node = find(key);
-  if (node == nullptr) return false;
-  if (!node->is_string()) throw wrong_type(key, "text in quotes");
-  value = node->as_string()->get();
-  return true;
+void toml_section::convert(std::string_view key, const toml::node& node, std::string& value) const {
+  if (!node.is_string()) throw wrong_type(key, "text in quotes");
+  value = node.ref<std::string>();
 }
 
-bool toml_section::read(std::string_view key, bool& value) {
-  const toml::node* node = find(key);
-  if (node == nullptr) return false;
-  if (!node->is_boolean()) throw wrong_type(key, "true or false, with no quotes");
-  value = node->as_boolean()->get();
-  return true;
+void toml_section::convert(std::string_view key, const toml::node& node, bool& value) const {
+  if (!node.is_boolean()) throw wrong_type(key, "true or false, with no quotes");
+  value = node.ref<bool>();
 }
 
-bool toml_section::read(std::string_view key, double& value) {
-  const toml::node* node = find(key);
-  if (node == nullptr) return false;
-  if (node->is_integer()) {
-    value = static_cast<double>(node->as_integer()->get());
-  } else if (node->is_floating_point() && std::isfinite(node->as_floating_point()->get())) {
-    value = node->as_floating_point()->get();
-  } else {
-    throw wrong_type(key, "a number, with no quotes");
-  }
-  return true;
+void toml_section::convert(std::string_view key, const toml::node& node, double& value) const {
+  value =
+      node.is_integer() ? static_cast<double>(node.ref<std::int64_t>()) : node.value_or(HUGE_VAL);
+  if (!std::isfinite(value)) throw wrong_type(key, "a number, with no quotes");
 }
 
-bool toml_section::read(std::string_view key, int& value) {
+void toml_section::convert(std::string_view key, const toml::node& node, int& value) const {
   double number = 0;
-  if (!read(key, number)) return false;
+  convert(key, node, number);
   if (number != std::floor(number) || number < 0 || number > 1e9) {
     throw wrong_type(key, "a whole number from 0 to 1,000,000,000");
   }
   value = static_cast<int>(number);
-  return true;
 }
 
-bool toml_section::read(std::string_view key, duration& value) {
-  const toml::node* node = find(key);
-  if (node == nullptr) return false;
-  if (!node->is_string() && !node->is_number()) {
+void toml_section::convert(std::string_view key, const toml::node& node, duration& value) const {
+  if (!node.is_string() && !node.is_number()) {
     throw wrong_type(key, "seconds, or text in quotes such as \"15m\"");
   }
+  double seconds = 0;
+  if (node.is_number()) convert(key, node, seconds);
   try {
-    double seconds = 0;
-    value = node->is_number() && read(key, seconds)
+    value = node.is_number()
                 ? from_seconds(seconds)
-                : parse_duration(trimmed(node->as_string()->get()), decimal_mark::unknown);
+                : parse_duration(trimmed(node.ref<std::string>()), decimal_mark::unknown);
   } catch (const value_error& wrong) {
     throw error(key, fmt::format("{}: {}", key, wrong.what()));
   }
-  return true;
 }
 
-bool toml_section::read(std::string_view key, std::vector<int>& value) {
-  const toml::node* node = find(key);
-  if (node == nullptr) return false;
+void toml_section::convert(std::string_view key, const toml::node& node,
+                           std::vector<int>& value) const {
   const std::string_view expected = "a list of whole numbers, such as [0, 0, 1, 1]";
-  if (!node->is_array()) throw wrong_type(key, expected);
-  for (const toml::node& item : *node->as_array()) {
+  if (!node.is_array()) throw wrong_type(key, expected);
+  for (const toml::node& item : *node.as_array()) {
     const std::optional<int> number = item.is_integer() ? item.value<int>() : std::nullopt;
     if (!number) throw wrong_type(key, expected);
     value.push_back(*number);
   }
-  return true;
 }
 
-bool toml_section::read(std::string_view key, std::vector<std::string>& value) {
-  const toml::node* node = find(key);
-  if (node == nullptr) return false;
+void toml_section::convert(std::string_view key, const toml::node& node,
+                           std::vector<std::string>& value) const {
   const std::string_view expected = R"(a list of words, each in quotes, such as ["one", "two"])";
-  if (!node->is_array()) throw wrong_type(key, expected);
-  for (const toml::node& item : *node->as_array()) {
+  if (!node.is_array()) throw wrong_type(key, expected);
+  for (const toml::node& item : *node.as_array()) {
     if (!item.is_string() && !item.is_integer()) throw wrong_type(key, expected);
-    value.push_back(item.is_string() ? item.as_string()->get()
-                                     : std::to_string(item.as_integer()->get()));
+    value.push_back(item.is_string() ? item.ref<std::string>()
+                                     : std::to_string(item.ref<std::int64_t>()));
     if (value.back().find('\0') != std::string::npos) throw wrong_type(key, "free of \\u0000");
   }
-  return true;
 }
 
 std::optional<std::size_t> toml_section::choice(std::string_view key,
                                                 const std::vector<std::string_view>& choices) {
   std::string text;
   if (!read(key, text)) return std::nullopt;
-  const auto found = std::find(choices.begin(), choices.end(), text);
+  const auto found = std::ranges::find(choices, text);
   if (found != choices.end()) return static_cast<std::size_t>(found - choices.begin());
   throw error(key, fmt::format("{} is {}, but must be one of \"{}\"{}", key, in_quotes(text),
                                fmt::join(choices, "\", \""), detail::did_you_mean(text, choices)));
@@ -145,7 +125,7 @@ std::vector<toml_section> toml_section::sections(std::string_view key) {
 
 void toml_section::finish(const std::vector<std::string_view>& required) const {
   for (const auto& [key, value] : *table_) {
-    if (std::count(known_.begin(), known_.end(), key.str()) > 0) continue;
+    if (std::ranges::count(known_, key.str()) > 0) continue;
     const bool belongs_on_top = key.str() == "policy" || key.str() == "until";
     throw error(key.str(), fmt::format("{} has no key {}{}", name_, in_quotes(key.str()),
                                        belongs_on_top ? "; move it above the first section"

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/input_error.hpp"
+#include "text/input_error.hpp"
 
 namespace allot::runtime {
 
@@ -22,21 +22,12 @@ class toml_section {
   toml_section(const toml::table& table, std::string file, std::string name)
       : table_{&table}, file_{std::move(file)}, name_{std::move(name)} {}
 
-  /// Each leaves `value` alone if the key is absent, and returns whether it was there.
-  bool read(std::string_view key, std::string& value);
-  bool read(std::string_view key, bool& value);
-  bool read(std::string_view key, int& value);
-  bool read(std::string_view key, double& value);
-  bool read(std::string_view key, duration& value);
-  bool read(std::string_view key, std::vector<int>& value);
-  bool read(std::string_view key, std::vector<std::string>& value);
-
+  /// Leaves `value` alone if the key is absent, and returns whether it was there.
   template <class Value>
-  bool read(std::string_view key, std::optional<Value>& value) {
-    Value found{};
-    if (!read(key, found)) return false;
-    value = found;
-    return true;
+  bool read(std::string_view key, Value& value) {
+    const toml::node* node = find(key);
+    if (node != nullptr) convert(key, *node, value);
+    return node != nullptr;
   }
 
   /// The position of the key's text among `choices`.
@@ -62,6 +53,19 @@ class toml_section {
   [[nodiscard]] input_error error(std::string_view key, const std::string& message) const;
 
  private:
+  void convert(std::string_view key, const toml::node& node, std::string& value) const;
+  void convert(std::string_view key, const toml::node& node, bool& value) const;
+  void convert(std::string_view key, const toml::node& node, int& value) const;
+  void convert(std::string_view key, const toml::node& node, double& value) const;
+  void convert(std::string_view key, const toml::node& node, duration& value) const;
+  void convert(std::string_view key, const toml::node& node, std::vector<int>& value) const;
+  void convert(std::string_view key, const toml::node& node, std::vector<std::string>& value) const;
+
+  template <class Value>
+  void convert(std::string_view key, const toml::node& node, std::optional<Value>& value) const {
+    convert(key, node, value.emplace());
+  }
+
   [[nodiscard]] input_error wrong_type(std::string_view key, std::string_view expected) const;
 
   const toml::table* table_;

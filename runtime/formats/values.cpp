@@ -4,12 +4,11 @@
 
 #include <algorithm>
 #include <allot/detail/text.hpp>
-#include <array>
+#include <boost/algorithm/string/replace.hpp>
 #include <charconv>
 #include <cmath>
 
-#include "formats/conventions.hpp"
-#include "formats/text.hpp"
+#include "text/text.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -31,11 +30,6 @@ std::optional<double> plain_number(std::string_view text) {
   return value;
 }
 
-bool is_digits(std::string_view text) {
-  return !text.empty() && std::all_of(text.begin(), text.end(),
-                                      [](char next) { return next >= '0' && next <= '9'; });
-}
-
 /// Whether `text` is like `12,345,678`, with this separator.
 bool is_grouped(std::string_view text, char separator) {
   if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
@@ -55,9 +49,7 @@ std::optional<double> written_number(std::string_view text, decimal_mark mark) {
   }
   std::string clean{text};
   for (const std::string_view space : {"\xC2\xA0", "\xE2\x80\xAF", "\xE2\x80\x99", "'"}) {
-    for (std::size_t at = 0; (at = clean.find(space)) != std::string::npos;) {
-      clean.replace(at, space.size(), " ");
-    }
+    boost::replace_all(clean, space, " ");
   }
   if (const decimal_mark proven = decimal_evidence(clean); proven != decimal_mark::unknown) {
     mark = proven;
@@ -72,7 +64,7 @@ std::optional<double> written_number(std::string_view text, decimal_mark mark) {
     const auto end = clean.begin() + std::ssize(whole);
     clean.erase(std::remove(clean.begin(), end, separator), end);
   }
-  if (decimal == ',') std::replace(clean.begin(), clean.end(), ',', '.');
+  if (decimal == ',') std::ranges::replace(clean, ',', '.');
   return plain_number(clean);
 }
 
@@ -102,8 +94,8 @@ std::optional<double> seconds_on_clock(std::string_view text) {
         "{} could be hours or minutes; write HH:MM:SS, or a unit as in 90m", in_quotes(original))};
   }
   std::string rest{text.empty() ? "0" : text};
-  std::replace(rest.begin(), rest.end(), ',', '.');
-  const double second = is_digits(rest.substr(0, 1)) ? plain_number(rest).value_or(60) : 60;
+  std::ranges::replace(rest, ',', '.');
+  const double second = is_ascii_digit(rest[0]) ? plain_number(rest).value_or(60) : 60;
   const auto whole = [](std::string_view part) { return plain_number(part).value_or(HUGE_VAL); };
   if (whole(minutes) >= 60 || second >= 60) return std::nullopt;
   return ((whole(days) * 24 + whole(hours)) * 60 + whole(minutes)) * 60 + second;
@@ -124,22 +116,13 @@ std::optional<double> seconds_with_clock(std::string_view text, decimal_mark mar
 }  // namespace
 
 std::optional<double> unit_seconds(std::string_view unit) {
-  struct named {
-    double seconds;
-    std::string_view names;
-  };
-  constexpr std::array<named, 6> units{{{0.001, "ms"},
-                                        {1, "s sec secs second seconds"},
-                                        {60, "m min mins minute minutes"},
-                                        {3600, "h hr hrs hour hours"},
-                                        {86'400, "d day days"},
-                                        {604'800, "w week weeks"}}};
-  const std::string lower = lower_case(unit);
-  for (named next : units) {
-    while (!next.names.empty()) {
-      if (detail::take_until(next.names, ' ') == lower) return next.seconds;
-    }
-  }
+  const std::string name = lower_case(unit);
+  if (name == "ms") return 0.001;
+  if (is_among(name, "s sec secs second seconds")) return 1;
+  if (is_among(name, "m min mins minute minutes")) return 60;
+  if (is_among(name, "h hr hrs hour hours")) return 3600;
+  if (is_among(name, "d day days")) return 86'400;
+  if (is_among(name, "w week weeks")) return 604'800;
   return std::nullopt;
 }
 
@@ -194,8 +177,8 @@ duration parse_duration(std::string_view text, decimal_mark mark) {
   if (text.find(':') != std::string_view::npos) {
     seconds = seconds_with_clock(text, mark);
   } else if (!text.empty()) {
-    seconds = is_digits(text.substr(text.size() - 1)) ? written_number(text, mark)
-                                                      : seconds_with_units(text, mark);
+    seconds =
+        is_ascii_digit(text.back()) ? written_number(text, mark) : seconds_with_units(text, mark);
   }
   if (seconds) return from_seconds(*seconds);
   throw value_error{in_quotes(text) +

@@ -2,10 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <allot/runtime/detail/own_scheduler.hpp>
-
-#include "formats/input_error.hpp"
-#include "formats/text.hpp"
+#include "text/input_error.hpp"
+#include "text/text.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -18,11 +16,9 @@ struct listing {
 
 /// The default comes first.
 std::vector<listing>& catalog() {
-  static std::vector<listing> all{{"fair-share", open_fair_share},
-                                  {"horizon", open_horizon},
-                                  {"fifo", open_fifo},
-                                  {"backfill", open_backfill},
-                                  {"priority", open_priority}};
+  static std::vector<listing> all{{"fair-share", open_fair_share}, {"horizon", open_horizon},
+                                  {"fair-tree", open_fair_tree},   {"fifo", open_fifo},
+                                  {"backfill", open_backfill},     {"priority", open_priority}};
   return all;
 }
 

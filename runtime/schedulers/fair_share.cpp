@@ -6,8 +6,7 @@
 namespace allot::runtime {
 
 std::unique_ptr<any_scheduler> open_fair_share(const config& setup, const node_rule& rule) {
-  return open_with([](const config& given) { return presets::fair_share(given.options); }, setup,
-                   rule);
+  return open_preset(presets::fair_share, setup, rule);
 }
 
 }  // namespace allot::runtime

@@ -1,4 +1,4 @@
-#include <allot/runtime/detail/usage.hpp>
+#include <allot/runtime/detail/any_scheduler.hpp>
 
 namespace allot::runtime {
 
@@ -26,7 +26,7 @@ std::vector<account_usage> list_usage(const facts& view, const usage_sources& fr
     account_usage& line = lines.emplace_back(by_id[index_of(id)]);
     line.account = tree.name(id);
     line.depth = tree.depth(id) - 1;
-    if (from.rank_of) line.rank = static_cast<int>(from.rank_of(id)) + 1;
+    if (from.ranks) line.rank = static_cast<int>(view.rank_of(id)) + 1;
     if (from.shares != nullptr) {
       line.share = from.shares->of(id);
       line.cap_gpu_hours = from.shares->cap(id);

@@ -1,40 +1,24 @@
 #include "topology/affinity.hpp"
 
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
 #include <climits>
-#include <cstddef>
 
 namespace allot::runtime {
 namespace {
 
 /// The kernel's form for sets of CPUs and of NUMA nodes, at the most CPUs that it supports.
-class kernel_mask {
- public:
-  static constexpr std::size_t bits = 8192;
+using kernel_mask = std::array<cpu_set_t, 8192 / CPU_SETSIZE>;
 
-  kernel_mask() = default;
-  explicit kernel_mask(const std::vector<int>& members) {
-    for (const int member : members) {
-      const auto bit = static_cast<std::size_t>(member);
-      if (bit < bits) words_[bit / LONG_BIT] |= 1UL << bit % LONG_BIT;
-    }
-  }
-
-  /// Returns whether any member is left.
-  bool keep_only(const kernel_mask& other) {
-    unsigned long left = 0;
-    for (std::size_t at = 0; at < words_.size(); ++at) left |= words_[at] &= other.words_[at];
-    return left != 0;
-  }
-
-  [[nodiscard]] unsigned long* data() { return words_.data(); }
-
- private:
-  std::array<unsigned long, bits / LONG_BIT> words_{};
-};
+kernel_mask mask_of(const std::vector<int>& members) {
+  kernel_mask mask{};
+  for (const int member : members)
+    CPU_SET_S(static_cast<std::size_t>(member), sizeof mask, mask.data());
+  return mask;
+}
 
 // From linux/mempolicy.h, which has the second only since Linux 5.15.
 constexpr int prefer_one_node = 1;
@@ -45,18 +29,18 @@ constexpr int prefer_many_nodes = 5;
 // Failures pass in silence: a container may forbid both calls, and the job runs correctly unbound.
 void bind_to(const affinity& near) noexcept {
   if (!near.cpus.empty()) {
-    kernel_mask cpus{near.cpus};
-    kernel_mask allowed;
-    syscall(SYS_sched_getaffinity, 0, kernel_mask::bits / CHAR_BIT, allowed.data());
-    if (cpus.keep_only(allowed)) {
-      syscall(SYS_sched_setaffinity, 0, kernel_mask::bits / CHAR_BIT, cpus.data());
-    }
+    kernel_mask cpus = mask_of(near.cpus);
+    kernel_mask allowed{};
+    sched_getaffinity(0, sizeof allowed, allowed.data());
+    CPU_AND_S(sizeof cpus, cpus.data(), cpus.data(), allowed.data());
+    if (CPU_COUNT_S(sizeof cpus, cpus.data()) > 0) sched_setaffinity(0, sizeof cpus, cpus.data());
   }
   // A preference, because a strict binding kills a job that outgrows its node while others are
   // free.
   if (!near.numa_nodes.empty()) {
     const int mode = near.numa_nodes.size() == 1 ? prefer_one_node : prefer_many_nodes;
-    syscall(SYS_set_mempolicy, mode, kernel_mask{near.numa_nodes}.data(), kernel_mask::bits);
+    syscall(SYS_set_mempolicy, mode, mask_of(near.numa_nodes).data(),
+            sizeof(kernel_mask) * CHAR_BIT);
   }
 }
 

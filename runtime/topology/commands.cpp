@@ -3,52 +3,34 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <allot/core/gpu_list.hpp>
 #include <memory>
 
-#include "report/json.hpp"
-#include "report/table.hpp"
+#include "os/console.hpp"
+#include "text/json.hpp"
+#include "text/table.hpp"
 #include "topology/topology.hpp"
 
 namespace allot::runtime {
 namespace {
 
-template <class Number>
-json or_null(const std::optional<Number>& number) {
-  return number ? json(*number) : json{};
-}
-
-json or_null(const std::string& text) { return text.empty() ? json{} : json(text); }
-
 std::string topology_json(const topology& machine) {
   json gpus = json::array();
   for (const gpu_device& gpu : machine.gpus) {
     gpus.push_back({{"index", gpus.size()},
-                    {"model", or_null(gpu.model)},
-                    {"name", or_null(gpu.name)},
-                    {"memory_mib", or_null(gpu.memory_mib)},
-                    {"pci", or_null(gpu.pci)},
-                    {"numa", or_null(gpu.numa)},
+                    {"model", text_or_null(gpu.model)},
+                    {"name", text_or_null(gpu.name)},
+                    {"memory_mib", json_number(gpu.memory_mib)},
+                    {"pci", text_or_null(gpu.pci)},
+                    {"numa", json_number(gpu.numa)},
                     {"cpus", gpu.cpus.empty() ? json{} : json(gpu.cpus)},
-                    {"uuid", or_null(gpu.uuid)},
-                    {"nvlink_group", or_null(gpu.nvlink_group)},
-                    {"fabric", or_null(gpu.fabric)},
-                    {"cuda_index", or_null(gpu.cuda_index)}});
+                    {"uuid", text_or_null(gpu.uuid)},
+                    {"nvlink_group", json_number(gpu.nvlink_group)},
+                    {"fabric", text_or_null(gpu.fabric)},
+                    {"cuda_index", json_number(gpu.cuda_index)}});
   }
   return json_text(
-      {{"gpus", gpus}, {"driver", or_null(machine.driver_version)}, {"notes", machine.notes}});
-}
-
-/// Rising numbers as taskset takes them, such as `0-47,96-143`.
-std::string number_ranges(const std::vector<int>& numbers) {
-  std::string text;
-  for (auto first = numbers.begin(); first != numbers.end();) {
-    auto last = first;
-    while (last + 1 != numbers.end() && last[1] == *last + 1) ++last;
-    text += fmt::format("{}{}", text.empty() ? "" : ",", *first);
-    if (last != first) text += fmt::format("-{}", *last);
-    first = last + 1;
-  }
-  return text;
+      {{"gpus", gpus}, {"driver", text_or_null(machine.driver_version)}, {"notes", machine.notes}});
 }
 
 std::string nvlink_peers(const topology& machine, const gpu_device& gpu) {
@@ -57,7 +39,7 @@ std::string nvlink_peers(const topology& machine, const gpu_device& gpu) {
   for (std::size_t at = 0; at < machine.gpus.size(); ++at) {
     if (machine.gpus[at].nvlink_group == gpu.nvlink_group) members.push_back(static_cast<int>(at));
   }
-  return members.size() > 1 ? number_ranges(members) : "none";
+  return members.size() > 1 ? detail::fold_numbers(members, ',') : "none";
 }
 
 std::string topology_table(const topology& machine) {
@@ -67,8 +49,8 @@ std::string topology_table(const topology& machine) {
   for (const gpu_device& gpu : machine.gpus) {
     rows.push_back({std::to_string(rows.size() - 1), gpu.model,
                     gpu.memory_mib ? fmt::format("{} MiB", *gpu.memory_mib) : "", gpu.pci,
-                    number(gpu.numa), number_ranges(gpu.cpus), nvlink_peers(machine, gpu),
-                    number(gpu.cuda_index), gpu.uuid});
+                    number(gpu.numa), detail::fold_numbers(gpu.cpus, ','),
+                    nvlink_peers(machine, gpu), number(gpu.cuda_index), gpu.uuid});
     std::replace(rows.back().begin(), rows.back().end(), std::string{}, std::string{"-"});
   }
   return aligned(rows, rows.front().size());
@@ -87,9 +69,7 @@ int show_topology(const topo_options& given) {
     print(topology_table(machine));
   }
   for (const std::string& note : machine.notes) tell(note);
-  if (machine.gpus.empty() && machine.real) {
-    tell(no_gpu_advice);
-  }
+  if (machine.gpus.empty() && machine.real) tell(no_gpu_advice);
   return 0;
 }
 

@@ -4,7 +4,7 @@
 
 #include "topology/cuda_library.hpp"
 #include "topology/gpu_facts.hpp"
-#include "topology/surveys.hpp"
+#include "topology/probe_process.hpp"
 
 namespace allot::runtime {
 namespace {

@@ -4,18 +4,15 @@
 #include <cstdlib>
 #include <map>
 
-#include "formats/text.hpp"
-#include "topology/probe_process.hpp"
+#include "text/text.hpp"
 #include "topology/surveys.hpp"
-#include "topology/topology.hpp"
 
 namespace allot::runtime {
 namespace {
 
 const gpu_device* gpu_with(const std::vector<gpu_device>& gpus, std::string gpu_device::*field,
                            const std::string& value) {
-  const auto found = std::find_if(gpus.begin(), gpus.end(),
-                                  [&](const gpu_device& gpu) { return gpu.*field == value; });
+  const auto found = std::ranges::find(gpus, value, field);
   return found != gpus.end() ? &*found : nullptr;
 }
 
@@ -100,7 +97,7 @@ class detection {
   }
 
   void consider(gpu_device gpu) {
-    if (std::count(driver_.in_mig_mode.begin(), driver_.in_mig_mode.end(), gpu.pci) > 0) {
+    if (std::ranges::count(driver_.in_mig_mode, gpu.pci) > 0) {
       return leave_out(gpu, "in MIG mode, and allot hands out only whole GPUs");
     }
     if (visible_list_ && gpu_with(visible_, &gpu_device::uuid, gpu.uuid) == nullptr) {

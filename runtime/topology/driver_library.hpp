@@ -6,7 +6,7 @@
 #include <cstring>
 #include <string>
 
-#include "topology/probe_process.hpp"
+#include "topology/surveys.hpp"
 
 namespace allot::runtime {
 

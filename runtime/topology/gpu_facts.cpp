@@ -3,9 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/uuid/uuid_io.hpp>
 #include <cctype>
 
-#include "formats/text.hpp"
+#include "text/text.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -29,7 +30,7 @@ constexpr std::array<known_model, 9> known_models{{{"H100", 0x2330},
 bool has_word(std::string_view name, std::string_view word) {
   std::string words = fmt::format(" {} ", name);
   const auto separates = [](unsigned char letter) { return std::isalnum(letter) == 0; };
-  std::replace_if(words.begin(), words.end(), separates, ' ');
+  std::ranges::replace_if(words, separates, ' ');
   return words.find(fmt::format(" {} ", word)) != std::string::npos;
 }
 
@@ -51,18 +52,10 @@ std::string plain_pci_address(std::string_view address) {
   return lower_case(address);
 }
 
-bool before_on_pci(const gpu_device& left, const gpu_device& right) {
-  if (left.pci.size() != right.pci.size()) return left.pci.size() < right.pci.size();
-  return left.pci < right.pci;
-}
-
 std::string uuid_digits(const std::array<unsigned char, 16>& bytes) {
-  std::string text;
-  for (std::size_t at = 0; at < bytes.size(); ++at) {
-    if (at == 4 || at == 6 || at == 8 || at == 10) text += '-';
-    text += fmt::format("{:02x}", bytes[at]);
-  }
-  return text;
+  boost::uuids::uuid id{};
+  std::ranges::copy(bytes, id.begin());
+  return boost::uuids::to_string(id);
 }
 
 std::vector<int> linked_groups(std::size_t count,

@@ -19,7 +19,10 @@ namespace allot::runtime {
 /// In lower case, and with four digits of domain unless it needs more.
 [[nodiscard]] std::string plain_pci_address(std::string_view address);
 
-[[nodiscard]] bool before_on_pci(const gpu_device& left, const gpu_device& right);
+/// A key to sort by.
+[[nodiscard]] inline auto pci_order(const gpu_device& gpu) {
+  return std::pair{gpu.pci.size(), gpu.pci};
+}
 
 /// In groups of 8, 4, 4, 4 and 12 hex digits.
 [[nodiscard]] std::string uuid_digits(const std::array<unsigned char, 16>& bytes);

@@ -7,9 +7,13 @@
 #include <thread>
 
 #include "topology/nvml_library.hpp"
-#include "topology/probe_process.hpp"
 
 namespace allot::runtime {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(gpu_reading, utilization, processes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(gpu_fault, gpu, fatal, text)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(gpu_news, faults, answers, notes)
+
 namespace {
 
 struct known_xid {
@@ -37,16 +41,12 @@ constexpr std::array<known_xid, 12> known_xids{{
 }};
 
 gpu_fault fault_of(std::size_t gpu, int xid) {
-  gpu_fault fault{.gpu = static_cast<int>(gpu), .xid = xid, .text = fmt::format("Xid {}", xid)};
-  for (const known_xid& known : known_xids) {
-    if (known.number != xid) continue;
-    fault.fatal = known.fatal;
-    fault.text += fmt::format(" ({})", known.meaning);
-  }
-  return fault;
+  const auto* known = std::ranges::find(known_xids, xid, &known_xid::number);
+  if (known == known_xids.end()) return {static_cast<int>(gpu), false, fmt::format("Xid {}", xid)};
+  return {static_cast<int>(gpu), known->fatal, fmt::format("Xid {} ({})", xid, known->meaning)};
 }
 
-void send_news(const gpu_news& news) { probe_process::send(pack_value(news)); }
+void send_news(const gpu_news& news) { probe_process::send(news); }
 
 /// The monitor's side in the child process.
 class nvml_watch {
@@ -65,7 +65,7 @@ class nvml_watch {
       if (!succeeds("anything", driver_.nvmlDeviceGetHandleByUUID(uuid, &card))) continue;
       cards_[gpu] = card;
       nvml::utilization_info rates;
-      std::vector<gpu_process> processes;
+      std::vector<int> processes;
       succeeds("idleness", driver_.nvmlDeviceGetUtilizationRates(card, &rates));
       succeeds("processes", list_processes(card, processes));
       watches_faults_ |= succeeds("faults", no_events != 0 ? no_events
@@ -85,7 +85,7 @@ class nvml_watch {
   }
 
  private:
-  int list_processes(nvml::device card, std::vector<gpu_process>& processes) const {
+  int list_processes(nvml::device card, std::vector<int>& processes) const {
     std::vector<nvml::process_info> listed;
     unsigned count = 0;
     int status = nvml::insufficient_size;
@@ -96,11 +96,7 @@ class nvml_watch {
       status = driver_.nvmlDeviceGetComputeRunningProcesses_v3(card, &count, listed.data());
     }
     listed.resize(status == 0 ? count : 0);
-    for (const nvml::process_info& next : listed) {
-      processes.push_back({.pid = static_cast<int>(next.pid)});
-      if (next.memory == nvml::not_available) continue;
-      processes.back().memory_mib = static_cast<std::int64_t>(next.memory >> 20U);
-    }
+    for (const nvml::process_info& next : listed) processes.push_back(static_cast<int>(next.pid));
     return status;
   }
 
@@ -124,7 +120,7 @@ class nvml_watch {
     while (true) {
       nvml::event_info event;
       const int status = driver_.nvmlEventSetWait_v2(events_, &event, one_day_ms);
-      const auto source = std::find(cards_.begin(), cards_.end(), event.source);
+      const auto source = std::ranges::find(cards_, event.source);
       if (status == 0 && event.type == nvml::xid_events && source != cards_.end()) {
         const auto gpu = static_cast<std::size_t>(source - cards_.begin());
         send_news({.faults = {fault_of(gpu, static_cast<int>(event.xid))}});
@@ -144,37 +140,26 @@ class nvml_watch {
   bool watches_faults_ = false;
 };
 
-template <class Item>
-void append_to(std::vector<Item>& list, const std::vector<Item>& more) {
-  list.insert(list.end(), more.begin(), more.end());
-}
-
 }  // namespace
 
 gpu_monitor::gpu_monitor(const topology& machine)
-    : child_{std::make_unique<probe_process>([&machine] {
+    : child_{[&machine] {
         try {
           nvml_watch{machine}.serve();
         } catch (const probe_error& failure) {
           send_news({.notes = {fmt::format("the GPUs are not watched: {}", failure.what())}});
         }
-      })} {}
-
-gpu_monitor::~gpu_monitor() = default;
-
-int gpu_monitor::descriptor() const { return child_->descriptor(); }
-
-void gpu_monitor::request_readings() { child_->request(); }
+      }} {}
 
 gpu_news gpu_monitor::news(std::chrono::milliseconds patience) {
   gpu_news all;
-  for (auto message = child_->receive(patience); message; message = child_->receive({})) {
-    const auto next = unpack_value<gpu_news>(*message);
-    append_to(all.faults, next.faults);
-    append_to(all.answers, next.answers);
-    append_to(all.notes, next.notes);
+  for (auto sent = child_.receive(patience); sent; sent = child_.receive({})) {
+    const auto next = sent->get<gpu_news>();
+    std::ranges::copy(next.faults, std::back_inserter(all.faults));
+    std::ranges::copy(next.answers, std::back_inserter(all.answers));
+    std::ranges::copy(next.notes, std::back_inserter(all.notes));
   }
-  all.ended = child_->ended();
+  all.ended = child_.ended();
   return all;
 }
 

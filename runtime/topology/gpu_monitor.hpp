@@ -1,34 +1,19 @@
 #pragma once
 
-#include <chrono>
-#include <cstdint>
-#include <memory>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "topology/topology.hpp"
+#include "topology/probe_process.hpp"
 
 namespace allot::runtime {
-
-class probe_process;
-
-struct gpu_process {
-  int pid = 0;
-  std::optional<std::int64_t> memory_mib{};
-};
 
 /// One GPU at one moment.
 struct gpu_reading {
   /// The percentage of the last second or so in which a kernel ran. Unknown does not mean idle.
   std::optional<int> utilization{};
-  /// The compute processes that have it open.
-  std::vector<gpu_process> processes{};
+  /// The ids of the compute processes that have it open.
+  std::vector<int> processes{};
 };
 
 struct gpu_fault {
   int gpu = 0;
-  int xid = 0;
   /// Whether the GPU should take no more work until somebody has seen to it.
   bool fatal = false;
   /// Such as `Xid 79 (fallen off the bus)`.
@@ -51,21 +36,18 @@ class gpu_monitor {
  public:
   /// Forks, so make it while there is only one thread. The child ends with its parent.
   explicit gpu_monitor(const topology& machine);
-  gpu_monitor(const gpu_monitor&) = delete;
-  gpu_monitor& operator=(const gpu_monitor&) = delete;
-  ~gpu_monitor();
 
   /// Readable when `news` has something. It stays the monitor's own.
-  [[nodiscard]] int descriptor() const;
+  [[nodiscard]] int descriptor() const { return child_.descriptor(); }
 
   /// Asks for one reading of every GPU, and does not wait for it.
-  void request_readings();
+  void request_readings() const { child_.request(); }
 
   /// All that has arrived. If nothing has, it waits for at most `patience`.
   [[nodiscard]] gpu_news news(std::chrono::milliseconds patience = {});
 
  private:
-  std::unique_ptr<probe_process> child_;
+  probe_process child_;
 };
 
 }  // namespace allot::runtime

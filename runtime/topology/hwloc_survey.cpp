@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hwloc.h>
 
 #include <algorithm>
@@ -8,7 +8,6 @@
 
 #include "topology/gpu_facts.hpp"
 #include "topology/probe_process.hpp"
-#include "topology/surveys.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -19,8 +18,7 @@ using hwloc_tree = std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)>;
 hwloc_tree load_hwloc_tree(const std::string* xml) {
   // These would start a GPU's driver or connect to an X server. They can be plug-ins or built in.
   constexpr std::array unwanted{"opencl", "gl", "cuda", "nvml", "rsmi", "levelzero"};
-  std::string plugins;
-  for (const char* name : unwanted) plugins += fmt::format("hwloc_{},", name);
+  const std::string plugins = fmt::format("hwloc_{},", fmt::join(unwanted, ",hwloc_"));
   setenv("HWLOC_PLUGINS_BLACKLIST", plugins.c_str(), 0);  // NOLINT(concurrency-mt-unsafe)
   hwloc_topology_t made = nullptr;
   if (hwloc_topology_init(&made) != 0) throw probe_error{"it cannot start"};
@@ -148,15 +146,13 @@ std::vector<gpu_device> read_hwloc(const std::string* xml) {
   for (hwloc_obj_t next = nullptr; (next = hwloc_get_next_pcidev(tree.get(), next)) != nullptr;) {
     if (is_nvidia_gpu(next)) found.emplace_back(read_hwloc_gpu(tree.get(), next), next);
   }
-  std::stable_sort(found.begin(), found.end(), [](const auto& left, const auto& right) {
-    return before_on_pci(left.first, right.first);
-  });
+  std::ranges::stable_sort(found, {}, [](const auto& one) { return pci_order(one.first); });
   const auto links = exported_links(tree.get());
   const auto end_at = [&](std::size_t at) {
     return at < found.size() ? found[at].second : hwloc_get_root_obj(tree.get());
   };
   const std::vector<int> groups = linked_groups(found.size() + 1, [&](auto from, auto to) {
-    return std::count(links.begin(), links.end(), std::pair{end_at(from), end_at(to)}) > 0;
+    return std::ranges::count(links, std::pair{end_at(from), end_at(to)}) > 0;
   });
   std::vector<gpu_device> gpus;
   for (auto& [gpu, object] : found) {
@@ -170,12 +166,8 @@ std::vector<gpu_device> read_hwloc(const std::string* xml) {
 
 }  // namespace
 
-std::vector<gpu_device> survey_hwloc() {
-  return probe([] { return read_hwloc(nullptr); });
-}
-
-std::vector<gpu_device> survey_hwloc(const std::string& xml) {
-  return probe([&xml] { return read_hwloc(&xml); });
+std::vector<gpu_device> survey_hwloc(const std::string* xml) {
+  return probe([xml] { return read_hwloc(xml); });
 }
 
 }  // namespace allot::runtime

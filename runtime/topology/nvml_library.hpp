@@ -19,7 +19,6 @@ inline constexpr int p2p_over_nvlink = 2;
 inline constexpr int p2p_ok = 0;
 inline constexpr unsigned char fabric_completed = 3;
 inline constexpr std::uint64_t xid_events = 8;
-inline constexpr std::uint64_t not_available = ~std::uint64_t{0};
 
 using device = struct opaque_device*;
 using event_set = struct opaque_event_set*;
@@ -72,13 +71,23 @@ struct fabric_info {
 
 struct library {
   /// Loads and starts it. Throws `probe_error`.
-  library();
+  library() { require(nvmlInit_v2()); }
 
   /// What a status means, in the driver's words.
-  [[nodiscard]] std::string explain(int status) const;
+  [[nodiscard]] std::string explain(int status) const {
+    if (status == call_missing) return "the driver is too old";
+    const auto describe = reinterpret_cast<const char* (*)(int)>(dlsym(file, "nvmlErrorString"));
+    const char* words = describe != nullptr ? describe(status) : nullptr;
+    const std::string number = "NVML error " + std::to_string(status);
+    // The toolkit's stub answers with a page of advice.
+    const bool one_line = words != nullptr && std::strchr(words, '\n') == nullptr;
+    return one_line ? words + (" (" + number + ")") : number;
+  }
 
   /// Throws `probe_error` unless the status is success.
-  void require(int status) const;
+  void require(int status) const {
+    if (status != 0) throw probe_error{explain(status)};
+  }
 
   void* file = open_driver_library("libnvidia-ml.so.1");
   driver_call<> nvmlInit_v2{file, "nvmlInit_v2"};

@@ -4,7 +4,7 @@
 
 #include "topology/gpu_facts.hpp"
 #include "topology/nvml_library.hpp"
-#include "topology/surveys.hpp"
+#include "topology/probe_process.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -79,8 +79,7 @@ driver_survey read_nvml() {
           fmt::format("GPU {} of nvidia-smi is left out: {}", index, failure.what()));
     }
   }
-  std::sort(cards.begin(), cards.end(),
-            [](const auto& left, const auto& right) { return before_on_pci(left.gpu, right.gpu); });
+  std::ranges::sort(cards, {}, [](const nvml_card& card) { return pci_order(card.gpu); });
   group_by_peer_status(driver, cards);
   for (const nvml_card& card : cards) {
     found.gpus.push_back(card.gpu);

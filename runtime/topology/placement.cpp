@@ -19,10 +19,6 @@ std::vector<int> sides_of(const topology& machine, std::optional<int> gpu_device
   return known ? sides : std::vector<int>{};
 }
 
-const gpu_device& gpu_at(const topology& machine, int place) {
-  return machine.gpus.at(static_cast<std::size_t>(place));
-}
-
 }  // namespace
 
 node as_node(const topology& machine) {
@@ -33,7 +29,7 @@ node as_node(const topology& machine) {
     fabrics.insert(gpu.fabric);
   }
   std::string model = fmt::format("{}", fmt::join(models, "+"));
-  std::replace(model.begin(), model.end(), '|', ' ');
+  std::ranges::replace(model, '|', ' ');
   return {.gpus = static_cast<int>(machine.gpus.size()),
           .model = model,
           .group = fabrics.size() == 1 ? *fabrics.begin() : "",
@@ -41,12 +37,12 @@ node as_node(const topology& machine) {
           .numa = sides_of(machine, &gpu_device::numa)};
 }
 
-std::vector<std::pair<std::string, std::string>> gpu_environment(const topology& machine,
-                                                                 const std::vector<int>& gpus) {
+std::vector<std::pair<std::string, std::string>> gpu_environment(
+    const topology& machine, const std::vector<std::size_t>& gpus) {
   std::vector<std::string> uuids;
   std::vector<std::string> indices;
-  for (const int place : gpus) {
-    const gpu_device& gpu = gpu_at(machine, place);
+  for (const std::size_t place : gpus) {
+    const gpu_device& gpu = machine.gpus.at(place);
     uuids.push_back(gpu.identity());
     if (gpu.cuda_index) indices.push_back(std::to_string(*gpu.cuda_index));
   }
@@ -57,11 +53,11 @@ std::vector<std::pair<std::string, std::string>> gpu_environment(const topology&
           {"ALLOT_GPU_UUIDS", fmt::format("{}", fmt::join(uuids, ","))}};
 }
 
-affinity affinity_of(const topology& machine, const std::vector<int>& gpus) {
+affinity affinity_of(const topology& machine, const std::vector<std::size_t>& gpus) {
   std::set<int> cpus;
   std::set<int> numa_nodes;
-  for (const int place : gpus) {
-    const gpu_device& gpu = gpu_at(machine, place);
+  for (const std::size_t place : gpus) {
+    const gpu_device& gpu = machine.gpus.at(place);
     if (!machine.real || !gpu.numa) return {};
     cpus.insert(gpu.cpus.begin(), gpu.cpus.end());
     numa_nodes.insert(*gpu.numa);

@@ -16,9 +16,9 @@ namespace allot::runtime {
 
 /// The variables that give a job exactly these GPUs. They replace the submitter's own.
 [[nodiscard]] std::vector<std::pair<std::string, std::string>> gpu_environment(
-    const topology& machine, const std::vector<int>& gpus);
+    const topology& machine, const std::vector<std::size_t>& gpus);
 
 /// What is near these GPUs. Empty unless they are real, and it is known for each of them.
-[[nodiscard]] affinity affinity_of(const topology& machine, const std::vector<int>& gpus);
+[[nodiscard]] affinity affinity_of(const topology& machine, const std::vector<std::size_t>& gpus);
 
 }  // namespace allot::runtime

@@ -3,11 +3,9 @@
 #include <allot/core/block.hpp>
 #include <set>
 
-#include "formats/input_error.hpp"
 #include "formats/text_file.hpp"
-#include "topology/probe_process.hpp"
+#include "text/input_error.hpp"
 #include "topology/surveys.hpp"
-#include "topology/topology.hpp"
 
 /// Topologies that stand in for this machine's own.
 namespace allot::runtime {
@@ -44,7 +42,7 @@ topology read_topology(const std::string& file) {
   }
   topology machine;
   try {
-    machine.gpus = survey_hwloc(xml);
+    machine.gpus = survey_hwloc(&xml);
   } catch (const probe_error& failure) {
     const char* cause =
         xml.starts_with("<topology version=\"3")

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <stdexcept>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "topology/topology.hpp"
@@ -10,6 +10,12 @@
 /// What each library knows of the GPUs. Each call runs in a child process of its own, and throws
 /// `probe_error`.
 namespace allot::runtime {
+
+/// A library could not tell us. The message is a clause, such as "it gave no answer".
+class probe_error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
 
 struct driver_survey {
   std::string version{};
@@ -19,10 +25,6 @@ struct driver_survey {
   /// Why a GPU that the driver counts is not in `gpus`.
   std::vector<std::string> notes{};
 };
-
-inline auto packed_fields(driver_survey& all) {
-  return std::tie(all.version, all.gpus, all.in_mig_mode, all.notes);
-}
 
 /// Every GPU, whatever `CUDA_VISIBLE_DEVICES` says, with its links.
 [[nodiscard]] driver_survey survey_nvml();
@@ -34,9 +36,7 @@ inline auto packed_fields(driver_survey& all) {
 [[nodiscard]] std::vector<gpu_device> survey_cuda(const std::optional<std::string>& visible);
 
 /// The NVIDIA GPUs on this machine's PCI buses, in order, with the CPUs and memory near them.
-[[nodiscard]] std::vector<gpu_device> survey_hwloc();
-
-/// The same from the text of an export, with whatever else it records.
-[[nodiscard]] std::vector<gpu_device> survey_hwloc(const std::string& xml);
+/// Given the text of an export, they are that machine's, with whatever else it records.
+[[nodiscard]] std::vector<gpu_device> survey_hwloc(const std::string* xml = nullptr);
 
 }  // namespace allot::runtime

@@ -7,7 +7,8 @@
 
 namespace allot::runtime {
 
-/// One GPU. Text is empty, and a number absent, where it is unknown.
+/// One GPU. Text is empty, and a number absent, where it is unknown. A new field must be listed
+/// in `probe_process.hpp` too.
 struct gpu_device {
   /// Such as `H100`. A GPU of another kind goes by its `name`.
   std::string model{};

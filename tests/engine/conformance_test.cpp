@@ -14,10 +14,11 @@ enum class flaw { none, too_wide_a_scope, forgetful_snapshot };
 
 /// Makes each eleventh submission wait a while, to cover gates that speak for one job only.
 struct moody {
-  using roles = allot::roles<role::gate, role::observer<event::submitted>>;
+  using roles = allot::roles<role::gate, role::guarantor, role::observer<event::submitted>>;
   static constexpr snapshot_section section{"moody"};
 
   test::flaw flaw = flaw::none;
+  bool acts = true;
 
   struct state {
     std::vector<job_id> delayed;
@@ -32,7 +33,11 @@ struct moody {
 
   void observe(const event::submitted& what, state& own, const auto& /*view*/) const {
     own.forgets = flaw == flaw::forgetful_snapshot;
-    if (own.submissions++ % 11 == 0) own.delayed.push_back(what.job.id);
+    if (own.submissions++ % 11 == 0 && acts) own.delayed.push_back(what.job.id);
+  }
+
+  [[nodiscard]] bool honours_claim(const facts& /*view*/, const job_record& /*job*/) const {
+    return !acts;
   }
 
   std::optional<refusal> refuse(const auto& view, const job_record& job) const {
@@ -55,7 +60,35 @@ std::string fair_share_with(flaw wrong, std::uint64_t count) {
   return check_conformance(recipe, {.seeds = count}).message;
 }
 
+/// The gate does nothing here. It is listed so that one composition serves the whole file.
+constexpr auto plain_fair_share = [](const presets::options& given) {
+  return bundle{presets::fair_share(given), moody{.acts = false}};
+};
+
 TEST_CASE("fair-share conforms") { CHECK(is_blank(fair_share_with(flaw::none, seeds(20)))); }
+
+TEST_CASE("every promise is put to the test, and none is broken") {
+  using namespace testing::detail;
+  findings found;
+  const decorator<no_data> plain;
+  auto recipe = plain_fair_share;
+  promise_check<no_data, decltype(recipe)> check{recipe, plain, true, found};
+  for (std::uint64_t seed = 1; seed <= seeds(32); ++seed) check.play(seed);
+  CHECK(is_blank(found.first_failure()));
+  for (std::size_t at = 0; at < promise_texts.size(); ++at) {
+    CAPTURE(promise_texts.at(at));
+    CHECK(found[static_cast<promise>(at)].applied > 0);
+    CHECK(is_blank(found[static_cast<promise>(at)].first_failure));
+  }
+}
+
+TEST_CASE("the check allows a kill that keeps a promised latest start") {
+  // In each of these, a block that needs no kill clears soon, but after the promise.
+  const std::uint64_t seed = GENERATE(3038U, 5550U, 6197U);
+  CHECK(
+      is_blank(check_conformance(plain_fair_share, {.first_seed = seed, .seeds = 1, .strict = true})
+                   .message));
+}
 
 TEST_CASE("the check finds a refusal that covers too much") {
   CHECK(mentions(fair_share_with(flaw::too_wide_a_scope, 200), "without the queue's caches"));

@@ -4,15 +4,13 @@
 #include <array>
 #include <cmath>
 
-#include "formats/demand_csv.hpp"
-#include "formats/encoding.hpp"
-#include "formats/jobs_csv.hpp"
+#include "formats/text_file.hpp"
 #include "formats/time_reader.hpp"
-#include "import/budget_guess.hpp"
-#include "import/cluster_guess.hpp"
-#include "import/job_list_text.hpp"
-#include "import/service_demand.hpp"
-#include "import/tres.hpp"
+#include "formats/tres.hpp"
+#include "formats/workload_csv.hpp"
+#include "study/import/imported.hpp"
+#include "study/import/service_demand.hpp"
+#include "study/import/trace.hpp"
 #include "support/scratch.hpp"
 
 namespace allot::test {
@@ -64,7 +62,7 @@ void feed_values(std::string_view text) {
     static_cast<void>(parse_date(text, date_evidence(text)));
     promise(looks_like_date(text), "a date looks like one");
   });
-  accepts([&] { promise(gpus_in_tres(text) >= 0, "GPUs are not negative"); });
+  accepts([&] { promise(read_tres(text).gpus >= 0, "GPUs are not negative"); });
 }
 
 void feed_jobs(std::string_view bytes) {

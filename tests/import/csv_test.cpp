@@ -96,8 +96,8 @@ TEST_CASE("csv: a time that never came is no time") {
 TEST_CASE("csv: a job list of allot's own keeps its columns, and others' lookalikes are not read") {
   const std::string own =
       "id,submit,duration,gpus,account,user,nodes,model,priority,min_runtime,estimate,resumable,"
-      "observed_start\n"
-      "a,0,10,4,x/y,ada,2,B200|H100,2.5,0,20,false,5\nb,1,10,1,x/z,,,,,,,,\n";
+      "observed_start,time_limit\n"
+      "a,0,10,4,x/y,ada,2,B200|H100,2.5,0,20,false,5,30\nb,1,10,1,x/z,,,,,,,,,\n";
   CHECK(jobs_from(own) == own);
   CHECK(jobs_from("submit,duration,gpus,model,priority\n0,1,1,resnet,0\n") ==
         "id,submit,duration,gpus,account\nj1,0,1,1,default\n");

@@ -1,4 +1,4 @@
-#include "formats/conventions.hpp"
+#include "formats/values.hpp"
 #include "support/catch.hpp"
 
 namespace allot::test {

@@ -1,5 +1,5 @@
 #include "import/importing.hpp"
-#include "import/service_demand.hpp"
+#include "study/import/service_demand.hpp"
 
 namespace allot::test {
 namespace {

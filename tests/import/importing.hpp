@@ -1,7 +1,6 @@
 #pragma once
 
-#include "import/job_list_text.hpp"
-#include "import/trace.hpp"
+#include "study/import/trace.hpp"
 #include "support/catch.hpp"
 
 namespace allot::test {
@@ -23,7 +22,7 @@ inline std::string refusal_of(std::string_view text, const runtime::trace_option
 /// Such as `steps 2, no_gpu 1`.
 inline std::string counts_of(const runtime::tally& rows) {
   std::string text;
-  for (const runtime::tally::entry& entry : rows.entries()) {
+  for (const runtime::tally::entry& entry : rows.entries) {
     text.append(text.empty() ? "" : ", ").append(entry.cause.key);
     text.append(" ").append(std::to_string(entry.rows));
   }

@@ -1,6 +1,5 @@
-#include "import/budget_guess.hpp"
-#include "import/cluster_guess.hpp"
 #include "import/importing.hpp"
+#include "study/import/imported.hpp"
 
 namespace allot::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <cstring>
 
+#include "formats/tres.hpp"
 #include "import/importing.hpp"
-#include "import/sacct_runs.hpp"
-#include "import/tres.hpp"
+#include "study/import/command.hpp"
 
 namespace allot::test {
 namespace {
@@ -21,9 +21,9 @@ constexpr const char* two_jobs =
     "2026-03-04T09:12:05|00:02:00|00:10:00|CANCELLED by 1001|n2|cpu=1,gres/gpu:a100=1,node=1\n";
 
 constexpr const char* two_jobs_imported =
-    "id,submit,duration,gpus,account,user,nodes,min_runtime,estimate,observed_start\n"
-    "41,0,90000,8,nlp,ada,2,28800,172800,1800\n"
-    "42_7,600,120,1,vision,bo,,600,600,605\n";
+    "id,submit,duration,gpus,account,user,nodes,min_runtime,estimate,observed_start,time_limit\n"
+    "41,0,90000,8,nlp,ada,2,28800,172800,1800,172800\n"
+    "42_7,600,120,1,vision,bo,,600,600,605,600\n";
 
 TEST_CASE("sacct: a job arrives when it is eligible, and its limit is capped") {
   CHECK(jobs_from(two_jobs) == two_jobs_imported);
@@ -86,9 +86,9 @@ TEST_CASE("sacct: a table of fixed width") {
       trace_in(header + job + "billing=4,cpu=4,gres/gpu=2,mem=+ \n" +
                "77.extern               2026-03-04T08:00:00   00:01:00             COMPLETED  "
                "        cpu=4,gres/gpu=2,node=1 \n");
-  CHECK(
-      job_list_text(found.jobs) ==
-      "id,submit,duration,gpus,account,min_runtime,estimate\n77,0,60,2,languagem+,28800,1209600\n");
+  CHECK(job_list_text(found.jobs) ==
+        "id,submit,duration,gpus,account,min_runtime,estimate,time_limit\n"
+        "77,0,60,2,languagem+,28800,1209600,1209600\n");
   CHECK(mentions(all_lines(found.table.notes), "\"languagem+\" was cut"));
   CHECK(mentions(refusal_of(header + job + "billing=128,cpu=128,gres/gpu=12+ \n"),
                  ":3: AllocTRES: \"billing=128,cpu=128,gres/gpu=12+\" was cut"));
@@ -139,9 +139,9 @@ TEST_CASE("sacct: every row that is left out is counted by its cause") {
       "8+1|b|140|139|150|COMPLETED|05:30|gres/gpu=1\n";
   const trace found = trace_in(text);
   CHECK(job_list_text(found.jobs) ==
-        "id,submit,duration,gpus,account,min_runtime,estimate,observed_start\n"
-        "1,0,10,1,default,28800,,10\n1#2,20,20,1,default,28800,,30\n"
-        "8+1,39,11,1,default,330,330,39\n");
+        "id,submit,duration,gpus,account,min_runtime,estimate,observed_start,time_limit\n"
+        "1,0,10,1,default,28800,,10,\n1#2,20,20,1,default,28800,,30,\n"
+        "8+1,39,11,1,default,330,330,39,330\n");
   CHECK(counts_of(found.table.left_out) ==
         "never_started 2, not_ended 2, no_gpu 1, no_time 1, repeats 1");
   CHECK(counts_of(found.changed) == "started_before_arrival 1, repeated_id 1");
@@ -174,6 +174,7 @@ TEST_CASE("sacct: an export that cannot serve names the command that can") {
 }
 
 TEST_CASE("a GPU counts once, with or without its type") {
+  const auto gpus_in_tres = [](std::string_view list) { return read_tres(list).gpus; };
   CHECK(gpus_in_tres("cpu=8,gres/gpu:a100=2,gres/gpu:h100=1,gres/gpu=3") == 3);
   CHECK(gpus_in_tres("gres/gpu:a100=2,gres/gpu:3g.40gb=1") == 3);
   CHECK(gpus_in_tres("gres/gpumem=80G,gres/gpuutil=9,gres/mps=50") == 0);

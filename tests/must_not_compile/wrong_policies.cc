@@ -22,6 +22,15 @@ struct policy {
 #elif defined(UNSTATED_ROLE)
   using roles = allot::roles<>;
   static void upkeep(auto& /*cycle*/) {}
+#elif defined(UNSTATED_GUARANTEE)
+  using roles = allot::roles<>;
+  static bool honours_claim(const auto& /*view*/, const allot::job_record& /*job*/) { return true; }
+#elif defined(REFINER_OF_NOTHING)
+  using roles = allot::roles<allot::role::refiner>;
+#elif defined(MISSPELT_BOUND)
+  using roles = allot::roles<allot::role::filter, allot::role::bounds>;
+  static bool allows(const auto& /*view*/, const auto& /*job*/, auto /*node*/) { return true; }
+  static bool narows(const auto& /*view*/, const auto& /*job*/) { return false; }
 #elif defined(MISSING_DEPENDENCY)
   using roles = allot::roles<>;
   using needs = allot::needs<other>;

@@ -17,7 +17,6 @@ TEST_CASE("a job gets its arguments as given, with no shell") {
   const reply submitted = node.allot(command);
   CHECK(submitted.out == "1\n");
   CHECK(mentions(submitted.err, "job 1 is protected for 8h from its start"));
-  CHECK(mentions(submitted.err, "it then ends, since it is not --resumable"));
   CHECK(node.allot({"wait", "1"}).code == 0);
   CHECK(node.allot({"logs", "1"}).out == expected);
   CHECK(node.job("1").at("name") == "[x,y]");
@@ -98,6 +97,8 @@ TEST_CASE("a bad request is refused with its cause, and queues nothing") {
   CHECK(refused(submit({"--min-runtime", "soon"}), 2, "--min-runtime"));
   CHECK(refused(submit({"--priority", "0"}), 2, "positive"));
   CHECK(refused(submit({"--time-limit", "0"}), 2, "--time-limit"));
+  CHECK(refused(submit({"--signal", "USR3"}), 2, "USR1 or USR2, not \"USR3\""));
+  CHECK(refused(submit({"--signal", "KILL"}), 2, "--signal is TERM"));
   CHECK(refused(submit({"--after", "9"}), 2, "no job 9"));
   CHECK(refused(submit({"--array", "5-1"}), 2, "--array"));
   CHECK(refused(submit({"--array", "1-10001"}), 2, "10,000"));
@@ -170,7 +171,9 @@ TEST_CASE("Clean exit on notice: a resumable job queues again, whatever its exit
   static_cast<void>(node.await_line("never.pid"));
   CHECK(node.allot({"run", "--", "test", "-e", "saved"}).code == 0);
   CHECK(node.allot({"wait", victim}).code == 0);
-  CHECK(node.allot({"logs", victim}).out == "run 1\nrun 2\n");
+  const std::string log = node.allot({"logs", victim}).out;
+  CHECK(log.starts_with("run 1\nallot: notice at "));
+  CHECK(log.ends_with("SIGKILL in 5m\nrun 2\n"));
 }
 
 TEST_CASE("a child may save for the whole grace, and a job that is not resumable then ends") {

@@ -5,15 +5,10 @@
 #include <set>
 #include <thread>
 
-#include "control/database.hpp"
 #include "node/scripts.hpp"
 
 namespace allot::test {
 namespace {
-
-void edit_store(const test_daemon& node, const char* sql) {
-  runtime::database{node.state() + "/allot.db"}.run(sql);
-}
 
 /// Makes the daemon's every write, even to its stderr, fail as on a full disk, or work again.
 void set_disk_full(test_daemon& node, bool full) {
@@ -173,6 +168,39 @@ TEST_CASE("what a killed supervisor leaves is ended before its GPU is given out 
   if (while_away) node.start();
   CHECK(node.allot({"wait", next}).code == 0);
   CHECK(node.state_of(lost) == "lost");
+}
+
+TEST_CASE("a lost run counts against its job's time limit, but not as work") {
+  test_daemon node{one_gpu()};
+  node.submit("echo $PPID > run$ALLOT_ATTEMPT; sleep 600", {"--resumable"});
+  ::kill(std::stoi(node.await_line("run1")), SIGKILL);
+  REQUIRE(!node.await_line("run2").empty());
+  std::vector<std::int64_t> sums;
+  runtime::database{node.state() + "/allot.db"}.run(
+      "SELECT worked, elapsed FROM jobs", {}, [&](const runtime::sql_row& row) {
+        sums = {row.number("worked"), row.number("elapsed")};
+      });
+  CHECK(sums.at(0) == 0);
+  CHECK(sums.at(1) > 0);
+}
+
+TEST_CASE("a job that is rotated out waits anew from its notice") {
+  test_daemon node{one_gpu("[time_slice]\nrotate = true\ngrace = \"1s\"\n")};
+  node.submit("trap '' TERM; echo > first; sleep 600", {"--resumable", "--min-runtime", "200ms"});
+  REQUIRE(node.await_line("first").empty());
+  // A short job would take the GPU for being short, and not by rotation.
+  node.submit("trap '' TERM; echo > second; sleep 600", {"--resumable", "--min-runtime", "1h"});
+  REQUIRE(node.await_line("second").empty());
+  node.stop(SIGTERM);
+  std::vector<std::int64_t> times;
+  runtime::database{node.state() + "/allot.db"}.run(
+      "SELECT since - started AS ran, runs.ended - since AS left_in FROM jobs, runs"
+      " WHERE jobs.id = 1 AND runs.id = 1",
+      {}, [&](const runtime::sql_row& row) {
+        times = {row.number("ran"), row.number("left_in")};
+      });
+  CHECK(times.at(0) >= 190);
+  CHECK(times.at(1) >= 990);
 }
 
 TEST_CASE("jobs go on, and new ones start, when the parent of their supervisors is killed") {

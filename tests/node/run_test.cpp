@@ -117,6 +117,7 @@ TEST_CASE("from a terminal, run says why it waits, when protection ends and when
   const test_daemon node{one_gpu()};
   node.submit(until_file("go"), {"--account", "first"});
   person_at_terminal person{node, {"run", "--min-runtime", "1s", "--", "sleep", "600"}};
+  CHECK(person.sees("job 2: It is not resumable and no time limit protects it"));
   CHECK(person.sees("job 2: It waits"));
   CHECK(person.sees("Expected start in"));
   node.write("go", "");
@@ -126,6 +127,29 @@ TEST_CASE("from a terminal, run says why it waits, when protection ends and when
   CHECK(person.sees("job 2 has notice, and is killed in 5m"));
   CHECK(person.finish() == 143);
   CHECK(person.sees("and it is not resumable"));
+  CHECK(node.allot({"logs", "2"}).out.starts_with("allot: notice at "));
+}
+
+TEST_CASE("from a terminal, run says when the time limit has come") {
+  const test_daemon node;
+  person_at_terminal person{
+      node, {"run", "--time-limit", "1s", "--", "sh", "-c", "trap '' TERM; " + until_file("go")}};
+  CHECK(person.sees("job 1 has notice, and is killed in 5m: it reached its time limit"));
+  // The supervisor's clock began a moment later, and a job that ends before its notice completes.
+  REQUIRE(eventually([&] { return mentions(node.allot({"logs", "1"}).out, "allot: notice at "); }));
+  node.write("go", "");
+  CHECK(person.finish() != 0);
+}
+
+TEST_CASE("from a terminal, a program saves before the script that leads its session ends") {
+  const test_daemon node;
+  node.write("save.sh", "trap 'sleep 0.2; echo saved; exit' TERM; " + until_file("never"));
+  person_at_terminal person{node, {"run", "--", "bash", "-c", "sh save.sh; touch next"}};
+  static_cast<void>(node.await_line("never.pid"));
+  CHECK(node.allot({"cancel", "1"}).code == 0);
+  CHECK(person.sees("saved"));
+  CHECK(person.finish() == 143);
+  CHECK_FALSE(std::filesystem::exists(node.folder() / "next"));
 }
 
 }  // namespace allot::test

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "os/database.hpp"
 #include "support/catch.hpp"
 #include "support/daemon.hpp"
 
@@ -14,6 +15,10 @@ inline std::string until_file(const std::string& file) {
 
 inline daemon_options one_gpu(std::string config = "") {
   return {.config = std::move(config), .arguments = {"--virtual-gpus", "1"}};
+}
+
+inline void edit_store(const test_daemon& node, const char* sql) {
+  runtime::database{node.state() + "/allot.db"}.run(sql);
 }
 
 /// Whether a command failed with that code, and said that.

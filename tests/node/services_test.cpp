@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "control/http.hpp"
 #include "node/scripts.hpp"
+#include "os/http.hpp"
 #include "support/paths.hpp"
 
 namespace allot::test {

@@ -29,6 +29,21 @@ TEST_CASE("backfill lets only those overtake who should end in time") {
   CHECK_FALSE(run.why("wide", 1h, "backfill").latest_start);
 }
 
+TEST_CASE("fair-tree goes by shares, backfills on time limits, and interrupts nobody") {
+  trial run{1, 2};
+  run.add({.name = "first", .length = 20h, .account = "a", .time_limit = 20h});
+  run.add({.name = "more", .submit = 1min, .length = 1h, .gpus = 2, .account = "a"});
+  run.add({.name = "other", .submit = 2min, .length = 1h, .gpus = 2, .account = "b"});
+  run.add({.name = "long", .submit = 3min, .length = 1h, .account = "a", .time_limit = 30h});
+  run.add({.name = "brief", .submit = 4min, .length = 1h, .account = "a", .time_limit = 2h});
+  run.run("fair-tree");
+  CHECK(run.start("brief") == 4min);
+  CHECK(run.start("other") == 20h);
+  CHECK(run.start("more") == 21h);
+  CHECK(run.start("long") == 22h);
+  CHECK(run.notices() == 0);
+}
+
 TEST_CASE("priority orders across accounts, and interrupts only unfunded jobs") {
   trial run{1, 2};
   run.add({.name = "funded", .length = 20h, .account = "a"});

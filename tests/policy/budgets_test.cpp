@@ -67,6 +67,49 @@ TEST_CASE("at a cap a run gets notice, and goes on when it was told that it woul
   CHECK(mentions(told.summary, "the limit is 4"));
 }
 
+TEST_CASE("a later grant brings an unprotected run's notice forward") {
+  trial run{4, 8};
+  run.setup.options.budgets = {{"a", 1, 100.0}};
+  run.add({.name = "early", .gpus = 16, .account = "a", .min_runtime = 1h});
+  run.add({.name = "later", .submit = 1h, .gpus = 8, .account = "a", .min_runtime = 8h});
+  run.run(12h);
+  CHECK(run.notice("early") == 2h + 15min);
+  CHECK(near(run.account("a").funded_gpu_hours, 100));
+}
+
+TEST_CASE("compaction promises no more than a cap allows, to the newcomer and the moved together") {
+  trial run{2, 2};
+  run.setup.options.budgets = {{"a", 1, 12.0}};
+  run.add({.name = "left", .account = "a", .min_runtime = 2h});
+  run.add({.name = "filler", .length = 10min, .account = "a", .min_runtime = 2h});
+  run.add({.name = "right", .account = "a", .min_runtime = 2h});
+  run.add({.name = "wide", .submit = 3h, .gpus = 2, .account = "a", .min_runtime = 150min});
+  run.run(12h);
+  CHECK(run.account("a").funded_gpu_hours <= 12.001);
+}
+
+TEST_CASE("a cap keeps room for the job that is first in line") {
+  trial run{2, 8};
+  run.setup.options.ledger.window = 24h;
+  run.setup.options.budgets = {{"a", 1, 20.0}};
+  run.add(200, {.name = "small", .length = 1h, .account = "a"}, 1h);
+  run.add(
+      {.name = "large", .submit = 30h, .length = 1h, .gpus = 16, .account = "a", .priority = 2});
+  run.run(100h);
+  CHECK(run.start("large") <= 55h);
+  CHECK(mentions(run.why("small31", 40h).summary, "room kept for an earlier job"));
+}
+
+TEST_CASE("a job is refused if each block that could hold it is too dear for its cap") {
+  trial run{cluster{{{.gpus = 8, .cost = 0.5}, {.gpus = 8, .cost = 3}}}};
+  run.setup.options.budgets = {{"a", 1, 20.0}};
+  run.add({.name = "wide", .gpus = 16, .account = "a"});
+  run.add({.name = "narrow", .gpus = 8, .account = "a"});
+  run.run(1h);
+  CHECK(mentions(run.rejection("wide"), "the cap of \"a\" is 20"));
+  CHECK(run.start("narrow") == 0s);
+}
+
 TEST_CASE("a dear node is charged at its cost, and left alone if that would break a cap") {
   trial run{cluster{{{.gpus = 1, .model = "B300", .cost = 3}, {.gpus = 1, .model = "H100"}}}};
   run.setup.options.budgets = {{"capped", 1, 2.0}, {"free", 1}};
@@ -75,6 +118,27 @@ TEST_CASE("a dear node is charged at its cost, and left alone if that would brea
   run.run();
   CHECK(run.gpus("capped") == "1");
   CHECK(near(run.why("free", 2h).standings.at(0).used_gpu_hours, 6));
+}
+
+TEST_CASE("a cap keeps no room for a job that the healthy nodes cannot hold") {
+  trial run{2, 8};
+  run.setup.options.budgets = {{"a", 1, 17.0}};
+  run.load.events = {{0h, 1, sim::node_action::drain}};
+  run.add({.name = "large", .submit = 1h, .length = 1h, .gpus = 16, .account = "a"});
+  run.add({.name = "small", .submit = 2h, .length = 1h, .gpus = 2, .account = "a"});
+  run.run(5h);
+  CHECK(run.start("small") == 2h);
+}
+
+TEST_CASE("a lesser run that can save does not use the room that a cap keeps") {
+  trial run{2, 8};
+  run.setup.options.ledger.window = 24h;
+  run.setup.options.budgets = {{"a", 1, 30.0}};
+  run.add({.name = "endless", .account = "a"});
+  run.add(
+      {.name = "large", .submit = 30h, .length = 1h, .gpus = 15, .account = "a", .priority = 2});
+  run.run(100h);
+  CHECK(run.start("large") < 40h);
 }
 
 }  // namespace

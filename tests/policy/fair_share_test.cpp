@@ -89,10 +89,12 @@ TEST_CASE("splitting: many small jobs get no more than a few large ones") {
 TEST_CASE("unequal shares hold even when the larger has nothing waiting") {
   trial run{1, 1};
   run.setup.options.budgets = {{"large", 90_percent}, {"small", 10_percent}};
+  const duration longest = run.setup.options.time_slice.max_min_runtime = GENERATE(1h, 8h);
   run.add({.name = "large", .account = "large"});
   run.add({.name = "small", .account = "small"});
   run.run(7 * 24h);
-  CHECK(near(part_of(run, "large"), 0.9, 0.01));
+  // Slices grow to the maximum, and a share can be out by one of them.
+  CHECK(near(part_of(run, "large"), 0.9, to_hours(longest) / (7 * 24)));
 }
 
 TEST_CASE("time that nobody claims is split by share among those who can use it") {

@@ -148,6 +148,7 @@ TEST_CASE("turns: with rotate, equal jobs run in turn") {
   trial run{1, 8};
   run.load.checkpoint = GENERATE(0s, 60s);
   run.setup.options.time_slice.rotate = true;
+  run.setup.options.time_slice.max_min_runtime = 30min;
   run.add(3, {.name = "job", .gpus = 8, .min_runtime = 30min});
   run.run(6h);
   REQUIRE(run.done.runs.size() == 12);
@@ -168,6 +169,27 @@ TEST_CASE("with rotate, one waiting job pushes out one run, and all get equal ti
     for (const sim::row& turn : run.runs(name)) total += turn.end - turn.start;
     CHECK(near(to_hours(total), 36, 2));
   }
+}
+
+TEST_CASE("slices grow until they outlast a restart") {
+  trial run{1, 8};
+  run.load.checkpoint = 1min;
+  run.load.restart = 30min;
+  run.add({.name = "one", .length = 5h, .gpus = 8, .account = "a", .min_runtime = 5min});
+  run.add({.name = "two", .length = 5h, .gpus = 8, .account = "b", .min_runtime = 5min});
+  run.run(48h);
+  CHECK(run.figures.completed == 2);
+}
+
+TEST_CASE("a job that has outlived a short minimum runtime gives its place back") {
+  trial run{1, 1};
+  run.add({.name = "first", .length = 1h});
+  run.add({.name = "honest", .submit = 1min, .length = 3h});
+  run.add({.name = "sly", .submit = 2min, .length = 3h, .min_runtime = 10min});
+  run.run();
+  CHECK(run.start("sly") == 1h);
+  CHECK(run.start("honest") == 70min);
+  CHECK(run.runs("honest").size() == 1);
 }
 
 TEST_CASE("compaction moves a run to make a block, but only past its protection") {
@@ -262,6 +284,15 @@ TEST_CASE("a failure loses a run's work, and a broken reservation is made again"
   CHECK(run.why("waiter", 1h).latest_start == 4h + 5min);
   CHECK(run.start("waiter") == 4h);
   CHECK(run.runs("lost").at(1).end - run.runs("lost").at(1).start == 3h);
+}
+
+TEST_CASE("a reservation out of turn must earn the whole of a lengthened slice") {
+  trial run{2, 8};
+  run.setup.options.budgets = {{"small", 1}, {"large", 9}};
+  run.add({.name = "wide", .gpus = 16, .account = "small", .min_runtime = 1h});
+  run.add(32, {.name = "narrow", .length = 5000h, .account = "large", .min_runtime = 1h});
+  run.run(90 * 24h);
+  CHECK(run.account("small").funded_gpu_hours < 0.2 * run.account("large").funded_gpu_hours);
 }
 
 }  // namespace

@@ -1,12 +1,10 @@
 #include <allot/sim/synthetic.hpp>
 
-#include "replay/observed.hpp"
-#include "replay/replay.hpp"
-#include "replay/study.hpp"
-#include "report/chart_recorder.hpp"
-#include "report/figure_list.hpp"
-#include "report/gpu_map.hpp"
-#include "report/summary.hpp"
+#include "schedulers/simulation.hpp"
+#include "study/replay/study.hpp"
+#include "study/report/drawing.hpp"
+#include "study/report/figure_list.hpp"
+#include "study/report/summary.hpp"
 #include "support/catch.hpp"
 
 namespace allot::test {
@@ -104,10 +102,10 @@ TEST_CASE("the charts add up to the figures") {
 TEST_CASE("a map that must be sampled keeps to its room, and shows as much use") {
   runtime::scenario given = small_lab(3);
   for (const runtime::task& job : given.load.jobs) given.observed_starts.emplace_back(job.submit);
-  const sim::schedule done =
-      GENERATE(true, false)
-          ? runtime::observed_schedule(given)
-          : runtime::run_policies({"fair-share"}, given.setup, given.load)[0].schedule;
+  std::atomic<double> progress;
+  const sim::schedule done = GENERATE(true, false)
+                                 ? runtime::observed_schedule(given)
+                                 : runtime::replay("fair-share", given.setup, given.load, progress);
   const auto mapped = [&](std::size_t room) {
     return contents_of(runtime::map_gpus(given.setup.machines, given.load, done, room));
   };
@@ -125,15 +123,16 @@ TEST_CASE("a replay's starts, given back as observed, have the replay's figures"
   given.load.until.reset();
   given.observed_starts.resize(given.load.jobs.size());
   const runtime::study plan{.policies = {"backfill"}, .with_observed = true};
-  const auto replayed = runtime::run_policies(plan.policies, given.setup, given.load);
-  for (const sim::row& run : replayed[0].schedule.runs)
-    given.observed_starts[run.owner] = run.start;
+  std::atomic<double> progress;
+  const sim::schedule replayed = runtime::replay("backfill", given.setup, given.load, progress);
+  const sim::figures figures = runtime::figures_of(replayed, given.setup, given.load);
+  for (const sim::row& run : replayed.runs) given.observed_starts[run.owner] = run.start;
   const runtime::column_result seen = runtime::run_study(plan, given).columns.at(1);
   CHECK(seen.knows == runtime::knowledge::capacity);
   for (const auto& figure : runtime::cluster_figures) {
     CAPTURE(figure.key);
     if (figure.needs == runtime::knowledge::all) continue;
-    CHECK(figure.of(seen.figures, seen) == figure.get(replayed[0].figures));
+    CHECK(figure.of(seen.figures, seen) == figure.get(figures));
   }
 }
 

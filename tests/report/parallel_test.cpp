@@ -1,4 +1,4 @@
-#include "replay/parallel.hpp"
+#include "study/replay/parallel.hpp"
 
 #include <poll.h>
 #include <pty.h>
@@ -8,7 +8,6 @@
 #include <latch>
 #include <thread>
 
-#include "replay/progress.hpp"
 #include "support/catch.hpp"
 
 namespace allot::test {

@@ -1,5 +1,4 @@
-#include "formats/jobs_csv.hpp"
-
+#include "formats/workload_csv.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"
 

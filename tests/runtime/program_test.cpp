@@ -38,7 +38,7 @@ TEST_CASE("compare puts policies side by side") {
   CHECK((mentions(user.out, "fifo  horizon\n") && mentions(user.out, "Unclaimed")));
   REQUIRE(user.allot("compare . --json") == 0);
   const auto figures = nlohmann::json::parse(user.out);
-  CHECK((figures.size() == 4 && figures["fifo"]["preemptions"] == 0 &&
+  CHECK((figures.size() == 5 && figures["fair-tree"]["preemptions"] == 0 &&
          figures["fair-share"]["preemptions"] == 1));
 }
 

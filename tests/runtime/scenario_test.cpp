@@ -1,8 +1,8 @@
 #include "formats/scenario.hpp"
 
-#include "formats/input_error.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"
+#include "text/input_error.hpp"
 
 namespace allot::test {
 namespace {
@@ -21,6 +21,13 @@ scenario scenario_with(const std::string& more, const std::string& demand = "") 
 
 std::string scenario_error(const std::string& more, const std::string& demand = "") {
   return message_of<input_error>([&] { scenario_with(more, demand); });
+}
+
+TEST_CASE("a file with no name is refused at its line") {
+  const scratch files;
+  files.write("scenario.toml", "[[nodes]]\ngpus = 8\n[workload]\njobs = \"\"\n");
+  CHECK(mentions(message_of<input_error>([&] { return read_scenario(files.folder()); }),
+                 ":4: jobs is empty"));
 }
 
 TEST_CASE("a scenario's options reach the policies") {

@@ -90,5 +90,17 @@ TEST_CASE("the synthetic lab is as described, and follows its seed") {
   CHECK(sim::synthetic_lab<runtime::fields>({.seed = 2}).load.jobs.size() != lab.load.jobs.size());
 }
 
+TEST_CASE("the same lab can have jobs that cannot checkpoint, and their limits hold") {
+  const sim::lab lab = sim::synthetic_lab<runtime::fields>({.resumable = 0.5});
+  REQUIRE(lab.load.jobs.size() == sim::synthetic_lab<runtime::fields>().load.jobs.size());
+  double fragile = 0;
+  for (const runtime::task& job : lab.load.jobs) {
+    if (job.request.resumable) continue;
+    ++fragile;
+    REQUIRE(job.request.time_limit >= job.length);
+  }
+  CHECK(near(fragile / static_cast<double>(lab.load.jobs.size()), 0.5, 0.02));
+}
+
 }  // namespace
 }  // namespace allot::test

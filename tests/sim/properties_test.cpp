@@ -1,15 +1,23 @@
 #include <algorithm>
 #include <allot/sim/simulator.hpp>
 
-#include "formats/schedule_csv.hpp"
-#include "replay/replay.hpp"
+#include "schedulers/simulation.hpp"
 #include "support/random_trial.hpp"
 
 namespace allot::test {
 namespace {
 
+/// No node goes out, and the host releases each run within its grace.
+trial punctual_trial(std::uint64_t seed) {
+  trial given = random_trial(seed);
+  given.load.events.clear();
+  given.load.checkpoint = std::min(given.load.checkpoint, given.setup.options.time_slice.grace);
+  return given;
+}
+
 TEST_CASE("every ready-made scheduler keeps the rules on random scenarios") {
-  const std::string policy = GENERATE("fair-share", "horizon", "fifo", "backfill", "priority");
+  const std::string policy =
+      GENERATE("fair-share", "horizon", "fair-tree", "fifo", "backfill", "priority");
   const auto seed = GENERATE(range(std::uint64_t{0}, seeds(60)));
   CAPTURE(policy, seed);
   trial given = random_trial(seed);
@@ -18,7 +26,8 @@ TEST_CASE("every ready-made scheduler keeps the rules on random scenarios") {
 }
 
 TEST_CASE("every admitted job ends, and a replay repeats exactly") {
-  const std::string policy = GENERATE("fair-share", "horizon", "fifo", "backfill", "priority");
+  const std::string policy =
+      GENERATE("fair-share", "horizon", "fair-tree", "fifo", "backfill", "priority");
   const auto seed = GENERATE(range(std::uint64_t{0}, seeds(20)));
   CAPTURE(policy, seed);
   trial given = random_trial(seed);
@@ -33,21 +42,36 @@ TEST_CASE("every admitted job ends, and a replay repeats exactly") {
     CHECK(
         (!job.request.resumable || given.runs(job.name).back().outcome == sim::ending::completed));
   }
-  const std::string first = runtime::schedule_csv(given.setup.machines, given.load, given.done);
+  const sim::schedule first = given.done;
   given.run(policy);
-  CHECK(first == runtime::schedule_csv(given.setup.machines, given.load, given.done));
+  const auto fields = [](const sim::row& run) {
+    return std::tie(run.owner, run.start, run.funded, run.notice, run.end, run.outcome, run.why,
+                    run.first_slice, run.slices);
+  };
+  CHECK(std::ranges::equal(first.runs, given.done.runs, {}, fields, fields));
+  CHECK(first.slices == given.done.slices);
+  CHECK(std::ranges::equal(first.rejections, given.done.rejections, {}, &sim::rejection::job,
+                           &sim::rejection::job));
 }
 
-TEST_CASE("a job starts by the latest start that it was told, within the contract's bound") {
-  const auto seed = GENERATE(range(std::uint64_t{0}, seeds(25)));
-  CAPTURE(seed);
-  trial given = random_trial(seed);
-  given.load.events.clear();
+/// Returns how many latest starts it checked.
+int check_latest_starts(std::uint64_t seed, bool all_resumable) {
+  CAPTURE(seed, all_resumable);
+  trial given = punctual_trial(seed);
+  const time_slice& contract = given.setup.options.time_slice;
+  duration bound = contract.max_min_runtime + contract.grace;
+  for (runtime::task& job : given.load.jobs) {
+    job.request.resumable |= all_resumable;
+    if (job.request.resumable) continue;
+    // A reservation waits out a limit, and then as long again as it would to avoid a kill.
+    const duration safe = std::max(job.request.time_limit.value_or(0h), contract.max_min_runtime);
+    bound = std::max(bound, safe + contract.max_min_runtime + 2 * contract.grace);
+  }
   for (service& next : given.setup.options.realtime.services) next.forecast = forecast::peak;
   given.run();
-  const time_slice& contract = given.setup.options.time_slice;
   const auto scheduler = runtime::open_scheduler("fair-share", given.setup);
   sim::simulator<runtime::any_scheduler&, runtime::fields> replay{*scheduler, given.load};
+  int checked = 0;
   for (instant now = 1h; now < 36h; now += 7h) {
     replay.run_to(now);
     for (job_id id = 0; id < given.load.jobs.size(); ++id) {
@@ -57,19 +81,30 @@ TEST_CASE("a job starts by the latest start that it was told, within the contrac
       const auto starts_in_time = [&](const sim::row& run) {
         return run.owner == id && run.start >= now && run.start <= *told->latest_start;
       };
-      CHECK(*told->latest_start <= now + contract.max_min_runtime + contract.grace);
+      CHECK(*told->latest_start <= now + bound);
       CHECK(told->expected_start.value_or(never) <= *told->latest_start);
       CHECK(std::any_of(given.done.runs.begin(), given.done.runs.end(), starts_in_time));
+      ++checked;
     }
   }
+  return checked;
+}
+
+TEST_CASE("a job starts by the latest start that it was told, within the contract's bound") {
+  const bool all_resumable = GENERATE(true, false);
+  CAPTURE(all_resumable);
+  int checked = 0;
+  for (std::uint64_t seed = 0; seed < seeds(25); ++seed) {
+    checked += check_latest_starts(seed, all_resumable);
+  }
+  CHECK(checked > 0);
 }
 
 TEST_CASE("an exact forecast leaves no demand unmet") {
   const std::string policy = GENERATE("fair-share", "horizon");
   const auto seed = GENERATE(range(std::uint64_t{0}, seeds(60)));
   CAPTURE(policy, seed);
-  trial given = random_trial(seed);
-  given.load.events.clear();
+  trial given = punctual_trial(seed);
   for (runtime::task& job : given.load.jobs) job.request.estimate = job.length;
   for (service& next : given.setup.options.realtime.services) {
     next.forecast = forecast::exact;

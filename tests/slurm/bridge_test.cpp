@@ -1,6 +1,8 @@
-#include "slurm/dependencies.hpp"
+#include <nlohmann/json.hpp>
+
+#include "hosts/slurm/task.hpp"
+#include "hosts/slurm/tracked_job.hpp"
 #include "slurm/fake_site.hpp"
-#include "slurm/task.hpp"
 
 namespace allot::test {
 
@@ -102,7 +104,7 @@ TEST_CASE("protection counts from Slurm's start, and the grace from the signal")
   CHECK(site.cluster.runs.at(2).job == victim);
 }
 
-TEST_CASE("a job that cannot resume is cancelled after its grace") {
+TEST_CASE("a job that cannot resume, and has no limit, is cancelled after its grace") {
   fake_site site{1, "[time_slice]\nmax_min_runtime = 20\ngrace = 5"};
   site.cluster.jobs_exit_on_notice = false;
   const auto victim = site.cluster.submit({.account = "a", .gpus = 8});
@@ -156,6 +158,27 @@ TEST_CASE("a job that no node suits stays out of the queue, and keeps its age") 
   CHECK(site.bridge->scheduler().waiting(false).empty());
   site.pass(15s);
   CHECK(site.state(older) == "RUNNING");
+}
+
+TEST_CASE("a job that is rotated out loses its age, even if no daemon sees it leave") {
+  fake_site site{1, "[time_slice]\nrotate = true"};
+  const slurm::job_line line{.can_requeue = true, .gpus = 8, .limit = 9h, .time_min = 20min};
+  const auto first = site.cluster.submit(line);
+  site.pass(5s);
+  const auto second = site.cluster.submit(line);
+  site.cluster.jobs_exit_on_notice = false;
+  for (int left = 3600; left > 0 && !site.cluster.runs.at(0).signalled; --left) site.pass(1s);
+  REQUIRE(site.cluster.runs.at(0).signalled);
+  site.pass(1s);
+  site.cluster.jobs_exit_on_notice = true;
+  site.pass_without_allot(5s);
+  site.restart();
+  site.cluster.starts_jobs = false;
+  site.pass(10s);
+  const facts view = site.bridge->scheduler().view();
+  REQUIRE(view.find(first) != nullptr);
+  REQUIRE(view.find(second) != nullptr);
+  CHECK(view.find(first)->since > view.find(second)->since);
 }
 
 TEST_CASE("estimates count GPUs alone, and leave the present's limits in force") {
@@ -215,6 +238,11 @@ TEST_CASE("in shadow, a start that allot would not have made is reported") {
   site.pass_without_allot(1s);
   site.pass(3s);
   CHECK(mentions(site.bridge->shadow().report(false), "kept it waiting"));
+  const auto jobs = nlohmann::json::parse(site.bridge->shadow().report(true)).at("jobs");
+  REQUIRE(jobs.size() == 1);
+  CHECK(jobs[0].at("gpus") == 4);
+  CHECK(jobs[0].at("allot_start_s").is_null());
+  CHECK(jobs[0].at("kept_waiting_for").is_string());
   CHECK(site.commands == 0);
 }
 

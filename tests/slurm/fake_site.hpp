@@ -1,6 +1,6 @@
 #pragma once
 
-#include "slurm/bridge.hpp"
+#include "hosts/slurm/bridge.hpp"
 #include "slurm/fake_slurm.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"

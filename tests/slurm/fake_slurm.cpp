@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "slurm/notation.hpp"
+#include "hosts/slurm/notation.hpp"
 
 namespace allot::test {
 
@@ -55,6 +55,12 @@ void fake_slurm::finish(std::uint32_t number, const std::string& state) {
   line.end = now;
 }
 
+void fake_slurm::set_limit(std::uint32_t number, std::optional<duration> limit) {
+  slurm::job_line& line = job(number);
+  line.limit = limit;
+  if (line.stage == stage::running) line.end = line.start + limit.value_or(24h * 365);
+}
+
 gpu_mask fake_slurm::free_on(const slurm::node_line& node) const {
   gpu_mask free = node.health == slurm::node_health::up ? gpu_run(0, node.gpus) : 0;
   for (const slurm::job_line& line : jobs) {
@@ -86,6 +92,7 @@ void fake_slurm::try_start(slurm::job_line& line) {
   line.stage = stage::running;
   line.state = "RUNNING";
   line.start = now;
+  line.end = now + line.limit.value_or(24h * 365);
   for (const slurm::node_gpus& part : granted) line.nodes.push_back(part.node);
   line.granted = granted;
   runs.push_back({line.number, line.gpus, now});
@@ -102,6 +109,7 @@ void fake_slurm::tick() {
     }
   }
   for (slurm::job_line& line : jobs) {
+    if (line.stage == stage::running && now >= line.end + overtime) finish(line.number, "TIMEOUT");
     if (starts_jobs && line.stage == stage::pending && !line.held && line.eligible <= now) {
       try_start(line);
     }

@@ -3,8 +3,8 @@
 #include <functional>
 #include <list>
 
-#include "slurm/orders.hpp"
-#include "slurm/snapshot.hpp"
+#include "hosts/slurm/orders.hpp"
+#include "hosts/slurm/snapshot.hpp"
 
 namespace allot::test {
 
@@ -29,6 +29,7 @@ class fake_slurm {
   std::uint32_t submit(slurm::job_line line, duration work = forever);
   [[nodiscard]] slurm::job_line& job(std::uint32_t number);
   void finish(std::uint32_t number, const std::string& state);
+  void set_limit(std::uint32_t number, std::optional<duration> limit);
 
   /// Lets a second pass: jobs end, and those that are not held start.
   void tick();
@@ -42,6 +43,8 @@ class fake_slurm {
   std::vector<run> runs;
   bool starts_jobs = true;
   bool jobs_exit_on_notice = true;
+  /// How long a job runs on past its limit.
+  duration overtime = std::chrono::seconds{20};
   /// It takes the highest free GPUs of a node, since allot would take the lowest.
   bool picks_highest = true;
 

@@ -1,6 +1,6 @@
 #include <random>
 
-#include "slurm/client.hpp"
+#include "hosts/slurm/client.hpp"
 #include "slurm/fake_site.hpp"
 
 namespace allot::test {

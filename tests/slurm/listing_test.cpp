@@ -1,8 +1,9 @@
+#include <allot/core/gpu_list.hpp>
 #include <random>
 
-#include "slurm/listings.hpp"
-#include "slurm/notation.hpp"
-#include "slurm/task.hpp"
+#include "hosts/slurm/listings.hpp"
+#include "hosts/slurm/notation.hpp"
+#include "hosts/slurm/task.hpp"
 #include "support/catch.hpp"
 
 namespace allot::test {
@@ -42,7 +43,7 @@ TEST_CASE("Slurm's lists of nodes and tasks") {
   CHECK(slurm::expand_hosts("gpu[08-10,3],login") ==
         names{"gpu08", "gpu09", "gpu10", "gpu3", "login"});
   CHECK(slurm::expand_hosts("r[1-2]n[1-2]") == names{"r1n1", "r1n2", "r2n1", "r2n2"});
-  CHECK(slurm::fold_numbers(slurm::expand_numbers("0-2,5-9:2,10")) == "0-2,5,7,9-10");
+  CHECK(detail::fold_numbers(slurm::expand_numbers("0-2,5-9:2,10"), ',') == "0-2,5,7,9-10");
   for (const char* wrong : {"n[1-", "n[a]", "n[0-999999999]"}) {
     CHECK_THROWS_AS(slurm::expand_hosts(wrong), slurm::bad_answer);
   }

@@ -7,7 +7,7 @@
 #include <csignal>
 #include <thread>
 
-#include "node/launcher.hpp"
+#include "hosts/node/launcher.hpp"
 
 namespace allot::test {
 namespace {

@@ -3,8 +3,8 @@
 #include <functional>
 #include <nlohmann/json.hpp>
 
-#include "control/descriptor.hpp"
-#include "control/process.hpp"
+#include "os/descriptor.hpp"
+#include "os/process.hpp"
 #include "support/paths.hpp"
 #include "support/scratch.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <allot/core/gpu_list.hpp>
 
-#include "replay/replay.hpp"
+#include "schedulers/simulation.hpp"
 #include "support/audit.hpp"
 
 namespace allot::test {
@@ -20,7 +20,8 @@ void trial::add(const entry& job) {
                         .priority = job.priority,
                         .min_runtime = job.min_runtime,
                         .resumable = job.resumable,
-                        .estimate = job.estimate}});
+                        .estimate = job.estimate,
+                        .time_limit = job.time_limit}});
 }
 
 void trial::add(int count, entry job, duration gap) {
@@ -38,9 +39,9 @@ void trial::serve(const service& options) {
 }
 
 void trial::run(const std::string& policy) {
-  runtime::result result = std::move(runtime::run_policies({policy}, setup, load).front());
-  done = std::move(result.schedule);
-  figures = std::move(result.figures);
+  std::atomic<double> progress;
+  done = runtime::replay(policy, setup, load, progress);
+  figures = runtime::figures_of(done, setup, load);
   if (const std::string broken = audit(policy, setup, load, done); !broken.empty()) FAIL(broken);
 }
 

@@ -23,6 +23,7 @@ struct entry {
   std::string model{};
   int nodes = 0;
   std::optional<duration> estimate{};
+  std::optional<duration> time_limit{};
 };
 
 /// A small scenario, replayed through a ready-made scheduler. Every replay is audited.

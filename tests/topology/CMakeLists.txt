@@ -32,6 +32,7 @@ function(test_if_found found name)
     add_test(NAME "${name}" COMMAND false)
     set_tests_properties("${name}" PROPERTIES SKIP_RETURN_CODE 1)
   endif()
+  set_tests_properties("${name}" PROPERTIES LABELS nvidia)
 endfunction()
 
 foreach(api cuda nvml)

@@ -51,7 +51,7 @@ TEST_CASE("a model is a whole word of the name, else its PCI id, else the name")
 
 TEST_CASE("a PCI domain can have more than four digits") {
   CHECK(runtime::plain_pci_address("00010000:8F:00.0") == "10000:8f:00.0");
-  CHECK(runtime::before_on_pci({.pci = "ffff:01:00.0"}, {.pci = "10000:01:00.0"}));
+  CHECK(runtime::pci_order({.pci = "ffff:01:00.0"}) < runtime::pci_order({.pci = "10000:01:00.0"}));
 }
 
 TEST_CASE("an export with only PCI devices gives models and NUMA nodes, and null for the rest") {

@@ -58,9 +58,8 @@ TEST_CASE("the monitor reads utilisation and processes by UUID") {
   const std::vector<runtime::gpu_reading> gpus = node.readings();
   CHECK(gpus.at(0).utilization == 0);
   CHECK(gpus.at(1).utilization == 97);
-  CHECK(gpus[0].processes.at(0).pid == getpid());
-  CHECK(gpus[0].processes.at(0).memory_mib == 3);
-  CHECK(!gpus[1].processes.at(0).memory_mib);
+  CHECK(gpus[0].processes == std::vector{getpid()});
+  CHECK(gpus[1].processes == std::vector{getppid()});
   CHECK(node.notes.empty());
 }
 

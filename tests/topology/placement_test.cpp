@@ -6,9 +6,9 @@
 
 #include <csignal>
 
-#include "formats/input_error.hpp"
 #include "gpu_doubles.hpp"
 #include "support/catch.hpp"
+#include "text/input_error.hpp"
 #include "topology/probe_process.hpp"
 
 namespace allot::test {
@@ -105,6 +105,10 @@ TEST_CASE("a probe that throws or dies is an error in its parent") {
   CHECK(failure([]() -> int { throw std::runtime_error{"no luck"}; }) == "no luck");
   CHECK(failure([] { return raise(SIGKILL); }) == "it crashed");
   CHECK(runtime::probe([] { return std::string(1'000'000, 'x'); }).size() == 1'000'000);
+}
+
+TEST_CASE("a probe passes on text that is not UTF-8") {
+  CHECK(runtime::probe([] { return runtime::gpu_device{.name = "caf\xE9"}; }).name == "caf\xE9");
 }
 
 }  // namespace allot::test

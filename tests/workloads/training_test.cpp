@@ -31,4 +31,27 @@ TEST_CASE("a PyTorch job that is preempted ends with an uninterrupted run's weig
   CHECK(mentions(log, "attempt 2 starts after step " + std::to_string(saved) + " "));
 }
 
+TEST_CASE("a PyTorch job with a DataLoader saves on notice, however it is started", "[pytorch]") {
+  const std::optional<std::string> python = python_with("torch");
+  if (!python) return;
+  // Debian 12's torchrun cannot read its own defaults for these two options.
+  const test_daemon node{{.environment = {"PYTHON=" + *python, "TRAIN=" + workload("train.py"),
+                                          "TORCHRUN=-m torch.distributed.run --redirects 2 --tee 2",
+                                          "OPTIONS=--checkpoint model.pt --steps 100000"}}};
+  const auto [script, signal] = GENERATE(table<std::string, std::string>(
+      {{R"("$PYTHON" "$TRAIN" $OPTIONS | tee out; touch next)", "TERM"},
+       {R"(trap exit TERM; "$PYTHON" "$TRAIN" $OPTIONS; touch next)", "TERM"},
+       {R"("$PYTHON" $TORCHRUN "$TRAIN" $OPTIONS; touch next)", "TERM"},
+       {R"("$PYTHON" $TORCHRUN "$TRAIN" $OPTIONS; touch next)", "USR1"}}));
+  CAPTURE(script, signal);
+  const std::string job = node.submit(script, {"--signal", signal});
+  const auto log = [&] { return node.allot({"logs", job}).out; };
+  REQUIRE(eventually([&] { return log().find("step 100 ") != std::string::npos; }));
+  CHECK(node.allot({"cancel", job}).code == 0);
+  CHECK(node.reaches(job, "cancelled"));
+  CHECK(mentions(log(), "saved step "));
+  CHECK_FALSE(mentions(log(), "DataLoader worker"));
+  CHECK_FALSE(std::filesystem::exists(node.folder() / "next"));
+}
+
 }  // namespace allot::test

@@ -45,12 +45,7 @@ class block {
   block(block&& other) noexcept { *this = std::move(other); }
   ~block() = default;
 
-  [[gnu::noinline]] block& operator=(const block& other) {
-    if (this == &other) return *this;
-    if (other.size_ > inline_.size()) spilled_ = other.spilled_;
-    copy_inline(other);
-    return *this;
-  }
+  block& operator=(const block& other);
 
   block& operator=(block&& other) noexcept {
     if (this == &other) return *this;
@@ -60,20 +55,7 @@ class block {
     return *this;
   }
 
-  [[gnu::noinline]] void add(slice part) {
-    if (part.gpus == 0) return;
-    std::size_t at = size_;
-    while (at > 0 && data()[at - 1].node > part.node) --at;
-    if (at > 0 && data()[at - 1].node == part.node) {
-      data()[at - 1].gpus |= part.gpus;
-      return;
-    }
-    if (size_ == inline_.size()) spilled_.assign(inline_.begin(), inline_.end());
-    if (size_ >= inline_.size()) spilled_.emplace_back();
-    ++size_;
-    for (std::size_t moved = size_ - 1; moved > at; --moved) data()[moved] = data()[moved - 1];
-    data()[at] = part;
-  }
+  void add(slice part);
 
   void clear() { size_ = 0; }
 
@@ -85,22 +67,17 @@ class block {
 
   /// The number of nodes, and of GPUs.
   [[nodiscard]] std::size_t nodes() const { return size_; }
-  [[nodiscard]] int count() const {
-    int total = 0;
-    for (const slice& part : *this) total += std::popcount(part.gpus);
-    return total;
-  }
+  [[nodiscard]] int count() const;
 
   /// This block's GPUs on `node`.
   [[nodiscard]] gpu_mask on(node_id node) const {
-    const slice* found = std::partition_point(
-        begin(), end(), [node](const slice& part) { return part.node < node; });
-    return found != end() && found->node == node ? found->gpus : 0;
+    if (size_ == 1) return inline_[0].node == node ? inline_[0].gpus : 0;
+    return search(node);
   }
 
   [[nodiscard]] bool overlaps(const block& other) const {
-    return std::any_of(begin(), end(),
-                       [&](const slice& part) { return (part.gpus & other.on(part.node)) != 0; });
+    return std::ranges::any_of(
+        *this, [&](const slice& part) { return (part.gpus & other.on(part.node)) != 0; });
   }
 
   friend bool operator==(const block& left, const block& right) {
@@ -108,6 +85,8 @@ class block {
   }
 
  private:
+  [[nodiscard]] gpu_mask search(node_id node) const;
+
   void copy_inline(const block& other) {
     size_ = other.size_;
     for (std::size_t at = 0; size_ <= inline_.size() && at < size_; ++at)
@@ -120,5 +99,41 @@ class block {
   std::array<slice, inline_nodes> inline_{};
   std::vector<slice> spilled_;
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON block& block::operator=(const block& other) {
+  if (this == &other) return *this;
+  if (other.size_ > inline_.size()) spilled_ = other.spilled_;
+  copy_inline(other);
+  return *this;
+}
+
+ALLOT_COMMON void block::add(slice part) {
+  if (part.gpus == 0) return;
+  std::size_t at = size_;
+  while (at > 0 && data()[at - 1].node > part.node) --at;
+  if (at > 0 && data()[at - 1].node == part.node) {
+    data()[at - 1].gpus |= part.gpus;
+    return;
+  }
+  if (size_ == inline_.size()) spilled_.assign(inline_.begin(), inline_.end());
+  if (size_ >= inline_.size()) spilled_.emplace_back();
+  ++size_;
+  for (std::size_t moved = size_ - 1; moved > at; --moved) data()[moved] = data()[moved - 1];
+  data()[at] = part;
+}
+
+ALLOT_COMMON int block::count() const {
+  int total = 0;
+  for (const slice& part : *this) total += std::popcount(part.gpus);
+  return total;
+}
+
+ALLOT_COMMON gpu_mask block::search(node_id node) const {
+  const slice* found =
+      std::partition_point(begin(), end(), [node](const slice& part) { return part.node < node; });
+  return found != end() && found->node == node ? found->gpus : 0;
+}
+#endif
 
 }  // namespace allot

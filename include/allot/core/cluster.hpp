@@ -47,38 +47,12 @@ class cluster {
     model_id model = model_id::none;
   };
 
-  [[gnu::cold]] cluster() {
-    models_.intern("|");
-  }  // No model can have this name, so ids start at 1.
-
-  [[gnu::cold]] explicit cluster(const std::vector<node>& nodes) : cluster{} {
-    for (const node& next : nodes) add(next);
-  }
-
-  [[nodiscard, gnu::cold]] static cluster uniform(int nodes, int gpus,
-                                                  const std::string& model = "") {
-    cluster made;
-    for (int count = 0; count < nodes; ++count) made.add({.gpus = gpus, .model = model});
-    return made;
-  }
+  cluster();
+  explicit cluster(const std::vector<node>& nodes);
+  [[nodiscard]] static cluster uniform(int nodes, int gpus, const std::string& model = "");
 
   /// Appends a node. Throws `config_error` if it cannot exist.
-  [[gnu::cold]] node_id add(const node& next) {
-    check(next);
-    layouts_.push_back({.gpus = gpu_run(0, next.gpus),
-                        .nvlink_breaks = breaks(next.nvlink),
-                        .numa_breaks = breaks(next.numa),
-                        .rate = std::llround(next.cost * cost_scale),
-                        .first_gpu = static_cast<std::uint32_t>(numbered_),
-                        .size = next.gpus,
-                        .model = models_.intern(next.model)});
-    nodes_.push_back(next);
-    gpus_ += next.gpus;
-    numbered_ += next.gpus;
-    largest_ = std::max(largest_, next.gpus);
-    capacity_ += next.gpus * layouts_.back().rate;
-    return size() - 1;
-  }
+  node_id add(const node& next);
 
   /// Takes a node's GPUs out for good. Other nodes and GPUs keep their numbers.
   void remove(node_id id) {
@@ -109,47 +83,10 @@ class cluster {
   }
 
   /// Reads a list such as `B200|H100` into `size`, passing over models that the cluster lacks.
-  status resolve_models(std::string_view list, footprint& size) const {
-    size.models = {};
-    std::size_t count = 0;
-    for (std::string_view rest = list; !rest.empty();) {
-      const auto model = models_.find(detail::take_until(rest, '|'));
-      if (!model || (count > 0 && size.accepts(*model))) continue;
-      if (count == size.models.size()) {
-        return {error_code::invalid, "a job can list at most 8 of the cluster's models"};
-      }
-      size.models[count++] = *model;
-    }
-    if (count > 0 || list.empty()) return {};
-    return {error_code::unknown,
-            detail::join({"no node has the model ", detail::quote(list),
-                          detail::did_you_mean(list, std::span{models_.names()}.subspan(1))})};
-  }
+  status resolve_models(std::string_view list, footprint& size) const;
 
  private:
-  [[gnu::cold]] void check(const node& next) const {
-    if (next.gpus < 1 || next.gpus > max_node_gpus) {
-      detail::reject("gpus", {"a node has 1 to 64 GPUs, not ", std::to_string(next.gpus)});
-    }
-    if (numbered_ + next.gpus > max_cluster_gpus) {
-      detail::reject("count", {"a cluster has at most 1,000,000 GPUs"});
-    }
-    if (!(next.cost >= 0.001 && next.cost <= 1000)) {
-      detail::reject("cost", {"cost is from 0.001 to 1000, not ", detail::number(next.cost)});
-    }
-    if (next.model.find('|') != std::string::npos) {
-      detail::reject("model", {"a node has one model, so its name cannot contain |"});
-    }
-    if (models() == 255 && !models_.find(next.model)) {
-      detail::reject("model", {"a cluster has at most 255 models"});
-    }
-    for (const std::vector<int>* sides : {&next.nvlink, &next.numa}) {
-      if (!sides->empty() && std::ssize(*sides) != next.gpus) {
-        detail::reject(sides == &next.numa ? "numa" : "nvlink",
-                       {"nvlink and numa need one entry for each of the node's GPUs"});
-      }
-    }
-  }
+  void check(const node& next) const;
 
   [[nodiscard]] static gpu_mask breaks(const std::vector<int>& sides) {
     gpu_mask found = 0;
@@ -167,5 +104,79 @@ class cluster {
   int largest_ = 0;
   std::int64_t capacity_ = 0;
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_RARE cluster::cluster() {
+  models_.intern("|");  // No model can have this name, so ids start at 1.
+}
+
+ALLOT_RARE cluster::cluster(const std::vector<node>& nodes) : cluster{} {
+  for (const node& next : nodes) add(next);
+}
+
+ALLOT_RARE cluster cluster::uniform(int nodes, int gpus, const std::string& model) {
+  cluster made;
+  for (int count = 0; count < nodes; ++count) made.add({.gpus = gpus, .model = model});
+  return made;
+}
+
+ALLOT_RARE node_id cluster::add(const node& next) {
+  check(next);
+  layouts_.push_back({.gpus = gpu_run(0, next.gpus),
+                      .nvlink_breaks = breaks(next.nvlink),
+                      .numa_breaks = breaks(next.numa),
+                      .rate = std::llround(next.cost * cost_scale),
+                      .first_gpu = static_cast<std::uint32_t>(numbered_),
+                      .size = next.gpus,
+                      .model = models_.intern(next.model)});
+  nodes_.push_back(next);
+  gpus_ += next.gpus;
+  numbered_ += next.gpus;
+  largest_ = std::max(largest_, next.gpus);
+  capacity_ += next.gpus * layouts_.back().rate;
+  return size() - 1;
+}
+
+ALLOT_COMMON status cluster::resolve_models(std::string_view list, footprint& size) const {
+  size.models = {};
+  std::size_t count = 0;
+  for (std::string_view rest = list; !rest.empty();) {
+    const auto model = models_.find(detail::take_until(rest, '|'));
+    if (!model || (count > 0 && size.accepts(*model))) continue;
+    if (count == size.models.size()) {
+      return {error_code::invalid, "a job can list at most 8 of the cluster's models"};
+    }
+    size.models[count++] = *model;
+  }
+  if (count > 0 || list.empty()) return {};
+  return {error_code::unknown,
+          detail::join({"no node has the model ", detail::quote(list),
+                        detail::did_you_mean(list, std::span{models_.names()}.subspan(1))})};
+}
+
+ALLOT_RARE void cluster::check(const node& next) const {
+  if (next.gpus < 1 || next.gpus > max_node_gpus) {
+    detail::reject("gpus", {"a node has 1 to 64 GPUs, not ", std::to_string(next.gpus)});
+  }
+  if (numbered_ + next.gpus > max_cluster_gpus) {
+    detail::reject("count", {"a cluster has at most 1,000,000 GPUs"});
+  }
+  if (!(next.cost >= 0.001 && next.cost <= 1000)) {
+    detail::reject("cost", {"cost is from 0.001 to 1000, not ", detail::number(next.cost)});
+  }
+  if (next.model.find('|') != std::string::npos) {
+    detail::reject("model", {"a node has one model, so its name cannot contain |"});
+  }
+  if (models() == 255 && !models_.find(next.model)) {
+    detail::reject("model", {"a cluster has at most 255 models"});
+  }
+  for (const std::vector<int>* sides : {&next.nvlink, &next.numa}) {
+    if (!sides->empty() && std::ssize(*sides) != next.gpus) {
+      detail::reject(sides == &next.numa ? "numa" : "nvlink",
+                     {"nvlink and numa need one entry for each of the node's GPUs"});
+    }
+  }
+}
+#endif
 
 }  // namespace allot

@@ -73,6 +73,7 @@ struct explanation {
   /// From a forward run with no new arrivals.
   std::optional<instant> expected_start{};
   /// Guaranteed, short of a failure, a drain, a service beyond its forecast or a late host.
+  /// Empty where a gate or a filter might yet refuse the job.
   std::optional<instant> latest_start{};
 };
 

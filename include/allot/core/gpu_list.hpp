@@ -1,7 +1,6 @@
 #pragma once
 
 #include <allot/core/cluster.hpp>
-#include <range/v3/view/chunk_by.hpp>
 #include <string>
 #include <vector>
 
@@ -19,17 +18,27 @@ namespace allot {
   return numbers;
 }
 
-/// The same as text, such as `0-3;8-11`.
-[[nodiscard]] inline std::string gpu_list(const cluster& machines, const block& gpus) {
-  const std::vector<int> numbers = gpu_numbers(machines, gpus);
-  const auto consecutive = [](int left, int right) { return left + 1 == right; };
+namespace detail {
+/// Sorted numbers as ranges, such as `0-3,8`.
+template <class Number>
+[[nodiscard]] std::string fold_numbers(const std::vector<Number>& numbers, char separator) {
   std::string text;
-  for (const auto run : numbers | ranges::views::chunk_by(consecutive)) {
-    if (!text.empty()) text += ';';
-    text += std::to_string(run.front());
-    if (run.size() > 1) text.append("-").append(std::to_string(run.back()));
+  for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
+    while (last + 1 < numbers.size() && numbers[last] + 1 == numbers[last + 1]) ++last;
+    text += join({{&separator, first > 0 ? 1U : 0U}, std::to_string(numbers[first])});
+    if (last > first) text += join({"-", std::to_string(numbers[last])});
   }
   return text;
 }
+}  // namespace detail
+
+/// A block's GPU numbers as text, such as `0-3;8-11`.
+[[nodiscard]] std::string gpu_list(const cluster& machines, const block& gpus);
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_RARE std::string gpu_list(const cluster& machines, const block& gpus) {
+  return detail::fold_numbers(gpu_numbers(machines, gpus), ';');
+}
+#endif
 
 }  // namespace allot

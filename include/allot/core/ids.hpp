@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/detail/linkage.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>

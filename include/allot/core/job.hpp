@@ -14,7 +14,10 @@ struct no_data {};
 inline constexpr duration resumable_min_runtime = std::chrono::hours{1};
 inline constexpr duration longest_min_runtime = std::chrono::hours{8};
 
-/// A funded job with a minimum runtime of this or less is short.
+/// The longest time limit that protects a job to its end, unless a policy says otherwise.
+inline constexpr duration longest_time_limit = std::chrono::hours{7 * 24};
+
+/// A funded job with a minimum runtime of this or less is short, until it has outlived that.
 inline constexpr duration short_runtime = std::chrono::minutes{15};
 
 /// A request for GPUs. `Data` holds the host's own fields, for its own policies to read.
@@ -36,6 +39,9 @@ struct job {
   /// The expected length of all its work.
   std::optional<duration> estimate{};
   Data data{};
+  /// When the host will end it; 0 is no limit. It is the default `estimate`, and the minimum
+  /// runtime of a funded job that is not resumable.
+  std::optional<duration> time_limit{};
 };
 
 /// How a run ended, as the host reports it.

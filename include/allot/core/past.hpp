@@ -2,6 +2,7 @@
 
 #include <allot/core/block.hpp>
 #include <allot/core/ids.hpp>
+#include <allot/core/job.hpp>
 #include <allot/core/reason.hpp>
 #include <allot/core/time.hpp>
 #include <optional>
@@ -33,6 +34,19 @@ struct job_past {
   std::optional<found_run> run{};
 };
 
+namespace detail {
+/// Whether a job that is interrupted for this cause loses its place in the queue.
+[[nodiscard]] constexpr bool sends_to_back(cause why) { return why == cause::rotation; }
+
+/// What the end of a run does to its job's `worked` and `since`, in the engine and in hosts' own
+/// records. Lost work does not count, and a job that loses its place waits anew from its notice.
+void count_run(auto& job, outcome result, duration length, cause notice = cause::none,
+               instant noticed_at = {}) {
+  if (result == outcome::preempted) job.worked += length;
+  if (result != outcome::lost && sends_to_back(notice)) job.since = noticed_at;
+}
+}  // namespace detail
+
 /// Where a run really is.
 struct placement {
   run_id run{};
@@ -48,6 +62,9 @@ struct past_use {
   double gpus = 1;
   /// Picks the leaf where the account has one for each user.
   std::string user{};
+  /// For one whole run of a job that was not resumable, its limit, so that `time_limit_cost`
+  /// counts.
+  std::optional<duration> time_limit{};
 };
 
 }  // namespace allot

@@ -12,7 +12,7 @@ enum class cause {
   capacity,       ///< too few GPUs are free
   fragmentation,  ///< enough GPUs are free, but they make no block
   claimed,        ///< the GPUs that would do are held for other work
-  queue_order,    ///< it would fit, but another job goes first
+  queue_order,    ///< another job goes first, or is one that the run overtook as a short job
   reservation,    ///< it waits for its reserved block, or yields to another job's
   hand_over,      ///< its GPUs are being released for it
   cap,            ///< an account is at its cap
@@ -30,30 +30,54 @@ enum class cause {
   cancelled,      ///< the host cancelled the job
 };
 
-[[nodiscard]] constexpr std::string_view to_string(cause why) {
+namespace detail {
+struct wording {
+  std::string_view name{};
+  /// Why a run was given notice, for its owner to read.
+  std::string_view notice = "a rule of this scheduler needed its GPUs";
+};
+
+/// The one list of causes. -Wswitch sees to it that none is missing.
+[[nodiscard]] constexpr wording wording_of(cause why) {
   switch (why) {
-    case cause::none: return "none";
-    case cause::capacity: return "capacity";
-    case cause::fragmentation: return "fragmentation";
-    case cause::claimed: return "claimed";
-    case cause::queue_order: return "queue_order";
-    case cause::reservation: return "reservation";
-    case cause::hand_over: return "hand_over";
-    case cause::cap: return "cap";
-    case cause::over_share: return "over_share";
-    case cause::rule: return "rule";
-    case cause::fair_share: return "fair_share";
-    case cause::priority: return "priority";
-    case cause::short_job: return "short_job";
-    case cause::unfunded: return "unfunded";
-    case cause::rotation: return "rotation";
-    case cause::compaction: return "compaction";
-    case cause::service: return "service";
-    case cause::drain: return "drain";
-    case cause::failure: return "failure";
-    case cause::cancelled: return "cancelled";
+    case cause::none: return {"none"};
+    case cause::capacity: return {"capacity"};
+    case cause::fragmentation: return {"fragmentation"};
+    case cause::claimed: return {"claimed"};
+    case cause::queue_order:
+      return {"queue_order", "it was no longer short, and an older job needed its GPUs"};
+    case cause::reservation: return {"reservation", "its GPUs were reserved for another job"};
+    case cause::hand_over: return {"hand_over"};
+    case cause::cap: return {"cap", "its account reached its cap"};
+    case cause::over_share: return {"over_share"};
+    case cause::rule: return {"rule"};
+    case cause::fair_share: return {"fair_share", "a better-ranked account needed its GPUs"};
+    case cause::priority: return {"priority", "a job of higher priority needed its GPUs"};
+    case cause::short_job: return {"short_job", "a short job of its account needed its GPUs"};
+    case cause::unfunded: return {"unfunded", "it ran unfunded, and a funded job needed its GPUs"};
+    case cause::rotation: return {"rotation", "an equal job of its account took its turn"};
+    case cause::compaction:
+      return {"compaction", "it was moved so that scattered GPUs make a block"};
+    case cause::service: return {"service", "a service needed its GPUs"};
+    case cause::drain: return {"drain", "its node was drained"};
+    case cause::failure: return {"failure", "a GPU failed"};
+    case cause::cancelled: return {"cancelled", "it was cancelled"};
   }
-  return "none";
+  return {};
+}
+
+[[nodiscard]] inline std::string notice_text(cause why) {
+  return std::string{wording_of(why).notice};
+}
+
+/// Calls `visit` on every cause, in the order of their values.
+void each_cause(auto visit) {
+  for (int value = 0; !wording_of(cause{value}).name.empty(); ++value) visit(cause{value});
+}
+}  // namespace detail
+
+[[nodiscard]] constexpr std::string_view to_string(cause why) {
+  return detail::wording_of(why).name.empty() ? "none" : detail::wording_of(why).name;
 }
 
 /// Which jobs an answer holds for, in this decision.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/detail/linkage.hpp>
 #include <chrono>
 #include <cstdint>
 #include <string>
@@ -32,7 +33,10 @@ inline constexpr duration max_time{std::int64_t{1} << 48};
 }
 
 /// Exact text, such as `1d2h30m` or `1s500ms`.
-[[nodiscard, gnu::cold]] inline std::string to_string(duration length) {
+[[nodiscard]] std::string to_string(duration length);
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_RARE std::string to_string(duration length) {
   struct unit {
     std::int64_t milliseconds;
     const char* suffix;
@@ -48,5 +52,6 @@ inline constexpr duration max_time{std::int64_t{1} << 48};
   }
   return text.empty() ? "0s" : text;
 }
+#endif
 
 }  // namespace allot

@@ -22,7 +22,10 @@ struct area {
 };
 
 /// Every area that a job may span, deepest first.
-[[nodiscard, gnu::cold]] inline std::vector<area> list_areas(const cluster& machines) {
+[[nodiscard]] std::vector<area> list_areas(const cluster& machines);
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_RARE std::vector<area> list_areas(const cluster& machines) {
   enum class area_id : std::uint32_t {};
   name_table<area_id> names;
   std::vector<area> areas;
@@ -51,10 +54,11 @@ struct area {
   for (int depth = deepest; depth >= 0; --depth) {
     for (std::size_t at = 0; at < areas.size(); ++at) {
       areas[at].largest_node = areas[top_of[at]].largest_node;
-      if (areas[at].depth == depth) sorted.emplace_back(areas[at]);
+      if (areas[at].depth == depth) sorted.emplace_back(area{areas[at]});
     }
   }
   return sorted;
 }
+#endif
 
 }  // namespace allot::detail

@@ -39,9 +39,8 @@ constexpr void set_bit(std::span<std::uint64_t> words, node_id node, bool value)
 }
 
 /// Calls `visit` on each node of both sets, lowest first, until it returns true.
-template <class Visit>
 constexpr bool any_node(std::span<const std::uint64_t> nodes, std::span<const std::uint64_t> within,
-                        Visit visit) {
+                        auto visit) {
   for (std::size_t word = 0; word < nodes.size(); ++word) {
     for (std::uint64_t left = nodes[word] & within[word]; left != 0;) {
       if (visit(static_cast<node_id>(word * 64 + take_bit(left)))) return true;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <allot/detail/linkage.hpp>
 #include <cstring>
 #include <new>
 #include <type_traits>
@@ -16,13 +17,7 @@ class raw_buffer {
   raw_buffer(raw_buffer&& other) noexcept { *this = std::move(other); }
   ~raw_buffer() { ::operator delete(bytes_); }
 
-  [[gnu::noinline]] raw_buffer& operator=(const raw_buffer& other) {
-    if (this == &other) return *this;
-    if (other.used_ > room_) grow(other.used_);
-    if (other.used_ > 0) std::memcpy(bytes_, other.bytes_, other.used_);
-    used_ = other.used_;
-    return *this;
-  }
+  raw_buffer& operator=(const raw_buffer& other);
 
   raw_buffer& operator=(raw_buffer&& other) noexcept {
     std::swap(bytes_, other.bytes_);
@@ -37,14 +32,10 @@ class raw_buffer {
  protected:
   /// Small buffers double, so that they soon stop allocating. Large ones grow by an eighth, since
   /// tables of jobs are most of a scheduler's memory.
-  [[gnu::noinline]] void grow(std::size_t needed) {
-    const std::size_t room =
-        needed + std::max(needed / 8, std::min<std::size_t>(needed, 4096)) + 128;
-    auto* const larger = static_cast<char*>(::operator new(room));
-    if (used_ > 0) std::memcpy(larger, bytes_, used_);
-    ::operator delete(std::exchange(bytes_, larger));
-    room_ = room;
-  }
+  void grow(std::size_t needed);
+
+  /// Puts `count` copies of a value of `width` bytes before the byte `at`.
+  void insert(std::size_t at, const void* value, std::size_t width, std::size_t count);
 
   char* bytes_ = nullptr;
   std::size_t used_ = 0;
@@ -83,17 +74,19 @@ class buffer : public raw_buffer {
 
   void pop_back() { used_ = checked(size() - 1) * width; }
 
-  [[gnu::noinline]] void resize(std::size_t count) {
-    reserve(count);
-    for (std::size_t at = size(); at < count; ++at) ::new (begin() + at) Value{};
+  void resize(std::size_t count) {
+    const Value blank{};
+    if (count * width > used_) raw_buffer::insert(used_, &blank, width, count - size());
     used_ = count * width;
   }
 
   void insert(const Value* before, Value next) {
-    const auto at = static_cast<std::size_t>(before - begin());
-    push_back(next);
-    std::memmove(begin() + at + 1, begin() + at, (size() - 1 - at) * width);
-    (*this)[at] = next;
+    raw_buffer::insert(static_cast<std::size_t>(before - begin()) * width, &next, width, 1);
+  }
+
+  /// Inserts after all that are not greater.
+  void insert_sorted(Value next, auto less) {
+    insert(std::upper_bound(begin(), end(), next, less), next);
   }
 
   void erase(Value* gone) {
@@ -122,11 +115,30 @@ class buffer : public raw_buffer {
   }
 };
 
-/// A heap sort, which takes a fraction of the time of `std::sort` to compile.
-template <class Range, class Less>
-void sort(Range& all, Less less) {
-  std::make_heap(all.begin(), all.end(), less);
-  std::sort_heap(all.begin(), all.end(), less);
+#ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON raw_buffer& raw_buffer::operator=(const raw_buffer& other) {
+  if (this == &other) return *this;
+  if (other.used_ > room_) grow(other.used_);
+  if (other.used_ > 0) std::memcpy(bytes_, other.bytes_, other.used_);
+  used_ = other.used_;
+  return *this;
 }
+
+ALLOT_RARE void raw_buffer::grow(std::size_t needed) {
+  const std::size_t room = needed + std::max(needed / 8, std::min<std::size_t>(needed, 4096)) + 128;
+  auto* const larger = static_cast<char*>(::operator new(room));
+  if (used_ > 0) std::memcpy(larger, bytes_, used_);
+  ::operator delete(std::exchange(bytes_, larger));
+  room_ = room;
+}
+
+ALLOT_COMMON void raw_buffer::insert(std::size_t at, const void* value, std::size_t width,
+                                     std::size_t count) {
+  if (used_ + count * width > room_) grow(used_ + count * width);
+  std::memmove(bytes_ + at + count * width, bytes_ + at, used_ - at);
+  used_ += count * width;
+  for (; count > 0; --count, at += width) std::memcpy(bytes_ + at, value, width);
+}
+#endif
 
 }  // namespace allot::detail

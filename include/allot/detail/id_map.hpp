@@ -53,7 +53,7 @@ class id_map {
     return at;
   }
 
-  [[gnu::cold]] void grow() {
+  void grow() {
     const buffer<slot> before = std::exchange(slots_, {});
     slots_.resize(before.size() * 2);
     for (const slot& old : before) {

@@ -20,27 +20,10 @@ class name_index {
   /// The name's number plus one, or 0.
   [[nodiscard]] std::uint32_t look_up(std::string_view name) const { return slots_[locate(name)]; }
 
-  [[gnu::cold]] std::uint32_t add(std::string_view name) {
-    names_.emplace_back(name);
-    std::size_t placed = names_.size() - 1;
-    if (names_.size() * 2 > slots_.size()) {
-      const std::size_t size = slots_.size() * 2;
-      slots_.clear();
-      slots_.resize(size);
-      placed = 0;
-    }
-    for (; placed < names_.size(); ++placed)
-      slots_[locate(names_[placed])] = static_cast<std::uint32_t>(placed + 1);
-    return static_cast<std::uint32_t>(placed);
-  }
+  std::uint32_t add(std::string_view name);
 
  private:
-  [[nodiscard, gnu::noinline]] std::size_t locate(std::string_view name) const {
-    const std::size_t wrap = slots_.size() - 1;
-    std::size_t at = std::hash<std::string_view>{}(name)&wrap;
-    while (slots_[at] != 0 && names_[slots_[at] - 1] != name) at = (at + 1) & wrap;
-    return at;
-  }
+  [[nodiscard]] std::size_t locate(std::string_view name) const;
 
   buffer<std::uint32_t> slots_;
   std::vector<std::string> names_;
@@ -62,5 +45,28 @@ class name_table : public name_index {
 
   [[nodiscard]] const std::string& operator[](Id id) const { return names()[index_of(id)]; }
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_RARE std::uint32_t name_index::add(std::string_view name) {
+  names_.emplace_back(name);
+  std::size_t placed = names_.size() - 1;
+  if (names_.size() * 2 > slots_.size()) {
+    const std::size_t size = slots_.size() * 2;
+    slots_.clear();
+    slots_.resize(size);
+    placed = 0;
+  }
+  for (; placed < names_.size(); ++placed)
+    slots_[locate(names_[placed])] = static_cast<std::uint32_t>(placed + 1);
+  return static_cast<std::uint32_t>(placed);
+}
+
+ALLOT_COMMON std::size_t name_index::locate(std::string_view name) const {
+  const std::size_t wrap = slots_.size() - 1;
+  std::size_t at = std::hash<std::string_view>{}(name)&wrap;
+  while (slots_[at] != 0 && names_[slots_[at] - 1] != name) at = (at + 1) & wrap;
+  return at;
+}
+#endif
 
 }  // namespace allot::detail

@@ -8,39 +8,19 @@
 #include <charconv>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace allot::detail {
 
 /// Messages are built by this one call: chains of `+` take long to compile.
-[[nodiscard, gnu::cold, gnu::noinline]] inline std::string join(
-    std::initializer_list<std::string_view> parts) {
-  std::string text;
-  for (const std::string_view part : parts) text.append(part);
-  return text;
-}
-
-[[nodiscard, gnu::cold]] inline std::string quote(std::string_view text) {
-  return join({"\"", text, "\""});
-}
+[[nodiscard]] std::string join(std::initializer_list<std::string_view> parts);
+[[nodiscard]] std::string quote(std::string_view text);
 
 /// Throws `config_error`.
-[[noreturn, gnu::cold, gnu::noinline]] inline void reject(
-    std::string_view subject, std::initializer_list<std::string_view> message) {
-  throw config_error{std::string{subject}, join(message)};
-}
+[[noreturn]] void reject(std::string_view subject, std::initializer_list<std::string_view> message);
 
 /// Up to six significant digits, whatever the locale.
-[[nodiscard, gnu::cold]] inline std::string number(double value) {
-  std::array<char, 32> text{};
-  const auto written =
-      std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::general, 6);
-  return {text.data(), written.ptr};
-}
-
-[[nodiscard, gnu::cold]] inline std::string counted(long long count, std::string_view noun) {
-  return join({std::to_string(count), " ", noun, count == 1 ? "" : "s"});
-}
+[[nodiscard]] std::string number(double value);
+[[nodiscard]] std::string counted(long long count, std::string_view noun);
 
 /// Removes and returns the text before the first `separator`.
 [[nodiscard]] inline std::string_view take_until(std::string_view& text, char separator) {
@@ -50,8 +30,46 @@ namespace allot::detail {
 }
 
 /// Levenshtein distance, ignoring case.
-[[nodiscard, gnu::cold]] inline std::size_t edit_distance(std::string_view from,
-                                                          std::string_view to) {
+[[nodiscard]] std::size_t edit_distance(std::string_view from, std::string_view to);
+
+/// The end of a message that names the nearest valid spelling; empty if there are no names.
+[[nodiscard]] std::string did_you_mean(std::string_view wrong, const auto& names) {
+  std::string_view nearest;
+  std::size_t least = std::string_view::npos;
+  for (const std::string_view name : names) {
+    if (const std::size_t distance = edit_distance(wrong.substr(0, 256), name); distance < least) {
+      least = distance;
+      nearest = name;
+    }
+  }
+  return nearest.empty() ? "" : join({"; did you mean ", quote(nearest), "?"});
+}
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_RARE std::string join(std::initializer_list<std::string_view> parts) {
+  std::string text;
+  for (const std::string_view part : parts) text.append(part);
+  return text;
+}
+
+ALLOT_RARE std::string quote(std::string_view text) { return join({"\"", text, "\""}); }
+
+ALLOT_RARE void reject(std::string_view subject, std::initializer_list<std::string_view> message) {
+  throw config_error{std::string{subject}, join(message)};
+}
+
+ALLOT_RARE std::string number(double value) {
+  std::array<char, 32> text{};
+  const auto written =
+      std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::general, 6);
+  return {text.data(), written.ptr};
+}
+
+ALLOT_RARE std::string counted(long long count, std::string_view noun) {
+  return join({std::to_string(count), " ", noun, count == 1 ? "" : "s"});
+}
+
+ALLOT_RARE std::size_t edit_distance(std::string_view from, std::string_view to) {
   const auto lower = [](char letter) { return std::tolower(static_cast<unsigned char>(letter)); };
   buffer<std::size_t> row;
   while (row.size() <= to.size()) row.push_back(row.size());
@@ -65,19 +83,6 @@ namespace allot::detail {
   }
   return row.back();
 }
-
-/// The end of a message that names the nearest valid spelling; empty if there are no names.
-template <class Names>
-[[nodiscard, gnu::cold]] std::string did_you_mean(std::string_view wrong, const Names& names) {
-  std::string_view nearest;
-  std::size_t least = std::string_view::npos;
-  for (const std::string_view name : names) {
-    if (const std::size_t distance = edit_distance(wrong.substr(0, 256), name); distance < least) {
-      least = distance;
-      nearest = name;
-    }
-  }
-  return nearest.empty() ? "" : join({"; did you mean ", quote(nearest), "?"});
-}
+#endif
 
 }  // namespace allot::detail

@@ -13,10 +13,7 @@ class bundle {
   explicit bundle(const Parts&... parts) : parts_{parts...} {}
 
   /// Calls `use` with all the parts.
-  template <class Use>
-  auto unpack(Use use) const {
-    return boost::hana::unpack(parts_, use);
-  }
+  auto unpack(auto use) const { return boost::hana::unpack(parts_, use); }
 
  private:
   boost::hana::basic_tuple<Parts...> parts_;

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <allot/core/block.hpp>
+#include <allot/core/cluster.hpp>
 #include <allot/core/explanation.hpp>
 #include <allot/core/footprint.hpp>
 #include <allot/core/job.hpp>
 #include <allot/parts/timeline.hpp>
 #include <array>
+#include <cmath>
 #include <optional>
 
 namespace allot {
@@ -28,6 +30,34 @@ struct protection {
   friend bool operator==(const protection&, const protection&) = default;
 };
 
+/// What a job's time limit does for it.
+enum class limit_effect : std::uint8_t {
+  none,      ///< it gave none, or is resumable or unfunded
+  protects,  ///< the limit is its minimum runtime, so it runs to its end
+  too_long,  ///< the limit is above `longest`
+  refused,   ///< a cap, or another rule of admission, has no room for so long a promise
+};
+
+/// A job's time limit, and the terms on which it protects.
+struct limit_terms {
+  /// 0 if it gave none.
+  duration length{};
+  /// The longest limit that protects a job of its account.
+  duration longest{};
+  /// Protected time beyond `plain` is charged `cost` times over.
+  duration plain = longest_min_runtime;
+  double cost = 1;
+  limit_effect effect = limit_effect::none;
+
+  [[nodiscard]] bool protects() const { return effect == limit_effect::protects; }
+
+  /// What is charged on top of the time itself, for being protected that long.
+  [[nodiscard]] duration surcharge(duration protected_for) const {
+    if (cost == 1 || !protects() || protected_for <= plain) return {};
+    return duration{std::llrint(static_cast<double>((protected_for - plain).count()) * (cost - 1))};
+  }
+};
+
 /// A job being submitted, as terms and admission policies see it.
 struct application {
   std::string account{};
@@ -39,6 +69,9 @@ struct application {
   duration min_runtime{};
   /// Whether the job gave its `min_runtime` itself.
   bool states_min_runtime = false;
+  /// Its `longest` and `effect` are set once the terms are complete, from `max_time_limit`.
+  limit_terms limit{};
+  std::optional<duration> max_time_limit{};
 };
 
 /// A job that was admitted and has not ended, or a service.
@@ -54,7 +87,7 @@ struct job_record {
   /// The estimate of its work, or else its minimum runtime; and the time that it has run.
   duration expected{};
   duration worked{};
-  /// When it began to wait. An interrupted job keeps this, unless it was rotated out.
+  /// When it began to wait. An interrupted job keeps this, unless it yielded its turn.
   instant since{};
   /// Its place in the order of submission.
   std::uint64_t sequence = 0;
@@ -67,12 +100,29 @@ struct job_record {
   bool promoted = false;
   bool cancelled = false;
   interruption interrupted{};
+  limit_terms limit{};
+  /// The part of `protection.minimum` that interruptions have earned it. A drain overrides this.
+  duration extension{};
+  /// It has run for longer than its minimum runtime, or answers for a job of its user that has.
+  bool outlived = false;
+  /// How often a late host has broken a claim of its.
+  std::uint8_t let_down = 0;
 
   [[nodiscard]] bool is_service() const { return id >= first_service_id; }
   [[nodiscard]] bool is_funded() const { return min_runtime > duration::zero(); }
-  [[nodiscard]] bool is_short() const { return is_funded() && min_runtime <= short_runtime; }
+  [[nodiscard]] bool is_short() const {
+    return is_funded() && min_runtime <= short_runtime && !outlived;
+  }
   [[nodiscard]] bool is_running() const { return run != run_handle::none; }
   [[nodiscard]] bool has_claim() const { return claim != claim_handle::none; }
+
+  /// Whether notice would destroy funded work.
+  [[nodiscard]] bool is_fragile() const { return !resumable && is_funded() && !is_service(); }
+
+  /// Whether a run's protection can end before its work does, which notice would then destroy.
+  [[nodiscard]] bool can_be_killed() const {
+    return is_fragile() && !limit.protects() && protection.minimum != forever;
+  }
 
   /// How long a run is protected. A job that borrows its GPUs is not.
   [[nodiscard]] duration shield(bool funded = true) const {
@@ -91,14 +141,30 @@ struct job_record {
   [[nodiscard]] duration promise() const {
     return is_funded() && protection.minimum != forever ? protection.minimum : duration::zero();
   }
+
+  /// The time that a promise is charged as, with `time_limit_cost`.
+  [[nodiscard]] duration charge() const { return promise() + limit.surcharge(promise()); }
 };
 
 enum class run_state : std::uint8_t {
   safe,     ///< protected
   exposed,  ///< past its protection, or never had any
-  leaving,  ///< has notice, and is within its grace
-  late,     ///< still holds its GPUs after its grace
+  leaving,  ///< has notice, and is within its grace or little past it
+  late,     ///< still holds its GPUs well after its grace, so nobody counts on them
 };
+
+namespace detail {
+/// The longest promise that a ledger can count.
+[[nodiscard]] inline duration longest_promise(const cluster& machines) {
+  return duration{(std::int64_t{1} << 60) / machines.capacity()};
+}
+
+/// How long past a grace the GPUs are still waited for. Each time that this was too little for a
+/// job it grows, so that no host is slow enough to starve one.
+[[nodiscard]] constexpr duration leeway(unsigned let_down = 0) {
+  return std::chrono::minutes{1 << 2 * std::min(let_down, 6U)};
+}
+}  // namespace detail
 
 /// A job or a replica on its GPUs.
 struct run_record {
@@ -121,6 +187,8 @@ struct run_record {
   /// The end of its grace, once it has notice.
   instant deadline = never;
   block gpus{};
+  /// How long after its deadline it counts as late.
+  duration leeway = detail::leeway();
 
   [[nodiscard]] bool is_funded() const { return funded_at != never; }
   [[nodiscard]] bool is_replica() const { return id.job >= first_service_id; }
@@ -131,6 +199,15 @@ enum class claim_kind : std::uint8_t {
   hand_over,    ///< being released for a job, which starts there once all are free
   forecast,     ///< may be needed for a replica; until then, unprotected runs may use them
   replica,      ///< being cleared for a replica
+};
+
+/// A block for a job, and the runs that stand in its way.
+struct room {
+  block gpus{};
+  /// The runs on `gpus` that have no notice yet. If all are exposed, none is needless.
+  std::vector<run_handle> victims{};
+  /// When the last run on `gpus` can be gone.
+  instant clear_at{};
 };
 
 /// GPUs that must be clear for their owner from some time on.

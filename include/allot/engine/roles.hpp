@@ -101,6 +101,17 @@ concept placer_policy = requires(const Policy& policy, const View& view, const g
 };
 
 template <class Policy, class View>
+concept refiner_policy = requires(const Policy& policy, const View& view, const job_record& job,
+                                  const gpu_pool& pool, block& found) {
+  policy.refine(view, job, pool, found);
+};
+
+template <class Policy, class View>
+concept guarantor_policy = requires(const Policy& policy, const View& view, const job_record& job) {
+  { policy.honours_claim(view, job) } -> std::same_as<bool>;
+};
+
+template <class Policy, class View>
 concept protection_policy = requires(const Policy& policy, const View& view,
                                      const job_record& job) {
   { policy.protection_for(view, job) } -> std::same_as<protection>;
@@ -139,6 +150,11 @@ concept upkeep_policy = requires(const Policy& policy, Cycle& cycle) {
 };
 
 template <class Policy, class Cycle>
+concept follow_up_policy = requires(const Policy& policy, Cycle& cycle) {
+  policy.follow_up(cycle);
+};
+
+template <class Policy, class Cycle>
 concept planner_policy = requires(const Policy& policy, Cycle& cycle) {
   policy.plan(cycle);
 };
@@ -165,6 +181,9 @@ struct account_ordering {};  ///< which sibling account is next? Lexicographic, 
 struct ordering {};          ///< which job is next? Lexicographic, then by arrival
 struct filter {};            ///< may this job use that node? All must agree
 struct placer {};            ///< on which of these GPUs? The first success wins
+struct refiner {};           ///< a placer that may move a job that starts at once to a better block
+struct bounds {};            ///< a placer or filter that says which searches need not ask it
+struct guarantor {};         ///< a gate or filter that says whether a job may count on its claim
 struct protection {};        ///< how long is a run safe? The longest wins
 struct displacement {};      ///< may this job take that exposed run's GPUs? Any may allow it
 struct victim_ordering {};   ///< who yields first? Lexicographic, then the newest
@@ -173,6 +192,7 @@ struct remedy {};            ///< it does not fit: make room? In order, until on
 struct blockage {};          ///< the first job cannot start: what then? The first that is no pass
 struct upkeep {};            ///< what is due, whatever waits? All run
 struct planner {};           ///< which jobs start now, seen as a whole? At most one
+struct follow_up {};         ///< what is due, now that the planner has granted? All run
 struct explainer {};         ///< adds its numbers to an explanation; all run
 
 /// Is told of the listed events.

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <allot/engine/detail/adoption.hpp>
-#include <allot/engine/detail/explain.hpp>
-#include <allot/engine/detail/machine.hpp>
-#include <allot/engine/detail/node_events.hpp>
-#include <allot/engine/detail/snapshot.hpp>
+#include <allot/engine/detail/engine.hpp>
+#include <allot/engine/detail/events/adoption.hpp>
+#include <allot/engine/detail/events/node_events.hpp>
+#include <allot/engine/detail/explain/explain.hpp>
+#include <allot/engine/detail/persist/snapshot.hpp>
 #include <optional>
 #include <span>
 
@@ -16,22 +16,23 @@ namespace allot {
 /// already seen counts as that one. A scheduler is a value: copy it to ask "what if".
 template <class Data, class... Policies>
 class scheduler {
-  using machine_type = detail::machine<Data, Policies...>;
+  using engine_type = detail::engine<Data, Policies...>;
 
  public:
   using job_type = job<Data>;
 
   /// Throws `config_error` for options that cannot work. `make_scheduler` is the usual way here.
   explicit scheduler(cluster machines, const Policies&... policies)
-      : machine_{std::move(machines), policies...} {
+      : engine_{std::move(machines), policies...} {
     static_assert(
-        (detail::check_roles<Policies, allot::view<machine_type>, cycle<machine_type>>() && ...));
-    detail::set_up(machine_);
+        (detail::check_roles<Policies, allot::view<engine_type>, cycle<engine_type>>() && ...));
+    detail::set_up(engine_);
+    engine_.errors.pass_on();
   }
 
   /// Queues a job, unless it is refused.
   status submit(instant now, const job_type& request) {
-    return detail::submit(machine_, now, request, {.since = never});
+    return applied(detail::submit(engine_, now, request, {.since = never}));
   }
 
   /// Ends a waiting job at once. A running one gets notice at the next decision.
@@ -40,67 +41,66 @@ class scheduler {
     if (found == nullptr) return detail::unknown_job(id);
     if (found->cancelled)
       return detail::about_job(error_code::duplicate, id, " is already cancelled");
-    return at(now, [this, &job = machine_.jobs[found->handle]] {
-      if (!job.is_running()) return detail::end_job(machine_, job);
-      job.cancelled = true;
-      machine_.dequeue(job);
-      if (job.has_claim()) detail::drop_claim(machine_, job.claim, false);
-      machine_.doomed.push_back({job.run, view()[job.run].sequence, cause::cancelled});
-    });
+    return at(now, [&] { detail::end_job(engine_, engine_.jobs[found->handle]); });
   }
 
   /// Says that a run has let go of its GPUs.
   status released(instant now, run_id run, outcome result) {
-    return with_run(now, run, [&](run_record& gone) { detail::end_run(machine_, gone, result); });
+    return with_run(now, run,
+                    [&](const run_record& gone) { detail::end_run(engine_, gone, result); });
   }
 
   /// Says whether a run leaves its GPUs idle. Once unprotected, an idle run yields before others.
   status set_idle(instant now, run_id run, bool idle) {
-    return with_run(now, run, [&](run_record& found) { found.idle = idle; });
+    return with_run(now, run, [&](const run_record& found) { engine_.held.set_idle(found, idle); });
   }
 
   /// Starts nothing more on these GPUs of a node.
   status drain(instant now, node_id node, gpu_mask gpus = all_gpus) {
-    return detail::set_health(machine_, now, node, gpus, detail::health::drained);
+    return applied(detail::set_health(engine_, now, node, gpus, detail::health::drained));
   }
 
   /// Takes these GPUs out. Runs there get notice at once, and hold their GPUs until released.
   status fail(instant now, node_id node, gpu_mask gpus = all_gpus) {
-    return detail::set_health(machine_, now, node, gpus, detail::health::failed);
+    return applied(detail::set_health(engine_, now, node, gpus, detail::health::failed));
   }
 
   /// Undoes `drain` and `fail`.
   status restore(instant now, node_id node, gpu_mask gpus = all_gpus) {
-    return detail::set_health(machine_, now, node, gpus, detail::health::good);
+    return applied(detail::set_health(engine_, now, node, gpus, detail::health::good));
   }
 
   /// Adds a node. Its id is the number of nodes before it. A name that is in use is a repeat.
-  status add_node(instant now, const node& added) { return detail::add_node(machine_, now, added); }
+  status add_node(instant now, const node& added) {
+    return applied(detail::add_node(engine_, now, added));
+  }
 
   /// Removes a node that has no runs. Its id is not used again. A waiting job that no longer fits
   /// waits until it does, or is cancelled.
-  status remove_node(instant now, node_id node) { return detail::remove_node(machine_, now, node); }
+  status remove_node(instant now, node_id node) {
+    return applied(detail::remove_node(engine_, now, node));
+  }
 
   /// Takes on a job with its age, its attempts and the run that it may have. A funded run is
   /// charged and protected from when it was funded. No policy can refuse a job that runs. For a job
   /// that already waits here, this only adds the run.
   status adopt(instant now, const job_type& request, const job_past& past) {
-    return detail::adopt(machine_, now, request, past);
+    return applied(detail::adopt(engine_, now, request, past));
   }
 
   /// The same for a service's replica, named as its `start` decision did.
   status adopt_replica(instant now, run_id replica, const found_run& run) {
-    return detail::adopt_replica(machine_, now, replica, run);
+    return applied(detail::adopt_replica(engine_, now, replica, run));
   }
 
   /// Corrects where runs are. They move at once, so two can trade places.
   status relocate(instant now, std::span<const placement> runs) {
-    return detail::relocate(machine_, now, runs);
+    return applied(detail::relocate(engine_, now, runs));
   }
 
   /// Tells of the funded time of runs that have ended. Each call adds to the last.
   status seed_usage(instant now, const past_use& use) {
-    return detail::seed_usage<machine_type, Data>(machine_, now, use);
+    return applied(detail::seed_usage<Data>(engine_, now, use));
   }
 
   /// Makes the next decision look again, when a policy's answers have changed with no other event.
@@ -110,106 +110,102 @@ class scheduler {
 
   /// Says how many GPUs a service's requests need from now on.
   status demand(instant now, std::string_view service, int gpus) {
-    const auto found = machine_.services.find(service);
+    const auto found = engine_.jobs.services().find(service);
     if (!found) {
       return {error_code::unknown,
               detail::join({"there is no service ", detail::quote(service),
-                            detail::did_you_mean(service, machine_.services.names())})};
+                            detail::did_you_mean(service, engine_.jobs.services().names())})};
     }
     if (gpus < 0) return {error_code::invalid, "demand cannot be negative"};
-    return at(now, [&] { machine_.notify(event::demand{index_of(*found), gpus}); });
+    return at(now, [&] { engine_.notify(event::demand{index_of(*found), gpus}); });
   }
 
   /// Replaces the options of a policy or a bundle, such as `budgets`. Usage, runs and claims
   /// survive, and jobs keep their terms. Throws `config_error`, and then changes nothing.
   template <class Policy>
   void reconfigure(instant now, const Policy& options) {
-    if (const status checked = detail::check_time(now); !checked) {
-      detail::reject("now", {checked.message});
-    }
-    detail::rebuild(machine_, now, [&](machine_type& changed) {
-      detail::each_policy(options, [&]<class Part>(const Part& part) {
-        changed.policies.template get<Part>().policy = part;
-      });
+    if (!in_range(now)) detail::reject("now", {detail::bad_time().message});
+    detail::rebuild(engine_, now, [&](engine_type& changed) {
+      const auto replace = [&]<class... Parts>(const Parts&... parts) {
+        ((changed.template get<Parts>().policy = parts), ...);
+      };
+      detail::open_bundles<1>(replace, options);
     });
+    engine_.errors.pass_on();
   }
 
   /// What to do now, in order. Deliver all events of an instant first. The result is good until
-  /// the next `decide` or `load`.
+  /// the next `decide` or `load`. If a hook throws, the next call delivers what had been decided.
   [[nodiscard]] std::span<const decision> decide(instant now) {
-    detail::decide(machine_, std::min(now, max_time));
-    return machine_.decisions;
+    detail::decide(engine_, std::min(now, max_time));
+    return engine_.decisions.all();
   }
 
   /// When to call `decide` if no event comes first; `never` if nothing is due.
-  [[nodiscard]] instant next_wakeup() const { return detail::next_wakeup(machine_); }
+  [[nodiscard]] instant next_wakeup() const { return engine_.next_wakeup(); }
 
   /// Why the job waits or was interrupted, and when it should start. Empty if there is no such
   /// job. It runs a copy forward, so it costs far more than a decision.
   [[nodiscard]] std::optional<explanation> explain(job_id id) const {
     const job_record* found = id < first_service_id ? view().find(id) : nullptr;
     if (found == nullptr) return std::nullopt;
-    return detail::explain(machine_, found->handle);
+    return detail::explain(engine_, found->handle);
   }
 
   /// The waiting jobs in the order of their turns, each with its cause. With `estimates`, one run
   /// of a copy gives all their expected starts.
   [[nodiscard]] std::vector<waiting_job> waiting(bool estimates = false) const {
-    return detail::list_waiting(machine_, estimates);
+    return detail::list_waiting(engine_, estimates);
   }
 
   /// Reads jobs, runs, claims and policies' states, as a policy does.
-  [[nodiscard]] allot::view<machine_type> view() const { return machine_.view(); }
+  [[nodiscard]] allot::view<engine_type> view() const { return engine_.view(); }
 
   /// All the scheduler's facts, as bytes to store: nodes, jobs, runs, claims and policies' states.
   /// Options are left out.
-  [[nodiscard]] std::string snapshot() const { return detail::save(machine_); }
+  [[nodiscard]] std::string snapshot() const { return detail::save(engine_); }
 
   /// Replaces the facts with a snapshot's. With the same options, the scheduler then decides
   /// exactly as the one that was saved.
   status load(std::string_view snapshot) {
-    return detail::load(machine_, snapshot, [&](cluster machines) {
-      return machine_type{std::move(machines), policy_of<Policies>(view())...};
+    return detail::load(engine_, snapshot, [&](cluster machines) {
+      return engine_type{std::move(machines), policy_of<Policies>(view())...};
     });
   }
 
  private:
   /// Applies an event that has been checked, unless its time is bad.
-  template <class Apply>
-  status at(instant now, Apply apply) {
-    if (status checked = detail::check_time(now); !checked) return checked;
-    detail::advance(machine_, now);
+  status at(instant now, auto apply) {
+    if (!in_range(now)) return detail::bad_time();
+    detail::advance(engine_, now);
     apply();
-    machine_.unsettled = true;
-    return {};
+    engine_.time.note_change();
+    return applied({});
   }
 
-  template <class Apply>
-  status with_run(instant now, run_id run, Apply apply) {
-    const run_handle handle = machine_.find_run(run);
-    if (handle == run_handle::none) {
-      return view().find(run.job) == nullptr ? detail::unknown_job(run.job)
-                                             : detail::stale_run(run);
-    }
-    return at(now, [&] { apply(machine_.held.runs[handle]); });
+  /// An event is applied whole before what a hook threw on the way is passed on.
+  status applied(status answer) {
+    engine_.errors.pass_on();
+    return answer;
   }
 
-  machine_type machine_;
+  status with_run(instant now, run_id run, auto apply) {
+    if (const run_record* found = engine_.find_run(run)) return at(now, [&] { apply(*found); });
+    return view().find(run.job) == nullptr ? detail::unknown_job(run.job) : detail::stale_run(run);
+  }
+
+  engine_type engine_;
 };
 
 namespace detail {
 
 template <class Data, class... Policies, class... Parts>
-[[gnu::cold]] auto compose(type_list<Policies...> /*all*/, cluster machines,
-                           const Parts&... parts) {
-  struct : slot<Policies>... {
-  } slots;
-  [[maybe_unused]] const auto keep = [&]<class Policy>(const Policy& policy) {
-    static_cast<slot<Policy>&>(slots).given.emplace(policy);
+auto compose(type_list<Policies...> /*all*/, cluster machines, const Parts&... parts) {
+  const auto make = [&]<class... Given>(const Given&... given) {
+    [[maybe_unused]] const options<Given...> all{{given}...};
+    return scheduler<Data, Policies...>{std::move(machines), all.template of<Policies>()...};
   };
-  (detail::each_policy(parts, keep), ...);
-  return scheduler<Data, Policies...>{std::move(machines),
-                                      static_cast<slot<Policies>&>(slots).or_default()...};
+  return detail::open_bundles<sizeof...(Parts)>(make, parts...);
 }
 
 }  // namespace detail

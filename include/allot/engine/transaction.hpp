@@ -1,34 +1,15 @@
 #pragma once
 
-#include <allot/engine/detail/lifecycle.hpp>
-#include <allot/engine/detail/shapes.hpp>
-#include <stdexcept>
+#include <allot/engine/detail/events/lifecycle.hpp>
 
 namespace allot {
-
 namespace detail {
-template <class Machine>
-void evict_doomed(Machine& machine);
-}  // namespace detail
 
-/// Proposals that take effect together, or not at all. The view shows them at once; the host, the
-/// queue and observers learn of them at `commit`. A proposal that would overlap two runs, break a
-/// protection or collide with a claim returns false and changes nothing.
-template <class Machine>
-class transaction {
+/// The part of a transaction that is the same for every composition: all but `commit`.
+class proposals {
  public:
-  explicit transaction(Machine& machine) : machine_{machine} {
-    if (std::exchange(machine.work.in_transaction, true)) already_open();
-  }
-
-  transaction(const transaction&) = delete;
-  transaction(transaction&&) = delete;
-  transaction& operator=(const transaction&) = delete;
-  transaction& operator=(transaction&&) = delete;
-
-  ~transaction() {
-    if (open_) roll_back();
-  }
+  proposals(const proposals&) = delete;
+  proposals& operator=(const proposals&) = delete;
 
   /// Starts a waiting job, funded unless its `min_runtime` is 0, or a replica of a service.
   /// Returns the run, or null.
@@ -42,27 +23,12 @@ class transaction {
   }
 
   /// Begins charge and protection of a run that was lent its GPUs.
-  [[nodiscard]] bool fund(const run_record& run) {
-    const job_record& job = machine_.jobs[run.job];
-    const bool fresh = std::any_of(steps().begin(), steps().end(),
-                                   [&](const step& done) { return done.run == run.handle; });
-    if (!open_ || fresh || machine_.wish_for(job) != detail::wish::funding ||
-        !fits(job, run.gpus, true, instant::min(), now() + job.span())) {
-      return false;
-    }
-    steps().push_back({.what = kind::fund, .job = run.job, .run = run.handle, .was = run.state});
-    held().update(held().runs[run.handle],
-                  [&](run_record& lent) { machine_.set_terms(lent, true, now()); });
-    return true;
-  }
+  [[nodiscard]] bool fund(const run_record& run);
 
-  /// Gives notice to an exposed run, for the sake of `newcomer` if there is one.
+  /// Gives notice to an exposed run, for the sake of `newcomer` if there is one. For a drain, a run
+  /// is exposed from `assured_until`. One that has only just started is left for the next instant.
   [[nodiscard]] bool preempt(const run_record& run, cause why,
-                             const job_record* newcomer = nullptr) {
-    if (!open_ || run.state != run_state::exposed) return false;
-    give_notice(run, why, newcomer);
-    return true;
-  }
+                             const job_record* newcomer = nullptr);
 
   /// Gives notice to a service's replica.
   [[nodiscard]] bool retire(const run_record& run, cause why = cause::service) {
@@ -73,169 +39,231 @@ class transaction {
 
   /// Holds `gpus` for a waiting job or a service, clear from `from` on. It replaces the job's
   /// earlier claim. A service's claim need not be `firm`. Returns the claim, or `none`.
-  claim_handle reserve(const job_record& job, const block& gpus, instant from, bool firm = true) {
-    if (job.is_running()) return claim_handle::none;
-    const claim_kind for_service = firm ? claim_kind::replica : claim_kind::forecast;
-    const claim_kind type = job.is_service() ? for_service : claim_kind::reservation;
-    return claim(job, gpus, type, job.is_funded(), from, std::min(from + job.span(), never));
-  }
+  claim_handle reserve(const job_record& job, const block& gpus, instant from, bool firm = true);
+
+  /// Tells a job a later start than its new reservation's, which leaves time to move that.
+  void promise_by(claim_handle made, instant time);
 
   /// Holds `gpus` for a job that starts there as soon as they are free, and as soon as its own
   /// run is released, if it has one. Every run there must have notice.
-  [[nodiscard, gnu::noinline]] bool hand_over(const job_record& job, const block& gpus,
-                                              bool funded = true) {
-    if (job.is_service() || !machine_.suits(job.size, gpus)) return false;
-    instant clear = now();
-    bool leaving = true;
-    const auto await = [&](const run_record& run) {
-      leaving &= run.state == run_state::leaving;
-      clear = std::max(clear, run.deadline);
-    };
-    held().each_holder(gpus, await);
-    if (job.is_running()) await(held().runs[job.run]);
-    funded &= job.is_funded();
-    if (!leaving || (job.is_funded() && !funded && !job.resumable)) return false;
-    const claim_handle made =
-        claim(job, gpus, claim_kind::hand_over, funded, now(), clear + job.span(funded));
-    if (made == claim_handle::none) return false;
-    held().claims[made].promised_by = clear;
-    held().set_touched(made, true);
-    return true;
-  }
+  [[nodiscard]] bool hand_over(const job_record& job, const block& gpus, bool funded = true);
 
   /// Gives up a claim. `broken` tells its owner's policy that it was taken, not given.
-  [[gnu::noinline]] void drop(claim_handle handle, bool broken = false) {
-    const claim_record& gone = held().claims[handle];
-    steps().push_back({.what = kind::unclaim, .job = gone.job, .claim = handle, .broken = broken});
-    held().detach(gone);
-    machine_.jobs[gone.job].claim = claim_handle::none;
+  void drop(claim_handle handle, bool broken = false);
+
+ protected:
+  explicit proposals(engine_state& state) : state_{state} { state.proposed.open(); }
+
+  ~proposals() {
+    if (open_) roll_back();
   }
 
-  [[gnu::noinline]] void commit() {
-    if (!std::exchange(open_, false)) return;
-    for (const step& done : steps()) detail::announce(machine_, done);
-    for (const step& done : steps()) machine_.requeue(machine_.jobs[done.job]);
-    steps().clear();
-    machine_.work.in_transaction = false;
+  /// Ends a commit, once every step has been announced.
+  void finish() {
+    for (const step& done : state_.proposed.steps()) state_.requeue(state_.jobs[done.job]);
+    state_.proposed.close();
   }
+
+  engine_state& state_;
+  bool open_ = true;
 
  private:
-  using step = detail::step;
-  using kind = step::kind;
+  friend bool propose_evictions(proposals& change);
 
-  template <class Other>
-  friend void detail::evict_doomed(Other& machine);
+  [[nodiscard]] instant now() const { return state_.now(); }
 
-  [[nodiscard]] detail::holdings& held() { return machine_.held; }
-  [[nodiscard]] detail::buffer<step>& steps() { return machine_.work.steps; }
-  [[nodiscard]] instant now() const { return machine_.now; }
+  [[nodiscard]] bool fits(const job_record& job, const block& gpus, bool funded, instant from,
+                          instant until) const;
+  const run_record* launch(const job_record& job, const block& gpus, bool funded);
+  void give_notice(const run_record& run, cause why, const job_record* newcomer);
+  claim_handle claim(const job_record& job, const block& gpus, claim_kind type, bool funded,
+                     instant from, instant until);
+  void roll_back();
+  void undo(const step& done);
+};
 
-  [[nodiscard, gnu::noinline]] bool fits(const job_record& job, const block& gpus, bool funded,
-                                         instant from, instant until) {
-    const bool unprotected = job.shield(funded) == duration::zero();
-    return open_ && !job.cancelled && machine_.suits(job.size, gpus) &&
-           !held().timeline().collides(gpus, from, until, job.claim, unprotected);
+/// Gives notice to the runs that were cancelled or hit by a failure, protected or not.
+bool propose_evictions(proposals& change);
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON bool proposals::fund(const run_record& run) {
+  const job_record& job = state_.jobs[run.job];
+  for (const step& done : state_.proposed.steps()) {
+    if (done.run == run.handle) return false;
   }
-
-  const run_record* launch(const job_record& wanted, const block& gpus, bool funded) {
-    job_record& job = machine_.jobs[wanted.handle];
-    if (job.is_running() || !fits(job, gpus, funded, instant::min(), now() + job.span(funded)) ||
-        !machine_.is_free(gpus)) {
-      return nullptr;
-    }
-    run_record& run = machine_.new_run(job, gpus);
-    machine_.set_terms(run, funded, now());
-    if (job.has_claim()) drop(job.claim);
-    held().occupy(run);
-    steps().push_back({.what = kind::start, .job = job.handle, .run = run.handle});
-    return &run;
+  if (state_.need_of(job) != need::funding ||
+      !fits(job, run.gpus, true, instant::min(), now() + job.span())) {
+    return false;
   }
+  state_.proposed.add(
+      {.what = step::kind::fund, .job = run.job, .run = run.handle, .was = run.state});
+  state_.held.update(run, [this](run_record& lent) { state_.set_terms(lent, true, now()); });
+  return true;
+}
 
-  [[gnu::noinline]] void give_notice(const run_record& run, cause why, const job_record* newcomer) {
-    interruption reason{why, now(), {}};
-    if (newcomer != nullptr) reason.for_job = newcomer->id;
-    steps().push_back({.what = kind::notice,
+ALLOT_COMMON bool proposals::preempt(const run_record& run, cause why, const job_record* newcomer) {
+  const bool drained =
+      why == cause::drain && run.state == run_state::safe && state_.assured_until(run) <= now();
+  if (!open_ || (run.state != run_state::exposed && !drained)) return false;
+  if (run.started == now()) {
+    state_.time.wake_at(now() + duration{1});
+    state_.touch(run.gpus);
+    return false;
+  }
+  give_notice(run, why, newcomer);
+  return true;
+}
+
+ALLOT_COMMON claim_handle proposals::reserve(const job_record& job, const block& gpus, instant from,
+                                             bool firm) {
+  if (job.is_running()) return claim_handle::none;
+  const claim_kind for_service = firm ? claim_kind::replica : claim_kind::forecast;
+  const claim_kind type = job.is_service() ? for_service : claim_kind::reservation;
+  return claim(job, gpus, type, job.is_funded(), from, std::min(from + job.span(), never));
+}
+
+ALLOT_COMMON void proposals::promise_by(claim_handle made, instant time) {
+  for (const step& done : state_.proposed.steps()) {
+    if (done.what != step::kind::claim || done.claim != made) continue;
+    state_.held.promise_by(made, std::max(state_.held[made].from, time));
+  }
+}
+
+ALLOT_COMMON bool proposals::hand_over(const job_record& job, const block& gpus, bool funded) {
+  if (job.is_service() || !state_.nodes().suits(job.size, gpus)) return false;
+  instant clear = now();
+  bool leaving = true;
+  const auto await = [&](const run_record& run) {
+    leaving &= run.state == run_state::leaving;
+    clear = std::max(clear, run.deadline);
+  };
+  state_.held.each_holder(gpus, await);
+  if (job.is_running()) await(state_.held[job.run]);
+  funded &= job.is_funded();
+  if (!leaving || (job.is_funded() && !funded && !job.resumable)) return false;
+  const claim_handle made =
+      claim(job, gpus, claim_kind::hand_over, funded, now(), clear + job.span(funded));
+  if (made == claim_handle::none) return false;
+  state_.held.promise_by(made, clear);
+  state_.held.set_touched(made, true);
+  return true;
+}
+
+ALLOT_COMMON void proposals::drop(claim_handle handle, bool broken) {
+  const claim_record& gone = state_.held[handle];
+  state_.proposed.add(
+      {.what = step::kind::unclaim, .job = gone.job, .claim = handle, .broken = broken});
+  state_.detach(gone);
+}
+
+ALLOT_RARE void proposals::roll_back() {
+  const std::span<const step> steps = state_.proposed.steps();
+  for (std::size_t at = steps.size(); at-- > 0;) undo(steps[at]);
+  state_.proposed.close();
+}
+
+ALLOT_COMMON bool proposals::fits(const job_record& job, const block& gpus, bool funded,
+                                  instant from, instant until) const {
+  const bool unprotected = job.shield(funded) == duration::zero();
+  return open_ && !job.cancelled && state_.nodes().suits(job.size, gpus) &&
+         !state_.nodes().timeline().collides(gpus, from, until, job.claim, unprotected);
+}
+
+ALLOT_COMMON const run_record* proposals::launch(const job_record& job, const block& gpus,
+                                                 bool funded) {
+  instant until = now() + job.span(funded);
+  // A late release delays the claims behind a hand-over, so that its victims left for something.
+  if (const claim_record* own = job.has_claim() ? &state_.held[job.claim] : nullptr;
+      own && own->kind == claim_kind::hand_over && own->gpus == gpus) {
+    until = std::min(until, own->until);
+  }
+  if (job.is_running() || !fits(job, gpus, funded, instant::min(), until) ||
+      !state_.nodes().is_free(gpus)) {
+    return nullptr;
+  }
+  const run_record& run = state_.start(state_.next_run(job, gpus, funded), gpus);
+  if (job.has_claim()) drop(job.claim);
+  state_.proposed.add({.what = step::kind::start, .job = job.handle, .run = run.handle});
+  return &run;
+}
+
+ALLOT_COMMON void proposals::give_notice(const run_record& run, cause why,
+                                         const job_record* newcomer) {
+  interruption reason{why, now(), {}};
+  if (newcomer != nullptr) reason.for_job = newcomer->id;
+  state_.proposed.add({.what = step::kind::notice,
                        .job = run.job,
                        .run = run.handle,
                        .was = run.state,
                        .reason = reason});
-    held().update(held().runs[run.handle], [&](run_record& victim) {
-      victim.state = run_state::leaving;
-      victim.deadline = now() + run.grace;
-    });
-  }
-
-  [[gnu::noinline]] claim_handle claim(const job_record& job, const block& gpus, claim_kind type,
-                                       bool funded, instant from, instant until) {
-    if (from >= never || !fits(job, gpus, funded, from, until)) return claim_handle::none;
-    // Made first, since `gpus` may lie in the table that is about to grow.
-    claim_record made{claim_handle::none, job.handle, type, funded, false, from, until, from};
-    machine_.blocks.copy(gpus, made.gpus);
-    if (job.has_claim()) drop(job.claim);
-    const claim_handle handle = made.handle = held().claims.acquire();
-    held().claims[handle] = std::move(made);
-    held().attach(held().claims[handle]);
-    if (!job.is_service()) machine_.jobs[job.handle].claim = handle;
-    steps().push_back({.what = kind::claim, .job = job.handle, .claim = handle});
-    return handle;
-  }
-
-  [[noreturn, gnu::cold]] static void already_open() {
-    throw std::logic_error{"allot: a transaction is already open"};
-  }
-
-  [[gnu::noinline]] void roll_back() {
-    for (; !steps().empty(); steps().pop_back()) undo(steps().back());
-    machine_.work.in_transaction = false;
-  }
-
-  void undo(const step& done) {
-    job_record& job = machine_.jobs[done.job];
-    if (done.what == kind::claim) {
-      held().detach(held().claims[done.claim]);
-      machine_.recycle(done.claim);
-      job.claim = claim_handle::none;
-    } else if (done.what == kind::unclaim) {
-      held().attach(held().claims[done.claim]);
-      if (!job.is_service()) job.claim = done.claim;
-    } else if (run_record& run = held().runs[done.run]; done.what == kind::start) {
-      held().vacate(run);
-      machine_.recycle(run);
-      --machine_.starts;
-      --job.attempts;
-      job.run = run_handle::none;
-    } else {
-      held().update(run, [&](run_record& restored) {
-        restored.state = done.was;
-        restored.deadline = never;
-        if (done.what == kind::fund) {
-          restored.funded_at = never;
-          restored.safe_until = restored.started;
-        }
-      });
-    }
-  }
-
-  Machine& machine_;
-  bool open_ = true;
-};
-
-namespace detail {
-
-/// Gives notice to runs that were cancelled or hit by a failure, protected or not.
-template <class Machine>
-void evict_doomed(Machine& machine) {
-  if (machine.doomed.empty()) return;
-  transaction<Machine> change{machine};
-  for (const condemned& next : machine.doomed) {
-    const run_record& run = machine.held.runs[next.run];
-    if (run.sequence == next.sequence && run.deadline == never) {
-      change.give_notice(run, next.why, nullptr);
-    }
-  }
-  machine.doomed.clear();
-  change.commit();
+  state_.held.update(run, [&](run_record& victim) {
+    victim.state = run_state::leaving;
+    victim.deadline = now() + run.grace;
+    victim.leeway = leeway(newcomer != nullptr ? newcomer->let_down : 0);
+  });
 }
 
+ALLOT_COMMON claim_handle proposals::claim(const job_record& job, const block& gpus,
+                                           claim_kind type, bool funded, instant from,
+                                           instant until) {
+  if (from >= never || !fits(job, gpus, funded, from, until)) return claim_handle::none;
+  if (job.has_claim()) drop(job.claim);
+  const claim_handle handle = state_.held.add(
+      {claim_handle::none, job.handle, type, funded, false, from, until, from}, gpus);
+  if (!job.is_service()) state_.jobs[job.handle].claim = handle;
+  state_.proposed.add({.what = step::kind::claim, .job = job.handle, .claim = handle});
+  return handle;
+}
+
+ALLOT_RARE void proposals::undo(const step& done) {
+  allocations& held = state_.held;
+  job_record& job = state_.jobs[done.job];
+  if (done.what == step::kind::claim) {
+    state_.detach(held[done.claim]);
+    held.recycle(held[done.claim]);
+  } else if (done.what == step::kind::unclaim) {
+    held.attach(held[done.claim]);
+    if (!job.is_service()) job.claim = done.claim;
+  } else if (done.what == step::kind::start) {
+    held.undo_add(held[done.run]);
+    --job.attempts;
+    job.run = run_handle::none;
+  } else {
+    held.update(held[done.run], [&](run_record& restored) {
+      restored.state = done.was;
+      restored.deadline = never;
+      if (done.what == step::kind::fund) {
+        restored.funded_at = never;
+        restored.safe_until = restored.started;
+      }
+    });
+  }
+}
+
+ALLOT_COMMON bool propose_evictions(proposals& change) {
+  change.state_.take_evictions(
+      [&](const run_record& run, cause why) { change.give_notice(run, why, nullptr); });
+  return true;
+}
+#endif
+
 }  // namespace detail
+
+/// Proposals that take effect together, or not at all. The view shows them at once; the host, the
+/// queue and observers learn of them at `commit`. A proposal that would overlap two runs, break a
+/// protection or collide with a claim returns false and changes nothing.
+template <class Engine>
+class transaction : public detail::proposals {
+ public:
+  explicit transaction(Engine& engine) : proposals{engine} {}
+
+  /// Makes the proposals final. Without this, they roll back when the transaction goes.
+  void commit() {
+    if (!std::exchange(open_, false)) return;
+    for (const detail::step& done : state_.proposed.steps())
+      detail::announce(static_cast<Engine&>(state_), done);
+    finish();
+  }
+};
+
 }  // namespace allot

@@ -18,19 +18,7 @@ class account_tree {
   account_tree() { entries_.ensure(names_.intern("")); }
 
   /// Whether `path` can name an account.
-  static status check(std::string_view path) {
-    if (path.empty() || path.front() == '/' || path.back() == '/' ||
-        path.find("//") != std::string_view::npos) {
-      return {error_code::invalid,
-              detail::join({"the account ", detail::quote(path),
-                            " has an empty part; write it like \"language/pretrain\""})};
-    }
-    if (std::count(path.begin(), path.end(), '/') >= max_account_depth) {
-      return {error_code::invalid,
-              detail::join({"the account ", detail::quote(path), " has over 16 levels"})};
-    }
-    return {};
-  }
+  static status check(std::string_view path);
 
   /// The path of the parent; empty at the top level.
   [[nodiscard]] static std::string_view parent_path(std::string_view path) {
@@ -40,8 +28,8 @@ class account_tree {
 
   /// The account at `path`, made with its ancestors if need be.
   account_id add(std::string_view path) {
-    if (const auto known = find(path)) return *known;
-    return create(path);
+    const std::optional<account_id> known = find(path);
+    return known ? *known : create(path);
   }
 
   [[nodiscard]] std::optional<account_id> find(std::string_view path) const {
@@ -64,8 +52,7 @@ class account_tree {
   }
 
   /// Calls `visit` on `id` and on each ancestor, the root last.
-  template <class Visit>
-  void climb(account_id id, Visit visit) const {
+  void climb(account_id id, auto visit) const {
     for (; id != account_id::root; id = parent(id)) visit(id);
     visit(account_id::root);
   }
@@ -77,17 +64,35 @@ class account_tree {
     detail::buffer<account_id> children;
   };
 
-  [[gnu::cold]] account_id create(std::string_view path) {
-    const account_id above = add(parent_path(path));
-    const account_id added = names_.intern(path);
-    const int level = depth(above) + 1;
-    entries_.ensure(added) = {above, level, {}};
-    entries_[above].children.push_back(added);
-    return added;
-  }
+  account_id create(std::string_view path);
 
   detail::name_table<account_id> names_;
   detail::table<account_id, entry> entries_;
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON status account_tree::check(std::string_view path) {
+  if (path.empty() || path.front() == '/' || path.back() == '/' ||
+      path.find("//") != std::string_view::npos) {
+    return {error_code::invalid,
+            detail::join({"the account ", detail::quote(path),
+                          " has an empty part; write it like \"language/pretrain\""})};
+  }
+  if (std::count(path.begin(), path.end(), '/') >= max_account_depth) {
+    return {error_code::invalid,
+            detail::join({"the account ", detail::quote(path), " has over 16 levels"})};
+  }
+  return {};
+}
+
+ALLOT_RARE account_id account_tree::create(std::string_view path) {
+  const account_id above = add(parent_path(path));
+  const account_id added = names_.intern(path);
+  const int level = depth(above) + 1;
+  entries_.ensure(added) = {above, level, {}};
+  entries_[above].children.push_back(added);
+  return added;
+}
+#endif
 
 }  // namespace allot

@@ -4,10 +4,6 @@
 #include <allot/detail/areas.hpp>
 #include <allot/parts/gpu_pool.hpp>
 #include <climits>
-#include <optional>
-#include <range/v3/view/chunk_by.hpp>
-#include <range/v3/view/iota.hpp>
-#include <tuple>
 #include <vector>
 
 namespace allot {
@@ -21,22 +17,7 @@ class block_finder {
   block_finder() = default;
 
   /// With `adjacent_nodes`, a job that spans nodes takes one unbroken run of the cluster.
-  [[gnu::cold]] explicit block_finder(const cluster& machines, bool adjacent_nodes = false)
-      : areas_{detail::list_areas(machines)}, adjacent_{adjacent_nodes} {
-    for (node_id node = 0; node < machines.size(); ++node) {
-      const cluster::layout& layout = machines.layout_of(node);
-      nodes_.push_back(layout);
-      if (machines.has(node)) {
-        smallest_ = std::min(smallest_, layout.size);
-        largest_ = std::max(largest_, layout.size);
-      }
-      for (const std::size_t model : {std::size_t{0}, index_of(layout.model)}) {
-        if (model >= of_model_.size()) of_model_.resize(model + 1);
-        of_model_[model].resize(detail::words_for(machines.size()));
-        detail::set_bit(of_model_[model], node, true);
-      }
-    }
-  }
+  explicit block_finder(const cluster& machines, bool adjacent_nodes = false);
 
   /// No block in `pool` is wider than this.
   [[nodiscard]] static int widest(const gpu_pool& pool) {
@@ -50,14 +31,33 @@ class block_finder {
   }
 
   /// Writes the best block to `found` and returns true, if `pool` has one.
-  [[nodiscard, gnu::noinline]] bool find(const gpu_pool& pool, const footprint& size,
-                                         block& found) const {
-    if (size.gpus > pool.count() || size.piece() > widest(pool)) return false;
-    if (size.any_model()) return find_of(model_id::none, pool, size, found);
-    for (const model_id model : size.models) {
-      if (model != model_id::none && find_of(model, pool, size, found)) return true;
+  [[nodiscard]] bool find(const gpu_pool& pool, const footprint& size, block& found) const;
+
+  /// Moves a block of one node to the partly used node of least `cost`, among those of its model on
+  /// which it crosses no more boundaries.
+  void refit(const gpu_pool& pool, block& found, auto cost) const {
+    const slice given = *found.begin();
+    const int length = found.count();
+    if (std::popcount(given.gpus) != length || length >= largest_) return;
+    const node_set alike = of_model_[index_of(nodes_[given.node].model)];
+    slice where = given;
+    // A whole node is broken only if that crosses fewer boundaries.
+    int least = 2 * crossings(given) + (pool[given.node] == nodes_[given.node].gpus ? 1 : 0);
+    auto cheapest = cost(given.node);
+    for (std::uint64_t lengths = pool.run_lengths() >> length << length; lengths != 0;) {
+      each_run(pool, alike, detail::take_bit(lengths), [&](node_id node, detail::stretch run) {
+        const fit next = fit_in(node, run, length, run.length);
+        if (2 * next.crossings > least) return false;
+        if (const auto price = cost(node); 2 * next.crossings < least || price < cheapest) {
+          least = 2 * next.crossings;
+          cheapest = price;
+          where = next.where;
+        }
+        return false;
+      });
     }
-    return false;
+    found.clear();
+    found.add(where);
   }
 
  private:
@@ -105,24 +105,8 @@ class block_finder {
     return total;
   }
 
-  [[gnu::noinline]] bool span(const gpu_pool& pool, const detail::area& area, const footprint& size,
-                              block& found) const {
-    found.clear();
-    if (size.nodes > 0) return gang(pool, area, size, found);
-    if (size.gpus <= area.largest_node) return false;
-    if (adjacent_) return unbroken(pool, area, size.gpus, found);
-    int left = size.gpus;
-    detail::any_node(pool.whole_nodes(), area.nodes, [&](node_id node) {
-      if (nodes_[node].size > left) return true;
-      found.add({node, nodes_[node].gpus});
-      left -= nodes_[node].size;
-      return left == 0;
-    });
-    if (left == 0) return true;
-    const slice remainder = best_run(pool, area.nodes, left, found);
-    found.add(remainder);
-    return remainder.gpus != 0;
-  }
+  bool span(const gpu_pool& pool, const detail::area& area, const footprint& size,
+            block& found) const;
 
   bool gang(const gpu_pool& pool, const detail::area& area, const footprint& size,
             block& found) const {
@@ -143,14 +127,12 @@ class block_finder {
       return inside(node) && pool[node] == nodes_[node].gpus;
     };
     int least_room = INT_MAX;
-    const auto alike = [&](node_id left, node_id right) { return whole(left) == whole(right); };
-    for (const auto stretch :
-         ranges::views::iota(node_id{0}, pool.nodes()) | ranges::views::chunk_by(alike)) {
-      const node_id first = stretch.front();
-      const node_id end = stretch.back() + 1;
+    for (node_id first = 0, end = 1; first < pool.nodes(); first = end++) {
+      if (!whole(first)) continue;
+      while (whole(end)) ++end;
       const int room = static_cast<int>(nodes_[end - 1].first_gpu - nodes_[first].first_gpu) +
                        nodes_[end - 1].size;
-      if (!whole(first) || room >= least_room) continue;
+      if (room >= least_room) continue;
       const int before =
           inside(first - 1) ? std::countl_one(pool[first - 1] << (64 - nodes_[first - 1].size)) : 0;
       const int after = inside(end) ? std::countr_one(pool[end]) : 0;
@@ -172,6 +154,24 @@ class block_finder {
     return least_room != INT_MAX;
   }
 
+  /// Visits the runs of exactly `length` GPUs on partly used nodes, until `visit` returns true.
+  static void each_run(const gpu_pool& pool, node_set within, unsigned length, auto visit) {
+    detail::any_node(pool.nodes_with_run(length), within, [&](node_id node) {
+      for (gpu_mask left = pool[node]; left != 0;) {
+        const detail::stretch run = detail::take_stretch(left);
+        if (run.length == static_cast<int>(length) && visit(node, run)) return true;
+      }
+      return false;
+    });
+  }
+
+  /// One NVLink boundary counts for more than any number of NUMA boundaries.
+  [[nodiscard]] int crossings(slice part) const {
+    const gpu_mask joints = part.gpus & (part.gpus - 1);
+    return max_node_gpus * std::popcount(joints & nodes_[part.node].nvlink_breaks) +
+           std::popcount(joints & nodes_[part.node].numa_breaks);
+  }
+
   /// The best `length` consecutive GPUs on one node outside `taken`; no GPUs if there are none.
   [[nodiscard]] slice best_run(const gpu_pool& pool, node_set within, int length,
                                const block& taken) const {
@@ -181,16 +181,14 @@ class block_finder {
     const auto offer = [&](node_id node, detail::stretch run, int room) {
       if (run.length < length || taken.on(node) != 0) return;
       const fit next = fit_in(node, run, length, room);
-      if (std::tie(next.crossings, next.room) < std::tie(best.crossings, best.room)) best = next;
+      if (next.crossings != best.crossings ? next.crossings < best.crossings
+                                           : next.room < best.room)
+        best = next;
     };
     std::uint64_t lengths = length < 64 ? pool.run_lengths() >> length << length : 0;
     while (lengths != 0 && best.crossings > 0) {
-      const unsigned exact = detail::take_bit(lengths);
-      detail::any_node(pool.nodes_with_run(exact), within, [&](node_id node) {
-        for (gpu_mask left = pool[node]; left != 0;) {
-          const detail::stretch run = detail::take_stretch(left);
-          if (run.length == static_cast<int>(exact)) offer(node, run, run.length);
-        }
+      each_run(pool, within, detail::take_bit(lengths), [&](node_id node, detail::stretch run) {
+        offer(node, run, run.length);
         return best.crossings == 0;
       });
     }
@@ -205,26 +203,7 @@ class block_finder {
   }
 
   /// Where in a free run to put the job: across the fewest boundaries, and at an end if possible.
-  [[nodiscard, gnu::noinline]] fit fit_in(node_id node, detail::stretch run, int length,
-                                          int room) const {
-    const cluster::layout& layout = nodes_[node];
-    fit best{INT_MAX, room, {}};
-    const auto consider = [&](int first) {
-      const gpu_mask gpus = gpu_run(first, length);
-      const gpu_mask joints = gpus & (gpus - 1);
-      const int crossings = max_node_gpus * std::popcount(joints & layout.nvlink_breaks) +
-                            std::popcount(joints & layout.numa_breaks);
-      if (crossings < best.crossings) best = {crossings, room, {node, gpus}};
-    };
-    if ((layout.nvlink_breaks | layout.numa_breaks) == 0) {
-      return {0, room, {node, gpu_run(run.first, length)}};
-    }
-    const int last = run.first + run.length - length;
-    consider(run.first);
-    consider(last);
-    for (int first = run.first + 1; first < last; ++first) consider(first);
-    return best;
-  }
+  [[nodiscard]] fit fit_in(node_id node, detail::stretch run, int length, int room) const;
 
   detail::buffer<cluster::layout> nodes_;
   std::vector<detail::area> areas_;
@@ -234,5 +213,72 @@ class block_finder {
   int largest_ = 0;
   bool adjacent_ = false;
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_RARE block_finder::block_finder(const cluster& machines, bool adjacent_nodes)
+    : areas_{detail::list_areas(machines)},
+      of_model_(static_cast<std::size_t>(machines.models()) + 1),
+      adjacent_{adjacent_nodes} {
+  for (node_id node = 0; node < machines.size(); ++node) {
+    const cluster::layout& layout = machines.layout_of(node);
+    nodes_.push_back(layout);
+    if (machines.has(node)) {
+      smallest_ = std::min(smallest_, layout.size);
+      largest_ = std::max(largest_, layout.size);
+    }
+    for (const std::size_t model : {std::size_t{0}, index_of(layout.model)}) {
+      of_model_[model].resize(detail::words_for(machines.size()));
+      detail::set_bit(of_model_[model], node, true);
+    }
+  }
+}
+
+ALLOT_COMMON bool block_finder::find(const gpu_pool& pool, const footprint& size,
+                                     block& found) const {
+  if (size.gpus > pool.count() || size.piece() > widest(pool)) return false;
+  if (size.any_model()) return find_of(model_id::none, pool, size, found);
+  for (const model_id model : size.models) {
+    if (model != model_id::none && find_of(model, pool, size, found)) return true;
+  }
+  return false;
+}
+
+ALLOT_COMMON bool block_finder::span(const gpu_pool& pool, const detail::area& area,
+                                     const footprint& size, block& found) const {
+  found.clear();
+  if (size.nodes > 0) return gang(pool, area, size, found);
+  if (size.gpus <= area.largest_node) return false;
+  if (adjacent_) return unbroken(pool, area, size.gpus, found);
+  int left = size.gpus;
+  detail::any_node(pool.whole_nodes(), area.nodes, [&](node_id node) {
+    if (nodes_[node].size > left) return true;
+    found.add({node, nodes_[node].gpus});
+    left -= nodes_[node].size;
+    return left == 0;
+  });
+  if (left == 0) return true;
+  const slice remainder = best_run(pool, area.nodes, left, found);
+  found.add(remainder);
+  return remainder.gpus != 0;
+}
+
+ALLOT_COMMON block_finder::fit block_finder::fit_in(node_id node, detail::stretch run, int length,
+                                                    int room) const {
+  const cluster::layout& layout = nodes_[node];
+  fit best{INT_MAX, room, {}};
+  const auto consider = [&](int first) {
+    const slice part{node, gpu_run(first, length)};
+    if (const int crossed = crossings(part); crossed < best.crossings) best = {crossed, room, part};
+  };
+  if ((layout.nvlink_breaks | layout.numa_breaks) == 0) {
+    return {0, room, {node, gpu_run(run.first, length)}};
+  }
+  const int last = run.first + run.length - length;
+  consider(run.first);
+  consider(last);
+  for (int first = run.first + 1; first < last; ++first) consider(first);
+  return best;
+}
+#endif
 
 }  // namespace allot

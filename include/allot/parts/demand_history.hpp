@@ -17,27 +17,10 @@ class demand_history {
   static constexpr duration bin = std::chrono::minutes{15};
 
   /// Demand is `gpus` from `now` on.
-  void record(instant now, int gpus) {
-    if (first_ < 0) {
-      first_ = newest_ = now / bin;
-      peaks_.resize(kept);
-    }
-    advance(now);
-    int& peak = peaks_[slot(newest_)];
-    peak = now % bin == duration::zero() ? gpus : std::max(peak, gpus);
-    level_ = gpus;
-    highest_ = std::max(highest_, gpus);
-  }
+  void record(instant now, int gpus);
 
   /// Notes that the level has not changed up to `now`.
-  [[gnu::noinline]] void advance(instant now) {
-    if (first_ < 0) return;
-    newest_ = std::max(newest_, now / bin - kept);
-    while (newest_ < now / bin) {
-      score(newest_);
-      peaks_[slot(++newest_)] = level_;
-    }
-  }
+  void advance(instant now);
 
   [[nodiscard]] int level() const { return level_; }
   [[nodiscard]] int highest() const { return highest_; }
@@ -75,13 +58,8 @@ class demand_history {
   }
 
   /// The latest finished bin that lies whole periods before `number`, or `extra` periods earlier.
-  [[nodiscard, gnu::noinline]] std::optional<int> back(std::int64_t number, std::int64_t period,
-                                                       std::int64_t extra = 0) const {
-    const std::int64_t periods = std::max<std::int64_t>(0, number - newest_) / period + 1 + extra;
-    const std::int64_t then = number - periods * period;
-    if (first_ < 0 || then < first_ || then <= newest_ - kept) return std::nullopt;
-    return peaks_[slot(then)];
-  }
+  [[nodiscard]] std::optional<int> back(std::int64_t number, std::int64_t period,
+                                        std::int64_t extra = 0) const;
 
   /// Errors fade over about a week.
   void score(std::int64_t finished) {
@@ -106,5 +84,36 @@ class demand_history {
   double daily_error_ = 0;
   double weekly_error_ = 0;
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON void demand_history::record(instant now, int gpus) {
+  if (first_ < 0) {
+    first_ = newest_ = now / bin;
+    peaks_.resize(kept);
+  }
+  advance(now);
+  int& peak = peaks_[slot(newest_)];
+  peak = now % bin == duration::zero() ? gpus : std::max(peak, gpus);
+  level_ = gpus;
+  highest_ = std::max(highest_, gpus);
+}
+
+ALLOT_COMMON void demand_history::advance(instant now) {
+  if (first_ < 0) return;
+  newest_ = std::max(newest_, now / bin - kept);
+  while (newest_ < now / bin) {
+    score(newest_);
+    peaks_[slot(++newest_)] = level_;
+  }
+}
+
+ALLOT_COMMON std::optional<int> demand_history::back(std::int64_t number, std::int64_t period,
+                                                     std::int64_t extra) const {
+  const std::int64_t periods = std::max<std::int64_t>(0, number - newest_) / period + 1 + extra;
+  const std::int64_t then = number - periods * period;
+  if (first_ < 0 || then < first_ || then <= newest_ - kept) return std::nullopt;
+  return peaks_[slot(then)];
+}
+#endif
 
 }  // namespace allot

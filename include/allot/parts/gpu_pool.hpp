@@ -13,23 +13,8 @@ class gpu_pool {
   gpu_pool() = default;
 
   /// An empty pool.
-  [[gnu::cold]] explicit gpu_pool(const cluster& machines)
-      : words_{detail::words_for(machines.size())} {
-    masks_.resize(machines.size());
-    sizes_.resize(machines.size());
-    for (node_id node = 0; node < machines.size(); ++node) {
-      sizes_[node] = static_cast<std::uint8_t>(machines[node].gpus);
-    }
-    rows_.resize(words_ * static_cast<std::size_t>(machines.largest_node()));
-  }
-
-  [[nodiscard, gnu::cold]] static gpu_pool full(const cluster& machines) {
-    gpu_pool pool{machines};
-    for (node_id node = 0; node < machines.size(); ++node) {
-      pool.set(node, machines.layout_of(node).gpus);
-    }
-    return pool;
-  }
+  explicit gpu_pool(const cluster& machines);
+  [[nodiscard]] static gpu_pool full(const cluster& machines);
 
   /// Makes `gpus`, which must exist, the pool's GPUs on `node`.
   void set(node_id node, gpu_mask gpus) {
@@ -62,20 +47,7 @@ class gpu_pool {
   }
 
  private:
-  [[gnu::noinline]] void change(node_id node, gpu_mask gpus) {
-    gpu_mask& held = masks_[node];
-    count_ += std::popcount(gpus) - std::popcount(held);
-    const std::uint64_t rows = rows_for(node, gpus);
-    for (std::uint64_t changed = rows ^ rows_for(node, held); changed != 0;) {
-      const unsigned number = detail::take_bit(changed);
-      const int step = ((rows >> number) & 1U) != 0 ? 1 : -1;
-      rows_[number * words_ + node / 64] ^= std::uint64_t{1} << (node % 64);
-      members_[number] += number == 0 ? step * sizes_[node] : step;
-      const std::uint64_t bit = std::uint64_t{1} << number;
-      lengths_ = members_[number] > 0 ? lengths_ | bit : lengths_ & ~bit;
-    }
-    held = gpus;
-  }
+  void change(node_id node, gpu_mask gpus);
 
   [[nodiscard]] std::span<const std::uint64_t> row(std::size_t number) const {
     return {rows_.begin() + number * words_, words_};
@@ -99,5 +71,40 @@ class gpu_pool {
   std::uint64_t lengths_ = 0;
   int count_ = 0;
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_RARE gpu_pool::gpu_pool(const cluster& machines)
+    : words_{detail::words_for(machines.size())} {
+  masks_.resize(machines.size());
+  sizes_.resize(machines.size());
+  for (node_id node = 0; node < machines.size(); ++node) {
+    sizes_[node] = static_cast<std::uint8_t>(machines[node].gpus);
+  }
+  rows_.resize(words_ * static_cast<std::size_t>(machines.largest_node()));
+}
+
+ALLOT_RARE gpu_pool gpu_pool::full(const cluster& machines) {
+  gpu_pool pool{machines};
+  for (node_id node = 0; node < machines.size(); ++node) {
+    pool.set(node, machines.layout_of(node).gpus);
+  }
+  return pool;
+}
+
+ALLOT_COMMON void gpu_pool::change(node_id node, gpu_mask gpus) {
+  gpu_mask& held = masks_[node];
+  count_ += std::popcount(gpus) - std::popcount(held);
+  const std::uint64_t rows = rows_for(node, gpus);
+  for (std::uint64_t changed = rows ^ rows_for(node, held); changed != 0;) {
+    const unsigned number = detail::take_bit(changed);
+    const int step = ((rows >> number) & 1U) != 0 ? 1 : -1;
+    rows_[number * words_ + node / 64] ^= std::uint64_t{1} << (node % 64);
+    members_[number] += number == 0 ? step * sizes_[node] : step;
+    const std::uint64_t bit = std::uint64_t{1} << number;
+    lengths_ = members_[number] > 0 ? lengths_ | bit : lengths_ & ~bit;
+  }
+  held = gpus;
+}
+#endif
 
 }  // namespace allot

@@ -21,7 +21,7 @@ class ranking {
   }
 
   /// Returns whether the order changed.
-  [[gnu::noinline]] bool set(account_id id, const Key& key) {
+  bool set(account_id id, const Key& key) {
     entry& moved = entries_[id];
     moved.key = key;
     if (id == account_id::root) return false;
@@ -51,7 +51,7 @@ class ranking {
   }
 
   /// Whether `left` is the better where the two paths part. False if one contains the other.
-  [[nodiscard, gnu::noinline]] bool before(account_id left, account_id right) const {
+  [[nodiscard]] bool before(account_id left, account_id right) const {
     while (left != right) {
       const entry& first = entries_[left];
       const entry& second = entries_[right];

@@ -26,10 +26,7 @@ class timeline {
   explicit timeline(node_id nodes = 0) { resize(nodes); }
 
   /// Makes room for more nodes.
-  [[gnu::cold]] void resize(node_id nodes) {
-    nodes_.resize(nodes);
-    for (detail::buffer<entry>& held : nodes_) held.reserve(4);
-  }
+  void resize(node_id nodes);
 
   void add(claim_handle claim, const block& gpus, instant from, instant until, bool firm = true) {
     for (const slice& part : gpus) {
@@ -53,17 +50,8 @@ class timeline {
   }
 
   /// Whether a claim other than `own` needs any of `gpus` between `from` and `until`.
-  [[nodiscard, gnu::noinline]] bool collides(const block& gpus, instant from, instant until,
-                                             claim_handle own = claim_handle::none,
-                                             bool only_firm = false) const {
-    for (const slice& part : gpus) {
-      for (const entry& held : nodes_[part.node]) {
-        const bool meets = (held.gpus & part.gpus) != 0 && held.from < until && from < held.until;
-        if (meets && held.claim != own && (held.firm || !only_firm)) return true;
-      }
-    }
-    return false;
-  }
+  [[nodiscard]] bool collides(const block& gpus, instant from, instant until,
+                              claim_handle own = claim_handle::none, bool only_firm = false) const;
 
   /// In the order of their handles, however they were added.
   [[nodiscard]] std::span<const entry> on(node_id node) const {
@@ -79,5 +67,23 @@ class timeline {
 
   std::vector<detail::buffer<entry>> nodes_;
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_RARE void timeline::resize(node_id nodes) {
+  nodes_.resize(nodes);
+  for (detail::buffer<entry>& held : nodes_) held.reserve(4);
+}
+
+ALLOT_COMMON bool timeline::collides(const block& gpus, instant from, instant until,
+                                     claim_handle own, bool only_firm) const {
+  for (const slice& part : gpus) {
+    for (const entry& held : nodes_[part.node]) {
+      const bool meets = (held.gpus & part.gpus) != 0 && held.from < until && from < held.until;
+      if (meets && held.claim != own && (held.firm || !only_firm)) return true;
+    }
+  }
+  return false;
+}
+#endif
 
 }  // namespace allot

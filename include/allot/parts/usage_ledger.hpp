@@ -29,14 +29,7 @@ class usage_ledger {
       : window_{window}, step_{(window + duration{steps - 1}) / steps} {}
 
   /// Starts charging `rate`, with `protection` of it promised.
-  void open(account_id account, instant now, std::int64_t rate, duration protection = {}) {
-    entry& books = settle(account, now);
-    books.rate += rate;
-    if (protection > duration::zero()) {
-      books.protected_rate += rate;
-      books.promised += rate * protection.count();
-    }
-  }
+  void open(account_id account, instant now, std::int64_t rate, duration protection = {});
 
   /// Ends a promise, with `unspent` of it left. Call it no later than the protection's end.
   void end_promise(account_id account, instant now, std::int64_t rate, duration unspent = {}) {
@@ -54,24 +47,10 @@ class usage_ledger {
   void earmark(account_id account, gpu_time amount) { entries_.ensure(account).promised += amount; }
 
   /// Charges `rate` for a time that has passed, or takes that charge back if it is negative.
-  [[gnu::noinline]] void amend(account_id account, instant now, double rate, instant from,
-                               instant until) {
-    entry& books = settle(account, now);
-    const std::int64_t first = far_edge(books.as_of);
-    from = std::max(from, first * step_);
-    const auto charged_by = [&](instant time) {
-      const duration length = std::max(std::min(time, until) - from, duration{});
-      return static_cast<std::uint64_t>(std::llround(rate * static_cast<double>(length.count())));
-    };
-    books.total += charged_by(books.as_of);
-    for (std::int64_t edge = from / step_ + 1; edge <= books.as_of / step_; ++edge) {
-      books.totals[slot(edge)] += charged_by(edge * step_);
-    }
-  }
+  void amend(account_id account, instant now, double rate, instant from, instant until);
 
   /// Calls `visit(from, until, amount)` on each step of the window, oldest first.
-  template <class Visit>
-  void each_step(account_id account, instant now, Visit visit) const {
+  void each_step(account_id account, instant now, auto visit) const {
     static constexpr entry unused{};
     const entry& books = entries_.has(account) ? entries_[account] : unused;
     for (std::int64_t edge = far_edge(now); edge * step_ < now; ++edge) {
@@ -81,17 +60,17 @@ class usage_ledger {
     }
   }
 
-  [[nodiscard, gnu::noinline]] gpu_time used(account_id account, instant now) const {
-    if (!entries_.has(account)) return 0;
-    const entry& books = entries_[account];
-    now = std::max(now, books.as_of);
-    return static_cast<gpu_time>(total_at(books, now) - total_at_edge(books, far_edge(now)));
-  }
+  [[nodiscard]] gpu_time used(account_id account, instant now) const;
 
   [[nodiscard]] gpu_time promised(account_id account, instant now) const {
     if (!entries_.has(account)) return 0;
     const entry& books = entries_[account];
     return books.promised - books.protected_rate * std::max(now - books.as_of, duration{}).count();
+  }
+
+  /// Used plus promised.
+  [[nodiscard]] gpu_time standing(account_id account, instant now) const {
+    return used(account, now) + promised(account, now);
   }
 
   /// The rate being charged, and the part of it that is past its protection.
@@ -103,23 +82,7 @@ class usage_ledger {
   }
 
   /// When `amount` of today's use will have left the window, or all of it if there is less.
-  [[nodiscard, gnu::noinline]] instant forgets_at(account_id account, instant now,
-                                                  gpu_time amount) const {
-    if (!entries_.has(account)) return now;
-    const entry& books = entries_[account];
-    now = std::max(now, books.as_of);
-    const std::uint64_t forgotten = total_at_edge(books, far_edge(now));
-    std::int64_t low = far_edge(now) + 1;
-    for (std::int64_t high = now / step_ + 1; low < high;) {
-      const std::int64_t middle = low + (high - low) / 2;
-      if (static_cast<gpu_time>(total_at_edge(books, middle) - forgotten) >= amount) {
-        high = middle;
-      } else {
-        low = middle + 1;
-      }
-    }
-    return low * step_ + window_;
-  }
+  [[nodiscard]] instant forgets_at(account_id account, instant now, gpu_time amount) const;
 
   [[nodiscard]] duration window() const { return window_; }
 
@@ -165,22 +128,76 @@ class usage_ledger {
     return edge * step_ > books.as_of ? total_at(books, edge * step_) : books.totals[slot(edge)];
   }
 
-  [[gnu::noinline]] entry& settle(account_id account, instant now) {
-    entry& books = entries_.ensure(account);
-    if (now <= books.as_of) return books;
-    const std::int64_t last = now / step_;
-    for (std::int64_t edge = std::max(books.as_of / step_, last - ring) + 1; edge <= last; ++edge) {
-      books.totals[slot(edge)] = total_at(books, edge * step_);
-    }
-    books.promised = promised(account, now);
-    books.total = total_at(books, now);
-    books.as_of = now;
-    return books;
-  }
+  entry& settle(account_id account, instant now);
 
   duration window_;
   duration step_;
   detail::table<account_id, entry> entries_;
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON void usage_ledger::amend(account_id account, instant now, double rate, instant from,
+                                      instant until) {
+  entry& books = settle(account, now);
+  const std::int64_t first = far_edge(books.as_of);
+  from = std::max(from, first * step_);
+  const auto charged_by = [&](instant time) {
+    const duration length = std::max(std::min(time, until) - from, duration{});
+    return static_cast<std::uint64_t>(std::llround(rate * static_cast<double>(length.count())));
+  };
+  books.total += charged_by(books.as_of);
+  for (std::int64_t edge = from / step_ + 1; edge <= books.as_of / step_; ++edge) {
+    books.totals[slot(edge)] += charged_by(edge * step_);
+  }
+}
+
+ALLOT_COMMON gpu_time usage_ledger::used(account_id account, instant now) const {
+  if (!entries_.has(account)) return 0;
+  const entry& books = entries_[account];
+  now = std::max(now, books.as_of);
+  return static_cast<gpu_time>(total_at(books, now) - total_at_edge(books, far_edge(now)));
+}
+
+ALLOT_COMMON instant usage_ledger::forgets_at(account_id account, instant now,
+                                              gpu_time amount) const {
+  if (!entries_.has(account)) return now;
+  const entry& books = entries_[account];
+  now = std::max(now, books.as_of);
+  const std::uint64_t forgotten = total_at_edge(books, far_edge(now));
+  std::int64_t low = far_edge(now) + 1;
+  for (std::int64_t high = now / step_ + 1; low < high;) {
+    const std::int64_t middle = low + (high - low) / 2;
+    if (static_cast<gpu_time>(total_at_edge(books, middle) - forgotten) >= amount) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return low * step_ + window_;
+}
+
+ALLOT_COMMON usage_ledger::entry& usage_ledger::settle(account_id account, instant now) {
+  entry& books = entries_.ensure(account);
+  if (now <= books.as_of) return books;
+  const std::int64_t last = now / step_;
+  for (std::int64_t edge = std::max(books.as_of / step_, last - ring) + 1; edge <= last; ++edge) {
+    books.totals[slot(edge)] = total_at(books, edge * step_);
+  }
+  books.promised = promised(account, now);
+  books.total = total_at(books, now);
+  books.as_of = now;
+  return books;
+}
+
+ALLOT_COMMON void usage_ledger::open(account_id account, instant now, std::int64_t rate,
+                                     duration protection) {
+  entry& books = settle(account, now);
+  books.rate += rate;
+  if (protection > duration::zero()) {
+    books.protected_rate += rate;
+    books.promised += rate * protection.count();
+  }
+}
+#endif
 
 }  // namespace allot

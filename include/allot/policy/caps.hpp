@@ -1,147 +1,155 @@
 #pragma once
 
-#include <allot/policy/ledger.hpp>
+#include <allot/policy/detail/cap_books.hpp>
 #include <allot/policy/shares.hpp>
-#include <limits>
 
 namespace allot {
 
 /// Enforces each budget's `cap_gpu_hours`. A funded run is granted only if used + promised + its
-/// minimum runtime fits under every cap above it. At a cap, runs get notice as their protection
-/// ends.
+/// own promise fits under every cap above it, and leaves room for the job that is first in line
+/// there. At a cap, runs get notice as their protection ends.
 struct caps {
-  using roles = allot::roles<role::setup, role::admission, role::gate, role::filter, role::upkeep,
+  using roles = allot::roles<role::setup, role::admission, role::gate, role::filter, role::bounds,
+                             role::guarantor, role::upkeep, role::follow_up,
                              role::observer<event::account_added>>;
   using needs = allot::needs<shares, ledger>;
   static constexpr bool reads_only_shapes = true;
 
-  struct state {
-    detail::buffer<account_id> capped{};
-    /// The lowest charge for one GPU of each model.
-    detail::table<model_id, std::int64_t> cheapest{};
-    bool costs_differ = false;
-  };
+  using state = detail::caps_state;
   static constexpr snapshot_section section = not_saved;
 
-  [[gnu::cold]] static void set_up(auto& cycle) {
-    state& own = state_of<caps>(cycle) = {};
+  static void set_up(auto& cycle) {
+    state& own = state_of<caps>(cycle);
+    own.reset(cycle.cluster());
     for (std::size_t at = 1; at < cycle.accounts().size(); ++at) {
       observe(event::account_added{static_cast<account_id>(at)}, own, cycle);
-    }
-    for (node_id node = 0; node < cycle.cluster().size(); ++node) {
-      const cluster::layout& layout = cycle.cluster().layout_of(node);
-      own.costs_differ |= layout.rate != cycle.cluster().layout_of(0).rate;
-      for (const model_id model : {model_id::none, layout.model}) {
-        std::int64_t& least = own.cheapest.ensure(model);
-        least = least == 0 ? layout.rate : std::min(least, layout.rate);
-      }
     }
   }
 
   static void observe(const event::account_added& what, state& own, const auto& view) {
-    if (state_of<shares>(view).cap(what.account)) own.capped.push_back(what.account);
+    if (!state_of<shares>(view).cap(what.account)) return;
+    own.capped.push_back(what.account);
+    own.first_in_line.ensure(what.account);
+    own.spared.ensure(what.account);
   }
 
   static status admit(const auto& view, const application& job) {
-    const share_table& table = state_of<shares>(view);
-    const double needed = least_gpu_hours(state_of<caps>(view), job.size, job.min_runtime);
-    for (std::string_view path = job.account; !table.open() && !path.empty();
-         path = account_tree::parent_path(path)) {
-      std::optional<double> cap;
-      if (const auto account = view.accounts().find(path)) {
-        cap = table.cap(*account);
-      } else if (const auto parent = view.accounts().find(account_tree::parent_path(path));
-                 parent && table.per_user(*parent)) {
-        cap = table.per_user(*parent)->cap_gpu_hours;
-      }
-      if (cap && needed > *cap + rounding) {
-        return {error_code::refused,
-                detail::join({"its minimum runtime needs ", detail::number(needed),
-                              " GPU-hours, and the cap of ", detail::quote(path), " is ",
-                              detail::number(*cap), "; lower min_runtime"})};
-      }
-    }
-    return {};
+    if (state_of<shares>(view).open()) return {};
+    return books(view).admit(job, least_rate(view, job.size));
   }
 
   /// A job with a claim has been promised its time already.
+  [[nodiscard]] static bool honours_claim(const auto& /*view*/, const job_record& /*job*/) {
+    return true;
+  }
+
   [[nodiscard]] static std::optional<refusal> refuse(const auto& view, const job_record& job) {
-    const state& own = state_of<caps>(view);
-    if (own.capped.empty() || !job.is_funded() || job.has_claim()) return std::nullopt;
-    return over_cap(view, job, least_gpu_hours(own, job.size, job.min_runtime));
+    if (state_of<caps>(view).capped.empty() || !job.is_funded() || job.has_claim())
+      return std::nullopt;
+    return books(view).over_cap(job, least_gpu_hours(view, job));
   }
 
   /// Where nodes differ in cost, the dearer ones may break a cap that the cheapest would not.
   [[nodiscard]] static bool narrows(const auto& view, const job_record& job) {
     const state& own = state_of<caps>(view);
-    return own.costs_differ && !own.capped.empty() && job.is_funded() && !job.is_service();
+    return own.prices.costs_differ() && !own.capped.empty() && job.is_funded() && !job.is_service();
   }
 
   [[nodiscard]] static bool allows(const auto& view, const job_record& job, node_id node) {
-    if (!narrows(view, job) || (job.has_claim() && view[job.claim].gpus.on(node) != 0)) return true;
-    const double needed = gpu_hours(view.cluster().layout_of(node).rate, job.size, job.min_runtime);
-    const gpu_time promised = job.has_claim() ? ledger::promise(view, view[job.claim]) : 0;
-    return !over_cap(view, job, needed - to_gpu_hours(promised));
+    return !narrows(view, job) || books(view).affords(job, node);
   }
 
   static void upkeep(auto& cycle) {
+    state& own = state_of<caps>(cycle);
+    if (own.capped.empty()) return;
+    for (const account_id account : own.capped) {
+      own.first_in_line[account].reset();
+      own.spared[account] = 0;
+      stop_at_cap(cycle, account);
+    }
+    books(cycle).spare_fragile_runs(own.spared);
+    if (is_degraded(cycle)) note_health(cycle, own.healthy);
+    // Children first, so that a job which a lower cap holds back keeps no room under a higher one.
+    for (std::size_t at = own.capped.size(); at-- > 0;) {
+      const job_record* first = nullptr;
+      find_first(cycle, own.capped[at], own.capped[at], first);
+      if (first == nullptr) continue;
+      own.first_in_line[own.capped[at]] = {first->id, least_rate(cycle, first->size)};
+      stop_for(cycle, own.capped[at], *first);
+    }
+  }
+
+  /// Each grant brings nearer the moment at which unprotected runs have used what is left.
+  static void follow_up(auto& cycle) {
     for (const account_id account : state_of<caps>(cycle).capped) {
-      const std::int64_t rate = state_of<ledger>(cycle).books.unprotected_rate(account);
-      if (rate == 0) continue;
-      const gpu_time left = amount(state_of<shares>(cycle).cap(account).value_or(0)) -
-                            ledger::standing(cycle, account);
-      if (left >= rate) {
-        cycle.wake_at(cycle.now() + duration{left / rate});
-        continue;
-      }
-      cycle.preempt_each(cause::cap, [&](const run_record& run) {
-        return run.is_funded() && cycle.accounts().within(run.account, account);
-      });
+      cycle.wake_at(stop_at_cap(cycle, account));
     }
   }
 
  private:
-  /// Far less than a millisecond of one GPU.
-  static constexpr double rounding = 1e-9;
+  using cap_books = detail::cap_books;
 
-  [[nodiscard]] static gpu_time amount(double hours) {
-    return std::llround(std::min(hours, 1e9) * static_cast<double>(gpu_hour));
+  [[nodiscard]] static cap_books books(const auto& view) {
+    return {view, state_of<caps>(view), state_of<shares>(view), state_of<ledger>(view).books};
   }
 
-  [[nodiscard]] static double gpu_hours(std::int64_t rate, const footprint& size, duration length) {
-    return static_cast<double>(rate * size.gpus) / cost_scale * to_hours(length);
+  [[nodiscard]] static std::int64_t least_rate(const auto& view, const footprint& size) {
+    return state_of<caps>(view).prices.least_rate(view, size);
   }
 
-  [[nodiscard]] static double least_gpu_hours(const state& own, const footprint& size,
-                                              duration length) {
-    std::int64_t least = own.cheapest[size.models[0]];
-    for (const model_id model : size.models) {
-      if (model != model_id::none) least = std::min(least, own.cheapest[model]);
-    }
-    return gpu_hours(least, size, length);
+  [[nodiscard]] static double least_gpu_hours(const auto& view, const job_record& job) {
+    return cap_books::gpu_hours(least_rate(view, job.size), job);
   }
 
-  /// The cap that will let the job go on last, if any is in the way.
-  [[nodiscard]] static std::optional<refusal> over_cap(const auto& view, const job_record& job,
-                                                       double needed) {
-    std::optional<refusal> worst;
-    view.accounts().climb(job.account, [&](account_id account) {
-      const std::optional<double>& cap = state_of<shares>(view).cap(account);
-      if (!cap) return;
-      const double total = to_gpu_hours(ledger::standing(view, account)) + needed;
-      if (total <= *cap + rounding) return;
-      const instant retry_at =
-          state_of<ledger>(view).books.forgets_at(account, view.now(), amount(total - *cap));
-      if (worst && worst->retry_at >= retry_at) return;
-      worst = refusal{.rule = "the cap on GPU-hours",
-                      .needed = total,
-                      .limit = *cap,
-                      .retry_at = retry_at,
-                      .covers = scope::shape,
-                      .why = cause::cap,
-                      .account = account};
+  /// Gives notice if the account is at its cap. Otherwise, returns when it will be.
+  static instant stop_at_cap(auto& cycle, account_id account) {
+    if (const instant time = books(cycle).reaches_cap_at(account); time > cycle.now()) return time;
+    cycle.preempt_each(cause::cap, [&](const run_record& run) {
+      return run.is_funded() && cycle.accounts().within(run.account, account);
     });
-    return worst;
+    return never;
+  }
+
+  /// Unprotected runs could use each hour as the window gave it back. So those that the first job
+  /// may displace, and that can save, reach the cap sooner by the room that it needs.
+  static void stop_for(auto& cycle, account_id account, const job_record& first) {
+    if (state_of<ledger>(cycle).books.unprotected_rate(account) == 0) return;
+    const cap_books sums = books(cycle);
+    if (sums.fits(account, sums.standing(account) + least_gpu_hours(cycle, first))) return;
+    cycle.preempt_each(cause::cap, [&](const run_record& run) {
+      return run.is_funded() && cycle.accounts().within(run.account, account) &&
+             cycle[run.job].resumable && cycle.displaces(first, run) != cause::none;
+    });
+  }
+
+  [[nodiscard]] static bool is_degraded(const facts& view) {
+    return view.healthy_gpus() < view.cluster().gpus();
+  }
+
+  static void note_health(const facts& view, gpu_pool& healthy) {
+    if (healthy.nodes() != view.cluster().size()) healthy = gpu_pool{view.cluster()};
+    for (node_id node = 0; node < healthy.nodes(); ++node) {
+      if (healthy[node] != view.healthy_on(node)) healthy.set(node, view.healthy_on(node));
+    }
+  }
+
+  /// Finds the first job at or below `account` that only the cap of `capped` could keep waiting.
+  static void find_first(const auto& view, account_id capped, account_id account,
+                         const job_record*& first) {
+    view.each_first_of(account, [&](const job_record& job) {
+      if (!job.is_funded() || job.has_claim() || (first && view.goes_before(*first, job))) return;
+      // The cap may have been lowered since the job was admitted.
+      const double needed = least_gpu_hours(view, job);
+      if (!books(view).fits(capped, needed)) return;
+      block gpus;
+      if (is_degraded(view) && !view.place(state_of<caps>(view).healthy, job.size, gpus)) return;
+      const std::optional<refusal> refused = view.template refusal_besides<caps>(job);
+      if ((!refused || refused->may_borrow) && !books(view).over_cap(job, needed, capped))
+        first = &job;
+    });
+    for (const account_id child : view.accounts().children(account)) {
+      find_first(view, capped, child, first);
+    }
   }
 };
 

@@ -11,9 +11,9 @@ struct compact {
   static constexpr bool reads_only_shapes = true;
 
   struct state {
-    room chosen{};
+    detail::buffer<run_handle> moving{};
     /// Runs that were found to have nowhere to go.
-    std::vector<run_handle> stuck{};
+    detail::buffer<run_handle> stuck{};
   };
   static constexpr snapshot_section section = not_saved;
 
@@ -28,9 +28,9 @@ struct compact {
     while (own.stuck.size() < attempts) {
       const room* found = cycle.find_room(job, movable);
       if (found == nullptr) return false;
-      own.chosen = *found;
       const std::size_t known = own.stuck.size();
-      if (cycle.enact([&](auto& change) { return move_out(cycle, change, job, own); })) return true;
+      if (cycle.enact([&](auto& change) { return move_out(cycle, change, job, *found, own); }))
+        return true;
       if (own.stuck.size() == known) return false;
     }
     return false;
@@ -39,14 +39,22 @@ struct compact {
  private:
   static constexpr std::size_t attempts = 3;
 
-  static bool move_out(auto& cycle, auto& change, const job_record& job, state& own) {
+  static void list_widest_first(const facts& view, const room& found, state& own) {
+    own.moving.clear();
+    for (const run_handle victim : found.victims) {
+      own.moving.insert_sorted(victim, [&](run_handle left, run_handle right) {
+        return std::pair{view[right].width, view[left].sequence} <
+               std::pair{view[left].width, view[right].sequence};
+      });
+    }
+  }
+
+  static bool move_out(auto& cycle, auto& change, const job_record& job, const room& found,
+                       state& own) {
     const auto why = [](const run_record& /*run*/) { return cause::compaction; };
-    if (!clear_room(cycle, change, job, own.chosen, why)) return false;
-    detail::sort(own.chosen.victims, [&](auto left, auto right) {
-      return std::pair{cycle[right].width, cycle[left].sequence} <
-             std::pair{cycle[left].width, cycle[right].sequence};
-    });
-    for (const run_handle victim : own.chosen.victims) {
+    if (!clear_room(cycle, change, job, found, why)) return false;
+    list_widest_first(cycle, found, own);
+    for (const run_handle victim : own.moving) {
       if (!rehouse(cycle, change, cycle[cycle[victim].job])) {
         own.stuck.push_back(victim);
         return false;

@@ -6,6 +6,7 @@ namespace allot {
 
 /// Who may take an unprotected run's GPUs under the time-slice contract: any funded job if the run
 /// is unfunded; else a better-ranked account, or a higher priority or a short job in its own.
+/// A run that has outlived its claim to be short also yields to the long jobs that it overtook.
 struct displace {
   using roles =
       allot::roles<role::setup, role::displacement, role::observer<event::protection_ended>>;
@@ -22,7 +23,7 @@ struct displace {
     if (what.run.state == run_state::exposed) own.ensure(what.run.account) = view.now();
   }
 
-  [[gnu::cold]] void set_up(auto& cycle) const {
+  void set_up(auto& cycle) const {
     if (rotate) cycle.tick_every(std::chrono::minutes{5});
   }
 
@@ -38,11 +39,18 @@ struct displace {
       return job.priority > holder.priority ? cause::priority : cause::none;
     }
     if (job.is_short() && !holder.is_short()) return cause::short_job;
+    if (was_overtaken(job, holder)) return cause::queue_order;
     const bool turns = rotate && holder.resumable && has_its_turn(view, job, holder);
     return turns ? cause::rotation : cause::none;
   }
 
  private:
+  /// Otherwise the label would buy a long job the place for all of its life.
+  [[nodiscard]] static bool was_overtaken(const job_record& job, const job_record& holder) {
+    return holder.min_runtime <= short_runtime && holder.resumable && !holder.is_short() &&
+           job.min_runtime > short_runtime && job.since < holder.since;
+  }
+
   /// A job that was just rotated out waits a turn. Otherwise it would push out the next expired
   /// run at once, and that one the next.
   [[nodiscard]] static bool has_its_turn(const auto& view, const job_record& job,

@@ -31,7 +31,7 @@ struct fair_share {
   };
   static constexpr snapshot_section section{"allot.fair_share"};
 
-  [[gnu::cold]] void set_up(auto& cycle) const {
+  void set_up(auto& cycle) const {
     if (tick <= duration::zero() || !in_range(tick)) {
       detail::reject("fair_share.tick", {"the tick must be longer than 0s"});
     }
@@ -46,27 +46,11 @@ struct fair_share {
     return share > 0 ? standing / share : (standing + 1) * 1e200;
   }
 
-  [[nodiscard]] static sort_key key(const auto& /*view*/, const job_record& job) {
+  [[nodiscard]] static sort_key key(const facts& /*view*/, const job_record& job) {
     return {-job.priority, job.promoted ? 0.0 : 1.0, job.is_short() ? 0.0 : 1.0};
   }
 
-  void observe(const event::funded& what, state& own, const auto& view) const {
-    if (!what.job.is_short()) return;
-    const job_record* passed = nullptr;
-    view.each_first_of(what.job.account, [&](const job_record& job) {
-      if (job.is_funded() && !job.is_short() && job.priority == what.job.priority &&
-          (passed == nullptr || view.goes_before(job, *passed))) {
-        passed = &job;
-      }
-    });
-    if (passed == nullptr || passed->promoted) return;
-    state::overtaken& oldest = own.oldest.ensure(what.job.account);
-    if (oldest.sequence != passed->sequence) oldest = {passed->sequence, view.now()};
-    if (view.now() - oldest.since >= patience) {
-      own.starved.push_back(passed->id);
-      oldest = {};
-    }
-  }
+  void observe(const event::funded& what, state& own, const facts& view) const;
 
   static void upkeep(auto& cycle) {
     detail::buffer<job_id>& starved = state_of<fair_share>(cycle).starved;
@@ -90,5 +74,26 @@ struct fair_share {
     });
   }
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON void fair_share::observe(const event::funded& what, state& own,
+                                      const facts& view) const {
+  if (!what.job.is_short()) return;
+  const job_record* passed = nullptr;
+  view.each_first_of(what.job.account, [&](const job_record& job) {
+    if (job.is_funded() && !job.is_short() && job.priority == what.job.priority &&
+        (passed == nullptr || view.goes_before(job, *passed))) {
+      passed = &job;
+    }
+  });
+  if (passed == nullptr || passed->promoted) return;
+  state::overtaken& oldest = own.oldest.ensure(what.job.account);
+  if (oldest.sequence != passed->sequence) oldest = {passed->sequence, view.now()};
+  if (view.now() - oldest.since >= patience) {
+    own.starved.push_back(passed->id);
+    oldest = {};
+  }
+}
+#endif
 
 }  // namespace allot

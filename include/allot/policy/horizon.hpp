@@ -46,7 +46,7 @@ struct horizon {
   };
   static constexpr snapshot_section section{"allot.horizon"};
 
-  [[gnu::cold]] void set_up(auto& cycle) const {
+  void set_up(auto& cycle) const {
     if (step <= duration::zero() || step > max_time / 100'000) {
       detail::reject("horizon.step", {"the step must be above 0s and at most 30d"});
     }

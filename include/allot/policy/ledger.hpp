@@ -26,13 +26,12 @@ struct ledger {
 
   /// Used plus promised.
   [[nodiscard]] static gpu_time standing(const auto& view, account_id account) {
-    const usage_ledger& books = state_of<ledger>(view).books;
-    return books.used(account, view.now()) + books.promised(account, view.now());
+    return state_of<ledger>(view).books.standing(account, view.now());
   }
 
   /// What a claim adds to its account's promised time.
-  [[nodiscard]] static gpu_time promise(const auto& view, const claim_record& claim) {
-    return claim.funded ? view.cluster().rate(claim.gpus) * view[claim.job].promise().count() : 0;
+  [[nodiscard]] static gpu_time promise(const facts& view, const claim_record& claim) {
+    return claim.funded ? view.cluster().rate(claim.gpus) * view[claim.job].charge().count() : 0;
   }
 
   /// The use of the runs that have ended, to the window's step, as `seed_usage` takes it back.
@@ -40,70 +39,25 @@ struct ledger {
     return detail::past_usage(view, state_of<ledger>(view).books);
   }
 
-  [[gnu::cold]] void set_up(auto& cycle) const {
-    const std::int64_t longest = (std::int64_t{1} << 61) / cycle.cluster().capacity();
-    if (window < std::chrono::seconds{1} || window > std::min(duration{longest}, max_time)) {
-      detail::reject("fair_share.window", {"the window must be from 1s to ",
-                                           to_string(std::min(duration{longest}, max_time))});
-    }
-    state& own = state_of<ledger>(cycle);
-    if (!std::exchange(own.opened, true)) own.books = usage_ledger{window};
-    if (own.books.window() != window) {
-      detail::reject("fair_share.window", {"the window cannot change while a scheduler runs"});
-    }
-  }
+  void set_up(auto& cycle) const { open(state_of<ledger>(cycle), cycle.cluster()); }
 
-  static void observe(const event::funded& what, state& own, const auto& view) {
-    view.accounts().climb(what.run.account, [&](account_id account) {
-      own.books.open(account, view.now(), what.run.rate,
-                     promise_left(what.job, what.run, view.now()));
-      own.books.earmark(account, deposit(what.job, what.run));
-    });
-  }
+  static void observe(const event::funded& what, state& own, const facts& view);
+  static void observe(const event::protection_ended& what, state& own, const facts& view);
+  static void observe(const event::released& what, state& own, const facts& view);
+  static void observe(const event::moved& what, state& own, const facts& view);
+  static void observe(const event::used& what, state& own, const facts& view);
 
-  static void observe(const event::protection_ended& what, state& own, const auto& view) {
-    if (what.job.promise() == duration::zero()) return;
-    view.accounts().climb(what.run.account, [&](account_id account) {
-      own.books.end_promise(account, view.now(), what.run.rate, what.run.safe_until - view.now());
-    });
-  }
-
-  static void observe(const event::released& what, state& own, const auto& view) {
-    if (!what.run.is_funded()) return;
-    view.accounts().climb(what.run.account, [&](account_id account) {
-      own.books.close(account, view.now(), what.run.rate);
-      own.books.earmark(account, -deposit(what.job, what.run));
-      if (what.result == outcome::never_started) {
-        own.books.amend(account, view.now(), static_cast<double>(-what.run.rate),
-                        what.run.funded_at, view.now());
-      }
-    });
-  }
-
-  static void observe(const event::moved& what, state& own, const auto& view) {
-    if (!what.run.is_funded()) return;
-    view.accounts().climb(what.run.account, [&](account_id account) {
-      own.books.open(account, view.now(), what.run.rate - what.before.rate,
-                     promise_left(what.job, what.run, view.now()));
-      own.books.earmark(account, deposit(what.job, what.run) - deposit(what.job, what.before));
-    });
-  }
-
-  static void observe(const event::used& what, state& own, const auto& view) {
-    view.accounts().climb(what.account, [&](account_id account) {
-      own.books.amend(account, view.now(), what.rate, what.from, what.until);
-    });
-  }
-
-  static void observe(const event::claimed& what, state& own, const auto& view) {
+  static void observe(const event::claimed& what, state& own, const facts& view) {
     earmark(own, view, what.job.account, promise(view, what.claim));
   }
 
-  static void observe(const event::unclaimed& what, state& own, const auto& view) {
+  static void observe(const event::unclaimed& what, state& own, const facts& view) {
     earmark(own, view, what.job.account, -promise(view, what.claim));
   }
 
  private:
+  void open(state& own, const cluster& machines) const;
+
   [[nodiscard]] static duration promise_left(const job_record& job, const run_record& run,
                                              instant now) {
     const bool counts_down = run.state == run_state::safe && job.promise() > duration::zero();
@@ -117,9 +71,95 @@ struct ledger {
     return run.rate * std::min(job.min_runtime, longest_min_runtime).count();
   }
 
-  static void earmark(state& own, const auto& view, account_id leaf, gpu_time amount) {
+  /// What `time_limit_cost` adds to a whole promise. It stands as promised until the protection
+  /// ends, and is then charged for the time that the run had.
+  [[nodiscard]] static gpu_time surcharge(const job_record& job, const run_record& run) {
+    return run.rate * job.limit.surcharge(job.promise()).count();
+  }
+
+  static void charge_extra(state& own, const facts& view, const job_record& job,
+                           const run_record& run);
+
+  static void earmark(state& own, const facts& view, account_id leaf, gpu_time amount) {
+    if (amount == 0) return;
     view.accounts().climb(leaf, [&](account_id account) { own.books.earmark(account, amount); });
   }
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON void ledger::observe(const event::funded& what, state& own, const facts& view) {
+  view.accounts().climb(what.run.account, [&](account_id account) {
+    own.books.open(account, view.now(), what.run.rate,
+                   promise_left(what.job, what.run, view.now()));
+    own.books.earmark(account, deposit(what.job, what.run));
+  });
+  if (what.run.state == run_state::safe) {
+    earmark(own, view, what.run.account, surcharge(what.job, what.run));
+  } else {
+    charge_extra(own, view, what.job, what.run);
+  }
+}
+
+ALLOT_COMMON void ledger::observe(const event::protection_ended& what, state& own,
+                                  const facts& view) {
+  if (what.job.promise() == duration::zero()) return;
+  view.accounts().climb(what.run.account, [&](account_id account) {
+    own.books.end_promise(account, view.now(), what.run.rate, what.run.safe_until - view.now());
+  });
+  earmark(own, view, what.run.account, -surcharge(what.job, what.run));
+  charge_extra(own, view, what.job, what.run);
+}
+
+ALLOT_COMMON void ledger::observe(const event::released& what, state& own, const facts& view) {
+  if (!what.run.is_funded()) return;
+  view.accounts().climb(what.run.account, [&](account_id account) {
+    own.books.close(account, view.now(), what.run.rate);
+    own.books.earmark(account, -deposit(what.job, what.run));
+    if (what.result == outcome::never_started) {
+      own.books.amend(account, view.now(), static_cast<double>(-what.run.rate), what.run.funded_at,
+                      view.now());
+    }
+  });
+}
+
+ALLOT_COMMON void ledger::observe(const event::moved& what, state& own, const facts& view) {
+  if (!what.run.is_funded()) return;
+  view.accounts().climb(what.run.account, [&](account_id account) {
+    own.books.open(account, view.now(), what.run.rate - what.before.rate,
+                   promise_left(what.job, what.run, view.now()));
+    own.books.earmark(account, deposit(what.job, what.run) - deposit(what.job, what.before));
+  });
+  if (what.run.state != run_state::safe) return;
+  earmark(own, view, what.run.account,
+          surcharge(what.job, what.run) - surcharge(what.job, what.before));
+}
+
+ALLOT_COMMON void ledger::observe(const event::used& what, state& own, const facts& view) {
+  view.accounts().climb(what.account, [&](account_id account) {
+    own.books.amend(account, view.now(), what.rate, what.from, what.until);
+  });
+}
+
+ALLOT_RARE void ledger::open(state& own, const cluster& machines) const {
+  const duration longest =
+      std::min(duration{(std::int64_t{1} << 61) / machines.capacity()}, max_time);
+  if (window < std::chrono::seconds{1} || window > longest) {
+    detail::reject("fair_share.window", {"the window must be from 1s to ", to_string(longest)});
+  }
+  if (!std::exchange(own.opened, true)) own.books = usage_ledger{window};
+  if (own.books.window() != window) {
+    detail::reject("fair_share.window", {"the window cannot change while a scheduler runs"});
+  }
+}
+
+ALLOT_COMMON void ledger::charge_extra(state& own, const facts& view, const job_record& job,
+                                       const run_record& run) {
+  if (surcharge(job, run) == 0) return;
+  view.accounts().climb(run.account, [&](account_id account) {
+    own.books.amend(account, view.now(), static_cast<double>(run.rate) * (job.limit.cost - 1),
+                    run.funded_at + job.limit.plain, std::min(view.now(), run.safe_until));
+  });
+}
+#endif
 
 }  // namespace allot

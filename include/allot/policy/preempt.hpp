@@ -1,8 +1,10 @@
 #pragma once
 
-#include <allot/policy.hpp>
+#include <allot/policy/detail/last_resort.hpp>
 
 namespace allot {
+
+struct reserve;
 
 /// Gives notice to a room's victims, and holds its GPUs for the job. `why` gives each one's cause.
 template <class Transaction, class Why>
@@ -15,41 +17,59 @@ template <class Transaction, class Why>
 }
 
 /// Makes room for a job by giving notice to runs that it may displace, but only if that lets it
-/// start, and to none that it can do without.
+/// start, and to none that it can do without. It ends a funded run that cannot checkpoint only for
+/// the first job in the queue, as the last resort.
 struct preempt {
-  using roles = allot::roles<role::remedy, role::victim_ordering>;
+  using roles = allot::roles<role::remedy, role::blockage, role::victim_ordering>;
   static constexpr bool reads_only_shapes = true;
 
   static bool remedy(auto& cycle, const job_record& job) {
+    return take(cycle, job, cycle.find_room(job, [&](const run_record& run) {
+      return !detail::is_fragile(cycle, run) && cycle.displaces(job, run) != cause::none;
+    }));
+  }
+
+  template <class Cycle>
+  static verdict blocked(Cycle& cycle, const job_record& job) {
+    // A reservation can wait for a block that needs no kill, and be sure to get it.
+    if constexpr (Cycle::template has_policy<reserve>) {
+      return verdict::pass;
+    } else {
+      return kill_for(cycle, job) ? verdict::acted : verdict::pass;
+    }
+  }
+
+  /// Kills last, by the work that they lose. Before them, unfunded, idle and resumable runs first.
+  /// Then those no wider than the job, those next to free GPUs, and the widest, so that few are
+  /// needed.
+  [[nodiscard]] static sort_key victim_key(const facts& view, const job_record& job,
+                                           const run_record& run);
+
+ private:
+  static bool take(auto& cycle, const job_record& job, const room* found) {
     const auto why = [&](const run_record& run) { return cycle.displaces(job, run); };
-    const room* found =
-        cycle.find_room(job, [&](const run_record& run) { return why(run) != cause::none; });
     return found != nullptr &&
            cycle.enact([&](auto& change) { return clear_room(cycle, change, job, *found, why); });
   }
 
-  /// Unfunded, idle and resumable runs first. Then those no wider than the job, those next to free
-  /// GPUs, and the widest, so that few are needed.
-  [[nodiscard]] static sort_key victim_key(const auto& view, const job_record& job,
-                                           const run_record& run) {
-    const job_record& holder = view[run.job];
-    const int dearness = (run.is_funded() ? 8 : 0) + (holder.is_funded() ? 4 : 0) +
-                         (run.idle ? 0 : 2) + (holder.resumable ? 0 : 1);
-    const int beside = std::popcount(view.free_on(run.gpus.begin()->node));
-    const int gained = std::min(run.width + beside, job.size.gpus);
-    return {then(dearness, std::max(0, run.width - job.size.gpus)), then(-gained, run.width),
-            -lateness(view, run.account),
-            static_cast<double>(run.is_funded() ? run.safe_until.count() : 0)};
+  static bool kill_for(auto& cycle, const job_record& job) {
+    const auto yields = [&](const run_record& run) {
+      return cycle.displaces(job, run) != cause::none &&
+             !(detail::is_fragile(cycle, run) && detail::is_own(cycle, job, run));
+    };
+    if (cycle.runs(run_state::exposed).empty() || !cycle.find_room(job, yields)) return false;
+    if (detail::may_clear_unharmed(cycle, job, cycle.now() + detail::forbearance(job), yields))
+      return false;
+    return take(cycle, job, detail::find_least_loss(cycle, job, yields));
   }
 
- private:
   /// One field that orders by `first`, and then by a number of GPUs.
   [[nodiscard]] static double then(int first, int gpus) {
     return first * (max_cluster_gpus + 1.0) + gpus;
   }
 
   /// From 0 for the first account in the queue to almost 1 for the last.
-  [[nodiscard]] static double lateness(const auto& view, account_id leaf) {
+  [[nodiscard]] static double lateness(const facts& view, account_id leaf) {
     double late = 0;
     for (account_id at = leaf; at != account_id::root; at = view.accounts().parent(at)) {
       const std::size_t siblings = view.accounts().children(view.accounts().parent(at)).size();
@@ -58,5 +78,22 @@ struct preempt {
     return late;
   }
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON sort_key preempt::victim_key(const facts& view, const job_record& job,
+                                          const run_record& run) {
+  const job_record& holder = view[run.job];
+  const int beside = std::popcount(view.free_on(run.gpus.begin()->node));
+  const int gained = std::min(run.width + beside, job.size.gpus);
+  if (detail::is_fragile(view, run)) {
+    return {HUGE_VAL, detail::work_at_stake(view, run) / gained, -lateness(view, run.account)};
+  }
+  const int dearness = (run.is_funded() ? 8 : 0) + (holder.is_funded() ? 4 : 0) +
+                       (run.idle ? 0 : 2) + (holder.resumable ? 0 : 1);
+  return {then(dearness, std::max(0, run.width - job.size.gpus)), then(-gained, run.width),
+          -lateness(view, run.account),
+          static_cast<double>(run.is_funded() ? run.safe_until.count() : 0)};
+}
+#endif
 
 }  // namespace allot

@@ -10,6 +10,8 @@ namespace detail {
 inline void check_grace(duration grace) {
   if (!in_range(grace)) detail::reject("time_slice.grace", {"the grace cannot be negative"});
 }
+
+status too_long(const application& job, duration most);
 }  // namespace detail
 
 /// Protects a funded run for its minimum runtime, and refuses one above the maximum.
@@ -20,7 +22,7 @@ struct protect {
   /// The time from a notice to the release.
   duration grace = default_grace;
 
-  [[gnu::cold]] void set_up(auto& cycle) const {
+  void set_up(auto& cycle) const {
     detail::check_grace(grace);
     // Where promises last seconds, ranks that are minutes old would decide who yields.
     const duration longest = policy_of<min_runtimes>(cycle).max_min_runtime;
@@ -31,16 +33,20 @@ struct protect {
 
   static status admit(const auto& view, const application& job) {
     const duration most = policy_of<min_runtimes>(view).max_min_runtime;
-    if (job.min_runtime <= most) return {};
-    return {error_code::refused,
-            detail::join(
-                {(job.states_min_runtime ? "its min_runtime of " : "its default min_runtime of "),
-                 to_string(job.min_runtime), " is above max_min_runtime; ask for ", to_string(most),
-                 " or less"})};
+    return job.min_runtime <= most || job.limit.protects() ? status{} : detail::too_long(job, most);
   }
 
-  [[nodiscard]] protection protection_for(const auto& /*view*/, const job_record& job) const {
-    return {job.min_runtime, grace};
+  /// From its second interruption on, a job's slices double while it uses them up. So they outgrow
+  /// whatever a restart costs it, which the scheduler cannot see. Past an hour they stay within an
+  /// eighth of the time that it has run, since long slices make shares coarse.
+  [[nodiscard]] protection protection_for(const auto& view, const job_record& job) const {
+    const duration earned = std::max(std::min(job.worked, resumable_min_runtime), job.worked / 8);
+    const duration most = std::min(earned, policy_of<min_runtimes>(view).max_min_runtime);
+    duration slice = job.min_runtime;
+    for (std::uint32_t run = 1; run < job.attempts && job.is_funded() && slice < most; ++run) {
+      slice = std::min(2 * slice, most);
+    }
+    return {slice, grace};
   }
 };
 
@@ -52,11 +58,20 @@ struct run_to_completion {
   bool even_unfunded = true;
   duration grace = default_grace;
 
-  [[gnu::cold]] void set_up(auto& /*cycle*/) const { detail::check_grace(grace); }
+  void set_up(auto& /*cycle*/) const { detail::check_grace(grace); }
 
   [[nodiscard]] protection protection_for(const auto& /*view*/, const job_record& job) const {
     return {even_unfunded || job.is_funded() ? forever : duration::zero(), grace};
   }
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_RARE status detail::too_long(const application& job, duration most) {
+  return {error_code::refused,
+          join({(job.states_min_runtime ? "its min_runtime of " : "its default min_runtime of "),
+                to_string(job.min_runtime), " is above max_min_runtime; ask for ", to_string(most),
+                " or less"})};
+}
+#endif
 
 }  // namespace allot

@@ -10,9 +10,10 @@ namespace allot {
 /// find GPUs that can be cleared at once.
 ///
 /// An account is owed its share while it asks for it. Once it has had more than that in the window,
-/// its long resumable jobs borrow instead of being promised GPUs, until enough is on loan.
+/// its long resumable jobs borrow instead of being promised GPUs, until enough is on loan. Its
+/// jobs that would run to their time limits cannot borrow, so they wait.
 struct ration {
-  using roles = allot::roles<role::setup, role::gate,
+  using roles = allot::roles<role::setup, role::gate, role::guarantor,
                              role::observer<event::submitted, event::ended, event::used>>;
   using needs = allot::needs<shares, ledger, lend>;
 
@@ -20,6 +21,8 @@ struct ration {
   double when_protected = 0.4;
   /// Nor while this part runs unfunded. Where that is less than a node, nor is a job that is wider.
   double on_loan = 0.125;
+  /// A job that runs to its time limit, and fits a node, leaves this part free or unfunded.
+  double within_reach = 0.03;
 
   struct state {
     struct account {
@@ -35,7 +38,7 @@ struct ration {
   };
   static constexpr snapshot_section section{"allot.ration"};
 
-  [[gnu::cold]] static void set_up(auto& cycle) {
+  static void set_up(auto& cycle) {
     const duration window = std::max(policy_of<ledger>(cycle).window, duration{1});
     if (state& own = state_of<ration>(cycle); own.accounts.size() == 0)
       own.owed = usage_ledger{window};
@@ -44,65 +47,143 @@ struct ration {
   static void observe(const event::submitted& what, state& own, const auto& view) {
     double& lowest = own.accounts.ensure(what.job.account).lowest_priority;
     lowest = std::min(lowest, what.job.priority);
-    ask(own, view, what.job, what.job.size.gpus);
+    ask(own, view, state_of<shares>(view), what.job, what.job.size.gpus);
   }
 
   static void observe(const event::ended& what, state& own, const auto& view) {
-    ask(own, view, what.job, -what.job.size.gpus);
+    ask(own, view, state_of<shares>(view), what.job, -what.job.size.gpus);
   }
 
   /// What was asked for at the time is not known, so such use counts as owed.
-  static void observe(const event::used& what, state& own, const auto& view) {
+  static void observe(const event::used& what, state& own, const facts& view) {
     own.accounts.ensure(what.account);
     own.owed.amend(what.account, view.now(), what.rate, what.from, what.until);
   }
 
+  [[nodiscard]] static bool honours_claim(const auto& /*view*/, const job_record& /*job*/) {
+    return true;
+  }
+
   [[nodiscard]] std::optional<refusal> refuse(const auto& view, const job_record& job) const {
-    if (job.is_short() || job.has_claim() || job.promoted || !view.loan_for(job))
+    if (!is_rationed(job) || view.gpus_in(run_state::safe) < when_protected * view.healthy_gpus())
       return std::nullopt;
-    const int borrowed = job.is_running() && !view[job.run].is_funded() ? job.size.gpus : 0;
-    const double wanted = on_loan * view.healthy_gpus();
-    if (view.gpus_in(run_state::safe) < when_protected * view.healthy_gpus() ||
-        view.unfunded_gpus() - borrowed >= wanted ||
-        std::min(job.size.gpus, view.cluster().largest_node()) > wanted) {
-      return std::nullopt;
-    }
+    const bool borrows = view.loan_for(job).has_value();
+    if (borrows ? !lacks_loans(view, job) : !job.is_fragile()) return std::nullopt;
     const state& own = state_of<ration>(view);
     const usage_ledger& books = state_of<ledger>(view).books;
     if (books.rate(job.account) == 0) return std::nullopt;
     const gpu_time used = books.used(job.account, view.now());
     const gpu_time owed = own.owed.used(job.account, view.now());
-    if (used <= owed || outranks_own_run(view, own, job)) return std::nullopt;
+    if (used <= owed || !(borrows || must_wait(view, job)) || outranks_own_run(view, own, job)) {
+      return std::nullopt;
+    }
     return refusal{.rule = "promises are scarce, and GPU-hours used exceed those owed",
                    .needed = to_gpu_hours(used),
                    .limit = to_gpu_hours(owed),
                    .covers = scope::shape,
                    .why = cause::over_share,
                    .account = job.account,
-                   .may_borrow = true};
+                   .may_borrow = borrows};
   }
 
  private:
-  static void ask(state& own, const auto& view, const job_record& job, int gpus) {
-    if (!job.is_funded()) return;
-    const std::int64_t capacity = view.cluster().capacity();
-    const std::int64_t asked = own.accounts[job.account].asked += gpus;
-    const auto allowance = static_cast<std::int64_t>(state_of<shares>(view).of(job.account) *
-                                                     static_cast<double>(capacity));
-    const std::int64_t mean_rate = capacity / view.cluster().gpus();
-    own.owed.open(job.account, view.now(),
-                  std::min(asked * mean_rate, allowance) - own.owed.rate(job.account));
+  [[nodiscard]] static bool is_rationed(const job_record& job) {
+    return !job.is_short() && !job.has_claim() && !job.promoted;
   }
 
-  /// Priority must work inside an account however much that has had.
-  [[nodiscard]] static bool outranks_own_run(const auto& view, const state& own,
-                                             const job_record& job) {
-    if (job.is_running() || job.priority <= own.accounts[job.account].lowest_priority) return false;
-    const auto runs = view.runs(run_state::exposed);
-    return std::any_of(runs.begin(), runs.end(), [&](run_handle run) {
-      return view[run].account == job.account && view[view[run].job].priority < job.priority;
-    });
+  [[nodiscard]] bool must_wait(const auto& view, const job_record& job) const {
+    if (job.limit.protects() &&
+        delays_wide_job(view, state_of<ration>(view), state_of<ledger>(view).books, job))
+      return true;
+    // A wider job gets its GPUs by a reservation, in its turn.
+    if (job.size.gpus > view.cluster().largest_node()) return false;
+    return (job.limit.protects() && lacks_room(view, job)) || would_overtake(view, job);
   }
+
+  /// Whether the job would pass one of its account that is held back and no wider. It may for free
+  /// GPUs that are no use to that one. Otherwise "not resumable" would jump the account's queue.
+  [[nodiscard]] bool would_overtake(const auto& view, const job_record& job) const {
+    bool passes = false;
+    view.each_first_of(job.account, [&](const job_record& other) {
+      if (passes || other.size.gpus > job.size.gpus || !view.goes_before(other, job)) return;
+      if (!is_rationed(other) || !view.loan_for(other) || !lacks_loans(view, other)) return;
+      block gpus;
+      passes =
+          (job.size.gpus > view.free_gpus() || view.place(view.open_gpus(), other.size, gpus)) &&
+          !view.template refusal_besides<ration>(other);
+    });
+    return passes;
+  }
+
+  /// Whether the account holds funded GPUs, and has had more than it was owed.
+  [[nodiscard]] static bool is_ahead(const facts& view, const state& own, const usage_ledger& books,
+                                     account_id account) {
+    return books.rate(account) != 0 &&
+           books.used(account, view.now()) > own.owed.used(account, view.now());
+  }
+
+  [[nodiscard]] bool lacks_loans(const facts& view, const job_record& job) const;
+
+  /// A job that would displace loans to get its GPUs must leave twice as many within reach.
+  /// One that is much wider than that would idle more GPUs than short jobs need, so it may go.
+  [[nodiscard]] bool lacks_room(const facts& view, const job_record& job) const {
+    const double part = job.size.gpus <= view.free_gpus() ? within_reach : 2 * within_reach;
+    const int wanted = static_cast<int>(part * view.healthy_gpus());
+    return job.size.gpus <= 2 * wanted &&
+           view.free_gpus() + view.unfunded_gpus() - job.size.gpus < wanted;
+  }
+
+  /// Whether the job would keep a whole node for long, while an account that is not ahead waits for
+  /// several. That account's reservation can move to each node that clears early.
+  [[nodiscard]] static bool delays_wide_job(const facts& view, const state& own,
+                                            const usage_ledger& books, const job_record& job);
+  static void ask(state& own, const facts& view, const share_table& table, const job_record& job,
+                  int gpus);
+
+  /// Priority must work inside an account however much that has had.
+  [[nodiscard]] static bool outranks_own_run(const facts& view, const state& own,
+                                             const job_record& job);
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON bool ration::lacks_loans(const facts& view, const job_record& job) const {
+  const int borrowed = job.is_running() && !view[job.run].is_funded() ? job.size.gpus : 0;
+  const double wanted = on_loan * view.healthy_gpus();
+  return view.unfunded_gpus() - borrowed < wanted &&
+         std::min(job.size.gpus, view.cluster().largest_node()) <= wanted;
+}
+
+ALLOT_COMMON bool ration::delays_wide_job(const facts& view, const state& own,
+                                          const usage_ledger& books, const job_record& job) {
+  if (job.min_runtime <= resumable_min_runtime ||
+      job.size.gpus <= view.open_gpus().longest_partial_run()) {
+    return false;
+  }
+  return std::ranges::any_of(view.claims(claim_kind::reservation), [&](claim_handle claim) {
+    return view[claim].gpus.nodes() > 1 &&
+           !is_ahead(view, own, books, view[view[claim].job].account);
+  });
+}
+
+ALLOT_COMMON void ration::ask(state& own, const facts& view, const share_table& table,
+                              const job_record& job, int gpus) {
+  if (!job.is_funded()) return;
+  const std::int64_t capacity = view.cluster().capacity();
+  const std::int64_t asked = own.accounts[job.account].asked += gpus;
+  const auto allowance =
+      static_cast<std::int64_t>(table.of(job.account) * static_cast<double>(capacity));
+  const std::int64_t mean_rate = capacity / view.cluster().gpus();
+  own.owed.open(job.account, view.now(),
+                std::min(asked * mean_rate, allowance) - own.owed.rate(job.account));
+}
+
+ALLOT_COMMON bool ration::outranks_own_run(const facts& view, const state& own,
+                                           const job_record& job) {
+  if (job.is_running() || job.priority <= own.accounts[job.account].lowest_priority) return false;
+  return std::ranges::any_of(view.runs(run_state::exposed), [&](run_handle run) {
+    return view[run].account == job.account && view[view[run].job].priority < job.priority;
+  });
+}
+#endif
 
 }  // namespace allot

@@ -24,23 +24,10 @@ struct realtime_elastic {
   /// one GPU each, and no warm-up.
   bool planned = false;
 
-  [[gnu::cold]] void set_up(auto& cycle) const {
-    if (step <= duration::zero() || !in_range(step)) {
-      detail::reject("horizon.step", {"the step must be longer than 0s"});
-    }
-    detail::check_grace(grace);
+  void set_up(auto& cycle) const {
     state& own = state_of<realtime_elastic>(cycle);
-    if (services.size() < own.services.size()) {
-      detail::reject("services", {"a service cannot be removed; set its demand to 0"});
-    }
-    while (own.services.size() < services.size())
-      own.services.push_back({.held = detail::swap_log{step}});
+    check_and_extend(own);
     for (std::size_t which = 0; which < services.size(); ++which) add(cycle, which, own);
-    while (own.by_priority.size() < services.size())
-      own.by_priority.push_back(own.by_priority.size());
-    detail::sort(own.by_priority, [this](std::size_t a, std::size_t b) {
-      return std::pair{-services[a].priority, a} < std::pair{-services[b].priority, b};
-    });
     set_aside_minimums(cycle, own);
     own.review_at = {};
   }
@@ -48,20 +35,17 @@ struct realtime_elastic {
   status admit(const auto& view, const application& job) const {
     const gpu_pool& left = state_of<realtime_elastic>(view).left_for_jobs;
     block found;
-    if (services.empty() || view.place(left, job.size, found)) return {};
-    return {error_code::too_large,
-            detail::join({"the job needs ", detail::counted(job.size.gpus, "GPU"),
-                          ", and services always hold ",
-                          std::to_string(view.cluster().gpus() - left.count()), " of the ",
-                          std::to_string(view.cluster().gpus()), ", which leaves no such block"})};
+    return services.empty() || view.place(left, job.size, found)
+               ? status{}
+               : no_room(job, view.cluster(), left);
   }
 
   void upkeep(auto& cycle) const {
     if (services.empty()) return;
     state& own = state_of<realtime_elastic>(cycle);
-    const auto clearing = cycle.claims(claim_kind::replica);
-    const bool moved = std::any_of(clearing.begin(), clearing.end(),
-                                   [&](claim_handle claim) { return cycle[claim].touched; });
+    const bool moved =
+        std::ranges::any_of(cycle.claims(claim_kind::replica),
+                            [&](claim_handle claim) { return cycle[claim].touched; });
     const bool hopeful = cycle.free_gpus() + cycle.gpus_in(run_state::exposed) > 0;
     if (own.review_at <= cycle.now() || moved || (own.wanting && hopeful)) {
       detail::service_keeper{cycle, std::span{services}, own}.review();
@@ -69,75 +53,55 @@ struct realtime_elastic {
     cycle.wake_at(own.review_at);
   }
 
-  static void observe(const event::demand& what, state& own, const auto& view) {
+  static void observe(const event::demand& what, state& own, const facts& view) {
     own.services[what.service].seen.record(view.now(), std::min(what.gpus, max_cluster_gpus));
     own.review_at = {};
   }
 
-  static void observe(const event::submitted& what, state& own, const auto& /*view*/) {
-    const protection& terms = what.job.protection;
-    const duration grace = terms.minimum == forever ? duration{} : terms.grace;
-    if (what.job.span() + grace <= own.longest_span && grace <= own.longest_grace) return;
-    own.longest_span = std::max(own.longest_span, what.job.span() + grace);
-    own.longest_grace = std::max(own.longest_grace, grace);
-    own.review_at = {};
-  }
+  static void observe(const event::submitted& what, state& own, const facts& /*view*/);
+  void observe(const event::started& what, state& own, const facts& view) const;
 
-  void observe(const event::started& what, state& own, const auto& view) const {
-    if (!what.run.is_replica()) return;
-    const std::size_t which = service_number(what.job.id);
-    own.services[which].replicas.push_back(what.run.handle);
-    own.review_at = {};
-    if (!services[which].max_swaps) return;
-    own.services[which].held.trim(view.now());
-    own.services[which].held.gain(
-        what.run.gpus, std::max(view.now(), detail::warm_at(services[which], what.run.started)));
-  }
-
-  void observe(const event::noticed& what, state& own, const auto& view) const {
+  void observe(const event::noticed& what, state& own, const facts& view) const {
     forget(what.job, what.run, own, view);
   }
 
-  void observe(const event::released& what, state& own, const auto& view) const {
+  void observe(const event::released& what, state& own, const facts& view) const {
     forget(what.job, what.run, own, view);
   }
 
-  void observe(const event::moved& what, state& own, const auto& view) const {
+  void observe(const event::moved& what, state& own, const facts& view) const {
     if (what.run.state != run_state::safe) return;
     forget(what.job, what.before, own, view);
     observe(event::started{what.job, what.run}, own, view);
   }
 
-  static void observe(const event::unclaimed& what, state& own, const auto& /*view*/) {
+  static void observe(const event::unclaimed& what, state& own, const facts& /*view*/) {
     if (what.broken && what.job.is_service()) own.review_at = {};
   }
 
-  static void observe(const event::health_changed& /*what*/, state& own, const auto& /*view*/) {
+  static void observe(const event::health_changed& /*what*/, state& own, const facts& /*view*/) {
     own.review_at = {};
   }
 
  private:
-  [[gnu::cold]] void add(auto& cycle, std::size_t which, state& own) const {
+  void check_and_extend(state& own) const;
+  static status no_room(const application& job, const cluster& machines, const gpu_pool& left);
+
+  void add(auto& cycle, std::size_t which, state& own) const {
     const service& options = services[which];
     detail::check_service(options);
     std::optional<account_id> account;
     if (!options.account.empty()) account = cycle.edit_accounts().add(options.account);
     const job_record& record = cycle.add_service(options.name, {.gpus = options.gpus_per_replica},
                                                  options.priority, account, grace);
-    if (record.id != first_service_id + which) {
-      detail::reject(detail::join({"services.", options.name, ".name"}),
-                     {"the service ", detail::quote(options.name),
-                      " is listed twice, or in a new place; new services go last"});
-    }
-    own.services[which].record = record.handle;
-    own.services[which].fluid = planned && options.gpus_per_replica == 1 &&
-                                options.warmup == duration::zero() &&
-                                options.forecast != forecast::peak;
+    note(record, which, own);
   }
 
+  void note(const job_record& record, std::size_t which, state& own) const;
+
   /// Takes what services always hold from the cluster's end, as they will when they start.
-  [[gnu::cold]] void set_aside_minimums(auto& cycle, state& own) const {
-    own.left_for_jobs = gpu_pool::full(cycle.cluster());
+  void set_aside_minimums(auto& cycle, state& own) const {
+    const gpu_pool all = own.left_for_jobs = gpu_pool::full(cycle.cluster());
     own.picker.reset(cycle.cluster());
     const auto pick = [&](std::size_t which) {
       return own.picker.pick(cycle, {&cycle[own.services[which].record], {}, false}, {});
@@ -153,29 +117,96 @@ struct realtime_elastic {
           if (found == nullptr) break;
           own.left_for_jobs.remove(found->gpus);
         }
-        if (block found; required && !cycle.place(gpu_pool::full(cycle.cluster()),
-                                                  {.gpus = options.gpus_per_replica}, found)) {
+        if (block found; required && !cycle.place(all, {.gpus = options.gpus_per_replica}, found)) {
           too_large(options, "gpus_per_replica", cycle.cluster());
         }
       }
     }
   }
 
-  [[noreturn, gnu::cold]] static void too_large(const service& options, std::string_view key,
-                                                const cluster& machines) {
-    detail::reject(detail::join({"services.", options.name, ".", key}),
-                   {"the ", key, " of the service ", detail::quote(options.name),
-                    " does not fit in the cluster's ", detail::counted(machines.gpus(), "GPU"),
-                    key == "min_gpus" ? ", beside other services' minimums" : "", "; lower it"});
-  }
-
-  void forget(const job_record& job, const run_record& run, state& own, const auto& view) const {
-    if (!run.is_replica()) return;
-    const std::size_t which = service_number(job.id);
-    if (!own.services[which].replicas.remove(run.handle)) return;
-    if (services[which].max_swaps) own.services[which].held.lose(run.gpus, view.now());
-    own.review_at = {};
-  }
+  [[noreturn]] static void too_large(const service& options, std::string_view key,
+                                     const cluster& machines);
+  void forget(const job_record& job, const run_record& run, state& own, const facts& view) const;
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON void realtime_elastic::observe(const event::submitted& what, state& own,
+                                            const facts& /*view*/) {
+  const protection& terms = what.job.protection;
+  const duration grace = terms.minimum == forever ? duration{} : terms.grace;
+  if (what.job.span() + grace <= own.longest_span && grace <= own.longest_grace) return;
+  own.longest_span = std::max(own.longest_span, what.job.span() + grace);
+  own.longest_grace = std::max(own.longest_grace, grace);
+  own.review_at = {};
+}
+
+ALLOT_COMMON void realtime_elastic::observe(const event::started& what, state& own,
+                                            const facts& view) const {
+  if (!what.run.is_replica()) return;
+  const std::size_t which = service_number(what.job.id);
+  own.services[which].replicas.push_back(what.run.handle);
+  own.review_at = {};
+  if (!services[which].max_swaps) return;
+  own.services[which].held.trim(view.now());
+  own.services[which].held.gain(
+      what.run.gpus, std::max(view.now(), detail::warm_at(services[which], what.run.started)));
+}
+
+ALLOT_RARE void realtime_elastic::check_and_extend(state& own) const {
+  if (step <= duration::zero() || !in_range(step)) {
+    detail::reject("horizon.step", {"the step must be longer than 0s"});
+  }
+  detail::check_grace(grace);
+  if (services.size() < own.services.size()) {
+    detail::reject("services", {"a service cannot be removed; set its demand to 0"});
+  }
+  own.by_priority.clear();
+  while (own.services.size() < services.size())
+    own.services.push_back({.held = detail::swap_log{step}});
+}
+
+ALLOT_RARE status realtime_elastic::no_room(const application& job, const cluster& machines,
+                                            const gpu_pool& left) {
+  return {
+      error_code::too_large,
+      detail::join({"the job needs ", detail::counted(job.size.gpus, "GPU"),
+                    ", and services always hold ", std::to_string(machines.gpus() - left.count()),
+                    " of the ", std::to_string(machines.gpus()), ", which leaves no such block"})};
+}
+
+ALLOT_RARE void realtime_elastic::too_large(const service& options, std::string_view key,
+                                            const cluster& machines) {
+  detail::reject(detail::join({"services.", options.name, ".", key}),
+                 {"the ", key, " of the service ", detail::quote(options.name),
+                  " does not fit in the cluster's ", detail::counted(machines.gpus(), "GPU"),
+                  key == "min_gpus" ? ", beside other services' minimums" : "", "; lower it"});
+}
+
+ALLOT_COMMON void realtime_elastic::forget(const job_record& job, const run_record& run, state& own,
+                                           const facts& view) const {
+  if (!run.is_replica()) return;
+  const std::size_t which = service_number(job.id);
+  if (!own.services[which].replicas.remove(run.handle)) return;
+  if (services[which].max_swaps) own.services[which].held.lose(run.gpus, view.now());
+  own.review_at = {};
+}
+
+ALLOT_RARE void realtime_elastic::note(const job_record& record, std::size_t which,
+                                       state& own) const {
+  const service& options = services[which];
+  if (record.id != first_service_id + which) {
+    detail::reject(detail::join({"services.", options.name, ".name"}),
+                   {"the service ", detail::quote(options.name),
+                    " is listed twice, or in a new place; new services go last"});
+  }
+  own.by_priority.insert_sorted(which, [this](std::size_t left, std::size_t right) {
+    return services[left].priority > services[right].priority;
+  });
+  own.services[which].record = record.handle;
+  own.services[which].fluid = planned && options.gpus_per_replica == 1 &&
+                              options.warmup == duration::zero() &&
+                              options.forecast != forecast::peak;
+}
+#endif
 
 }  // namespace allot

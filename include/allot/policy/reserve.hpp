@@ -1,13 +1,12 @@
 #pragma once
 
-#include <allot/policy/preempt.hpp>
+#include <allot/policy/detail/reservation.hpp>
 #include <allot/policy/shares.hpp>
-#include <tuple>
 
 namespace allot {
 
-/// The first funded job that cannot start reserves the block that clears soonest, and starts there
-/// within the longest minimum runtime plus the grace. An account holds one reservation at most.
+/// The first funded job that cannot start reserves the block that clears soonest, and starts by the
+/// time that it is told. An account holds one reservation at most.
 ///
 /// A reservation takes nothing from a better-ranked account, or an account that merely had nothing
 /// waiting would lose its share. So that this cannot starve a wide job, an overdue one reserves out
@@ -46,14 +45,14 @@ struct reserve {
   };
   static constexpr snapshot_section section{"allot.reserve"};
 
-  [[gnu::cold]] static void set_up(auto& cycle) { cycle.tick_every(std::chrono::minutes{5}); }
+  static void set_up(auto& cycle) { cycle.tick_every(std::chrono::minutes{5}); }
 
-  static void observe(const event::claimed& what, state& own, const auto& /*view*/) {
+  static void observe(const event::claimed& what, state& own, const facts& /*view*/) {
     if (what.claim.kind == claim_kind::reservation)
       own.accounts.ensure(what.job.account).holds = true;
   }
 
-  static void observe(const event::unclaimed& what, state& own, const auto& /*view*/) {
+  static void observe(const event::unclaimed& what, state& own, const facts& /*view*/) {
     if (what.broken && !what.job.is_service()) own.broken.push_back(what.job.id);
     if (what.claim.kind != claim_kind::reservation) return;
     own.accounts[what.job.account].holds = false;
@@ -67,7 +66,7 @@ struct reserve {
     if (account.holds) return verdict::pass;
     const bool tried = account.failed_job == job.sequence && account.failed_round == own.round;
     if (!job.is_funded() || tried) return verdict::next_account;
-    if (try_reserve(cycle, job, false)) return verdict::acted;
+    if (reservation::make(cycle, job, false)) return verdict::acted;
     account.failed_job = job.sequence;
     account.failed_round = own.round;
     return verdict::next_account;
@@ -77,8 +76,10 @@ struct reserve {
     state& own = state_of<reserve>(cycle);
     const bool ticked = std::exchange(own.tick, cycle.last_tick()) != cycle.last_tick();
     if (ticked) ++own.round;
+    drop_refused(cycle, own);
     tend_reservations(cycle, own, ticked);
     mend_broken(cycle, own);
+    if (has_open_node(cycle)) offer_open_nodes(cycle, own);
     if (!ticked) return;
     const std::size_t accounts = cycle.accounts().size() - 1;
     for (std::size_t left = std::min(accounts, looks_in_a_tick); left > 0; --left) {
@@ -89,39 +90,69 @@ struct reserve {
   }
 
  private:
+  using reservation = detail::reservation;
+
   /// More accounts than this take turns to be searched for overdue jobs, so that a tick stays
   /// short.
   static constexpr std::size_t looks_in_a_tick = 200;
 
-  static void tend_reservations(auto& cycle, state& own, bool ticked) {
+  /// Lists the jobs of the claims that `select` accepts, in the order of submission.
+  static void list_holders(const facts& view, state& own, std::span<const claim_handle> claims,
+                           auto select) {
+    const auto older = [&](job_handle left, job_handle right) {
+      return view[left].sequence < view[right].sequence;
+    };
     own.holders.clear();
-    for (const claim_handle handle :
-         ticked ? cycle.claims(claim_kind::reservation) : cycle.touched_claims()) {
-      if (cycle[handle].kind == claim_kind::reservation) own.holders.push_back(cycle[handle].job);
+    for (const claim_handle claim : claims) {
+      if (select(view[claim])) own.holders.insert_sorted(view[claim].job, older);
     }
-    detail::sort(own.holders, [&](job_handle left, job_handle right) {
-      return cycle[left].sequence < cycle[right].sequence;
+  }
+
+  /// GPUs must not idle for a job that a gate would keep off them. It reserves again once it
+  /// passes.
+  static void drop_refused(auto& cycle, state& own) {
+    list_holders(cycle, own, cycle.claims(claim_kind::reservation), [&](const claim_record& claim) {
+      return !cycle.template claim_is_honoured<role::gate>(cycle[claim.job]);
     });
     for (const job_handle holder : own.holders) {
       const claim_record& claim = cycle[cycle[holder].claim];
-      if (claim.touched || !cycle.is_shielded(claim.gpus)) settle(cycle, cycle[holder]);
+      const std::optional<refusal> refused = cycle.refusal_for(cycle[holder]);
+      if (refused && !refused->may_borrow && refused->retry_at > claim.from)
+        cycle.drop(claim.handle);
     }
-    if (ticked) improve_one(cycle, own);
+  }
+
+  static void tend_reservations(auto& cycle, state& own, bool ticked) {
+    list_holders(cycle, own,
+                 ticked ? cycle.claims(claim_kind::reservation) : cycle.touched_claims(),
+                 [](const claim_record& claim) { return claim.kind == claim_kind::reservation; });
+    for (const job_handle holder : own.holders) {
+      const claim_record& claim = cycle[cycle[holder].claim];
+      if (claim.touched || !cycle.is_shielded(claim.gpus))
+        reservation::settle(cycle, cycle[holder]);
+    }
+    if (const job_record* next = ticked ? next_to_improve(cycle, own) : nullptr)
+      reservation::make(cycle, *next, false);
   }
 
   /// At each tick, one reservation in turn moves if another block now clears sooner. One of a
   /// single GPU idles nothing while it waits, so it stays.
-  static void improve_one(auto& cycle, state& own) {
-    std::size_t movable = 0;
+  static const job_record* next_to_improve(const facts& view, state& own);
+
+  [[nodiscard]] static bool has_open_node(const facts& view) {
+    return view.open_gpus().whole_gpus() > 0;
+  }
+
+  /// Lists the jobs that have reserved several nodes and wait for a time limit, in their turns.
+  static void list_counting_on_limits(const facts& view, state& own);
+
+  /// Most jobs end well before their time limits. A node that clears early goes to a reservation
+  /// that counts on a limit, before the queue fills it for days again.
+  static void offer_open_nodes(auto& cycle, state& own) {
+    list_counting_on_limits(cycle, own);
     for (const job_handle holder : own.holders) {
-      const job_record& job = cycle[holder];
-      if (job.size.gpus > 1 && job.has_claim() &&
-          cycle[job.claim].kind == claim_kind::reservation) {
-        own.holders[movable++] = holder;
-      }
+      if (has_open_node(cycle)) reservation::make(cycle, cycle[holder], false);
     }
-    if (movable == 0) return;
-    try_reserve(cycle, cycle[own.holders[own.improvements++ % movable]], false);
   }
 
   static void mend_broken(auto& cycle, state& own) {
@@ -134,87 +165,82 @@ struct reserve {
     }
   }
 
-  /// Of the jobs of the account's highest priority, it serves the one whose wait times width is
-  /// the greatest. Each reservation out of turn must be earned anew, so they never exceed the
-  /// share.
   void reserve_overdue(auto& cycle, account_id id) const {
-    if (state_of<reserve>(cycle).accounts.ensure(id).holds) return;
-    const auto waited = [&](const job_record& job) {
-      return cycle.now() - std::max(job.since, job.interrupted.at);
-    };
-    const job_record* neediest = nullptr;
-    std::tuple<double, double, std::uint64_t> most{};
-    cycle.each_first_of(id, [&](const job_record& job) {
-      const std::tuple need{job.priority, job.size.gpus * to_hours(waited(job)), ~job.sequence};
-      if (!job.is_funded() || need < most) return;
-      neediest = &job;
-      most = need;
-    });
-    if (neediest == nullptr || neediest->size.gpus == 1 || waited(*neediest) < patience) return;
-    const instant last = state_of<reserve>(cycle).accounts[id].last_out_of_turn;
-    const double earned = state_of<shares>(cycle).of(id) * cycle.cluster().gpus() *
-                          to_hours(std::min(waited(*neediest), cycle.now() - last));
-    if (earned >= neediest->size.gpus * to_hours(neediest->min_runtime) &&
-        start_or_reserve(cycle, *neediest)) {
-      state_of<reserve>(cycle).accounts[id].last_out_of_turn = cycle.now();
-    }
+    state& own = state_of<reserve>(cycle);
+    if (own.accounts.ensure(id).holds) return;
+    const job_record* job = find_overdue(cycle, own, state_of<shares>(cycle), id);
+    if (job != nullptr && start_or_reserve(cycle, *job))
+      own.accounts[id].last_out_of_turn = cycle.now();
   }
+
+  /// Of the jobs of the account's highest priority, the one whose wait times width is the
+  /// greatest. Each reservation out of turn must be earned anew, so they never exceed the share.
+  [[nodiscard]] const job_record* find_overdue(const facts& view, const state& own,
+                                               const share_table& table, account_id id) const;
 
   static bool start_or_reserve(auto& cycle, const job_record& job) {
     if (!job.is_funded() || state_of<reserve>(cycle).accounts.ensure(job.account).holds)
       return false;
     if (cycle.refusal_for(job)) return false;
-    return cycle.try_start(job) || try_reserve(cycle, job, false) || try_reserve(cycle, job, true);
-  }
-
-  [[nodiscard]] static bool may_take(const auto& view, const job_record& job, const run_record& run,
-                                     bool out_of_turn) {
-    const bool narrower = run.width < job.size.gpus;
-    if (run.account != job.account) {
-      return (out_of_turn && narrower) || !run.is_funded() ||
-             !view.ranks_before(run.account, job.account);
-    }
-    return (narrower && view[run.job].priority == job.priority) ||
-           view.displaces(job, run) != cause::none;
-  }
-
-  static bool try_reserve(auto& cycle, const job_record& job, bool out_of_turn) {
-    const instant to_beat = job.has_claim() ? cycle[job.claim].from : never;
-    const room* found = cycle.find_soonest(job, [&](const run_record& run) {
-      const instant clears = run.safe_until == never ? never : cycle.clears_at(run);
-      return clears < to_beat && may_take(cycle, job, run, out_of_turn) ? clears : never;
-    });
-    if (found == nullptr || found->clear_at >= to_beat) return false;
-    const bool made = cycle.enact([&](auto& change) {
-      return change.reserve(job, found->gpus, found->clear_at) != claim_handle::none;
-    });
-    if (made) settle(cycle, job);
-    return made;
-  }
-
-  /// Brings a reservation forward as its runs end, and gives notice once none is protected.
-  static void settle(auto& cycle, const job_record& job) {
-    const claim_record& claim = cycle[job.claim];
-    instant clear = cycle.now();
-    cycle.each_holder(
-        claim.gpus, [&](const run_record& run) { clear = std::max(clear, cycle.clears_at(run)); });
-    cycle.tighten(claim, clear);
-    if (cycle.is_shielded(claim.gpus)) return;
-    if (const auto refused = cycle.refusal_for(job); refused && !refused->may_borrow) {
-      return cycle.drop(job.claim);
-    }
-    if (cycle.try_start(job)) return;
-    const room* found =
-        cycle.find_room(job, [&](const run_record& run) { return run.gpus.overlaps(claim.gpus); });
-    const auto why = [&](const run_record& run) {
-      return cycle.displaces(job, run) == cause::rotation ? cause::rotation : cause::reservation;
-    };
-    if (found != nullptr) {
-      cycle.enact([&](auto& change) { return clear_room(cycle, change, job, *found, why); });
-    } else if (cycle.now() > claim.from) {
-      cycle.drop(job.claim, true);
-    }
+    return cycle.try_start(job) || reservation::make(cycle, job, false) ||
+           reservation::make(cycle, job, true);
   }
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON const job_record* reserve::next_to_improve(const facts& view, state& own) {
+  std::size_t movable = 0;
+  for (const job_handle holder : own.holders) {
+    const job_record& job = view[holder];
+    if (job.size.gpus > 1 && job.has_claim() && view[job.claim].kind == claim_kind::reservation) {
+      own.holders[movable++] = holder;
+    }
+  }
+  return movable == 0 ? nullptr : &view[own.holders[own.improvements++ % movable]];
+}
+
+ALLOT_COMMON void reserve::list_counting_on_limits(const facts& view, state& own) {
+  const auto sooner = [&](job_handle left, job_handle right) {
+    return view.goes_before(view[left], view[right]);
+  };
+  own.holders.clear();
+  for (const claim_handle handle : view.claims(claim_kind::reservation)) {
+    const claim_record& claim = view[handle];
+    if (claim.gpus.nodes() == 1) continue;
+    bool counts = false;
+    view.each_holder(claim.gpus,
+                     [&](const run_record& run) { counts |= view[run.job].limit.protects(); });
+    if (counts) own.holders.insert_sorted(claim.job, sooner);
+  }
+}
+
+ALLOT_COMMON const job_record* reserve::find_overdue(const facts& view, const state& own,
+                                                     const share_table& table,
+                                                     account_id id) const {
+  const auto waited = [&](const job_record& job) {
+    return view.now() - std::max(job.since, job.interrupted.at);
+  };
+  const job_record* neediest = nullptr;
+  double priority = -HUGE_VAL;
+  double most = -1;
+  view.each_first_of(id, [&](const job_record& job) {
+    if (job.priority < priority) return;
+    const double need = job.size.gpus * to_hours(waited(job));
+    if ((need < most && job.priority == priority) || !job.is_funded()) return;
+    if (need == most && job.priority == priority && job.sequence > neediest->sequence) return;
+    neediest = &job;
+    priority = job.priority;
+    most = need;
+  });
+  if (neediest == nullptr || neediest->size.gpus == 1 || waited(*neediest) < patience)
+    return nullptr;
+  const duration saved_for =
+      std::min(waited(*neediest), view.now() - own.accounts[id].last_out_of_turn);
+  const double earned = table.of(id) * view.cluster().gpus() * to_hours(saved_for);
+  const double price =
+      neediest->size.gpus * to_hours(std::max(neediest->min_runtime, neediest->charge()));
+  return earned >= price ? neediest : nullptr;
+}
+#endif
 
 }  // namespace allot

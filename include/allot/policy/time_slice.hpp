@@ -22,17 +22,22 @@ struct time_slice {
   bool lend_idle = false;
   /// Equal jobs of one account take turns.
   bool rotate = false;
+  /// A job that is not resumable runs to its time limit, if that is no longer than this.
+  duration max_time_limit = longest_time_limit;
+  /// Multiplies the charge for time that is protected beyond `max_min_runtime`.
+  double time_limit_cost = 1;
 
   [[nodiscard]] auto parts() const {
-    return bundle{min_runtimes{default_min_runtime, max_min_runtime},
-                  protect{grace},
-                  displace{rotate},
-                  preempt{},
-                  compact{},
-                  vacate{},
-                  reserve{max_min_runtime},
-                  lend{lend_idle},
-                  ration{}};
+    return bundle{
+        min_runtimes{default_min_runtime, max_min_runtime, max_time_limit, time_limit_cost},
+        protect{grace},
+        displace{rotate},
+        preempt{},
+        compact{},
+        vacate{},
+        reserve{max_min_runtime},
+        lend{lend_idle},
+        ration{}};
   }
 };
 

@@ -31,6 +31,12 @@ namespace detail {
   return bundle{detail::baseline(given, true), allot::backfill{}};
 }
 
+/// The nearest to a tuned Slurm: budgets and fair-share order, with EASY backfill on estimates.
+[[nodiscard]] inline auto fair_tree(const options& given = {}) {
+  return bundle{detail::baseline(given, true), given.budgets, given.ledger, given.fair_share,
+                allot::backfill{}};
+}
+
 /// Fixed priorities across accounts, with backfill. Only jobs with `min_runtime = 0` are
 /// interrupted.
 [[nodiscard]] inline auto priority(const options& given = {}) {

@@ -18,7 +18,8 @@ struct options {
   allot::realtime_elastic realtime{};
 
   [[nodiscard]] allot::min_runtimes min_runtimes() const {
-    return {time_slice.default_min_runtime, time_slice.max_min_runtime};
+    return {time_slice.default_min_runtime, time_slice.max_min_runtime, time_slice.max_time_limit,
+            time_slice.time_limit_cost};
   }
 };
 

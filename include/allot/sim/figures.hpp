@@ -24,6 +24,8 @@ struct account_figures {
   int preemptions = 0;
   std::optional<double> wait_p50_s{};
   std::optional<double> wait_p90_s{};
+  int killed = 0;
+  double lost_gpu_hours = 0;
 };
 
 /// How good a schedule is. A ratio is empty if it would divide by 0. `docs/figures.md` defines
@@ -58,6 +60,9 @@ struct figures {
   double unassigned_share = 0;
   /// In order of name.
   std::vector<account_figures> accounts{};
+  /// The jobs that preemption ended, and the GPU time of the runs whose work was lost.
+  int killed = 0;
+  double lost_gpu_hours = 0;
 };
 
 }  // namespace allot::sim

@@ -6,7 +6,6 @@
 #include <allot/sim/detail/percentile.hpp>
 #include <allot/sim/figures.hpp>
 #include <cmath>
-#include <range/v3/view/chunk_by.hpp>
 #include <range/v3/view/zip.hpp>
 
 namespace allot::sim {
@@ -86,18 +85,8 @@ class measurer {
   }
 
   void add_jobs() {
-    std::vector<const row*> runs;
-    runs.reserve(done_.runs.size());
-    for (const row& run : done_.runs) runs.push_back(&run);
-    std::stable_sort(runs.begin(), runs.end(),
-                     [](const row* left, const row* right) { return left->owner < right->owner; });
-    const auto same_job = [](const row* left, const row* right) {
-      return left->owner == right->owner;
-    };
-    std::vector<std::span<const row* const>> of_job(load_.jobs.size());
-    for (const auto own : runs | ranges::views::chunk_by(same_job)) {
-      of_job[own.front()->owner] = {own.begin(), own.end()};
-    }
+    std::vector<std::vector<const row*>> of_job(load_.jobs.size());
+    for (const row& run : done_.runs) of_job[run.owner].push_back(&run);
     for (const auto [job, agreed, own] : ranges::views::zip(load_.jobs, done_.jobs, of_job)) {
       // With no budgets, every account that appears has a share.
       if (agreed.rejected && shares_.open()) account(job.request.account);
@@ -154,8 +143,10 @@ class measurer {
     account.unfunded_gpu_hours += gpu_hours(run.start, std::min(run.funded, run.end));
     account.completed += run.outcome == ending::completed ? 1 : 0;
     account.preemptions += run.outcome == ending::preempted ? 1 : 0;
-    if (run.outcome == ending::lost ||
-        (run.outcome == ending::preempted && !job.request.resumable)) {
+    const bool killed = run.outcome == ending::preempted && !job.request.resumable;
+    if (killed || run.outcome == ending::lost) {
+      account.killed += killed ? 1 : 0;
+      account.lost_gpu_hours += gpu_hours(run.start, run.end);
       return;
     }
     const instant begins = run.start + (first ? duration{} : load_.restart);
@@ -231,6 +222,8 @@ class measurer {
       funded += own.funded_gpu_hours;
       out_.completed += own.completed;
       out_.preemptions += own.preemptions;
+      out_.killed += own.killed;
+      out_.lost_gpu_hours += own.lost_gpu_hours;
       out_.accounts.push_back(own);
     }
     std::sort(out_.accounts.begin(), out_.accounts.end(),

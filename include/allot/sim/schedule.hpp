@@ -5,6 +5,7 @@
 #include <allot/core/footprint.hpp>
 #include <allot/core/reason.hpp>
 #include <allot/core/time.hpp>
+#include <allot/engine/records.hpp>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -48,6 +49,8 @@ struct terms {
   duration min_runtime{};
   bool submitted = false;
   bool rejected = false;
+  /// `none` too where the scheduler never interrupts the job.
+  allot::limit_effect limit_effect = allot::limit_effect::none;
 };
 
 struct rejection {

@@ -39,10 +39,16 @@ class simulator {
 
   /// Plays every instant up to and including `time`, or to the end if that comes first.
   void run_to(instant time) {
+    run_to(time, [](instant /*now*/, std::size_t /*jobs_over*/) {});
+  }
+
+  /// The same, and after each instant calls `watch(now, jobs_over)`, as a progress bar needs.
+  void run_to(instant time, auto watch) {
     const instant until = load_->until.value_or(never);
     for (instant now = next_instant(); now <= std::min(time, until) && !is_over(now);
          now = next_instant()) {
       play(now, now < until);
+      watch(now, arrived_ - unfinished_);
       if (now == until) break;
     }
     if (time < until && time > now_ && !is_over(time)) play(time, true);
@@ -52,6 +58,8 @@ class simulator {
   [[nodiscard]] schedule finish() && {
     run_to(never);
     out_.end = load_->until.value_or(last_end_);
+    // A replay that stalled may leave runs that began after the last one ended.
+    if (!out_.runs.empty()) out_.end = std::max(out_.end, out_.runs.back().start);
     for (row& run : out_.runs) run.end = std::min(run.end, out_.end);
     for (const detail::replica_set& service : replicas_) service.finish(out_.end, out_);
     std::erase_if(out_.service_rows, [this](const row& late) { return late.start >= out_.end; });
@@ -86,13 +94,25 @@ class simulator {
     }
   };
 
-  /// With nothing running and nothing to come, jobs that wait this long will never start.
+  /// With nothing to come, jobs that make no progress for this long never will.
   static constexpr duration stalled = std::chrono::hours{400 * 24};
 
   [[nodiscard]] bool is_over(instant now) const {
     if (now >= never) return true;
-    if (load_->until || arrived_ < arrivals_.size() || running_ > 0) return false;
-    return unfinished_ == 0 || (played_ == events_.size() && now > last_change_ + stalled);
+    if (load_->until || arrived_ < arrivals_.size()) return false;
+    return unfinished_ == 0 ||
+           (played_ == events_.size() && now > last_change_ + stalled && !anything_works(now));
+  }
+
+  /// Whether a run is past its restart, or will be by the time that anything next happens.
+  [[nodiscard]] bool anything_works(instant next) const {
+    bool works = false;
+    scheduler_.view().each_run([&](const run_record& run) {
+      if (run.is_replica()) return;
+      const progress& job = progress_[run.id.job];
+      works |= job.works_from < std::min(next, out_.runs[job.row].notice);
+    });
+    return works;
   }
 
   [[nodiscard]] instant next_instant() {
@@ -144,6 +164,7 @@ class simulator {
     const job_record& record = *scheduler_.view().find(which);
     agreed.size = record.size;
     agreed.min_runtime = record.min_runtime;
+    if (record.protection.minimum != forever) agreed.limit_effect = record.limit.effect;
     ++unfinished_;
   }
 
@@ -183,7 +204,6 @@ class simulator {
       job.attempt = next.run.attempt;
       out_.runs.push_back(out_.begin_row(next.run.job, now_, next.gpus));
       exits_.push({job.works_from + load_->jobs[next.run.job].length - job.done, job.row, false});
-      ++running_;
     }
     row& run = out_.runs[job.row];
     if (next.what == action::preempt) {
@@ -219,9 +239,9 @@ class simulator {
   void end_run(std::size_t which, ending how) {
     row& run = out_.runs[which];
     progress& job = progress_[run.owner];
-    run.end = last_end_ = last_change_ = now_;
+    run.end = last_end_ = now_;
+    if (how != ending::preempted || run.notice > job.works_from) last_change_ = now_;
     run.outcome = how;
-    --running_;
     if (how == ending::preempted) job.done += std::max(run.notice - job.works_from, duration{});
     const outcome unfinished = how == ending::lost ? outcome::lost : outcome::preempted;
     require(scheduler_.released(now_, {run.owner, job.attempt},
@@ -245,7 +265,6 @@ class simulator {
   job<Data> request_;
   std::size_t arrived_ = 0;
   std::size_t played_ = 0;
-  std::size_t running_ = 0;
   std::size_t unfinished_ = 0;
   instant now_{};
   instant last_end_{};

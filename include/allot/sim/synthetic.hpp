@@ -20,6 +20,8 @@ struct lab_options {
   double demand = 2.5;
   duration length = std::chrono::hours{14 * 24};
   std::uint64_t seed = 1;
+  /// The part of the jobs that can checkpoint. The others give a time limit.
+  double resumable = 1;
 };
 
 template <class Data = no_data>
@@ -65,6 +67,13 @@ template <class Data>
   made.request.estimate =
       std::chrono::hours{std::llround(std::ceil(hours * (1 + dice.fraction())))};
   return made;
+}
+
+template <class Data>
+void forbid_checkpoints(task<Data>& made) {
+  job<Data>& request = made.request;
+  request.resumable = false;
+  request.time_limit = made.length <= request.min_runtime ? request.min_runtime : request.estimate;
 }
 
 [[nodiscard]] inline service daily_service(int peak) {
@@ -129,6 +138,9 @@ template <class Data = no_data>
   for (double at = 0;
        (at -= gap_seconds * std::log(dice.fraction())) < to_seconds(options.length);) {
     add_job(std::chrono::seconds{static_cast<std::int64_t>(at)});
+  }
+  for (task<Data>& next : made.load.jobs) {
+    if (!dice.chance(options.resumable)) detail::forbid_checkpoints(next);
   }
   return made;
 }

@@ -17,8 +17,7 @@ struct naive_planner {
     verdict last = verdict::acted;
     while (last == verdict::acted) last = promise_one(cycle);
     if (!Cycle::template has_role<role::lender> || last == verdict::stop) return;
-    while (lend_one(cycle)) {
-    }
+    while (lend_one(cycle)) continue;
   }
 
  private:

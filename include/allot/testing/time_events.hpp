@@ -1,20 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <allot/sim/detail/percentile.hpp>
 #include <allot/testing/busy_cluster.hpp>
-#include <cmath>
 
 namespace allot::testing {
-namespace detail {
-
-[[nodiscard]] inline double percentile(std::vector<double>& times, double part) {
-  if (times.empty()) return 0;
-  const auto chosen = times.begin() + std::lround(part * static_cast<double>(times.size() - 1));
-  std::nth_element(times.begin(), chosen, times.end());
-  return *chosen;
-}
-
-}  // namespace detail
 
 /// The body of a Google Benchmark with `UseManualTime()`: each iteration is one event of `host`,
 /// timed by your `Clock`. Percentiles go in the counters, and so does the total of allocations if
@@ -53,10 +43,10 @@ void time_events(State& state, busy_cluster<Scheduler>& host,
     host.prepare();
   }
   const auto events = static_cast<double>(all.size());
-  state.counters["p50_us"] = detail::percentile(all, 0.5);
-  state.counters["p99_us"] = detail::percentile(all, 0.99);
-  state.counters["start_p50_us"] = detail::percentile(starting, 0.5);
-  state.counters["start_p99_us"] = detail::percentile(starting, 0.99);
+  state.counters["p50_us"] = sim::detail::percentile(all, 0.5).value_or(0);
+  state.counters["p99_us"] = sim::detail::percentile(all, 0.99).value_or(0);
+  state.counters["start_p50_us"] = sim::detail::percentile(starting, 0.5).value_or(0);
+  state.counters["start_p99_us"] = sim::detail::percentile(starting, 0.99).value_or(0);
   state.counters["start_share"] = static_cast<double>(starting.size()) / events;
   state.counters["notices_an_event"] = notices / events;
   state.counters["occupancy"] = 1 - free / events / host.scheduler().view().cluster().gpus();

@@ -140,6 +140,34 @@ def test_a_drained_node_empties_unaided_and_a_failed_one_returns(site: Site) -> 
     site.runs(resumable, times=3)
 
 
+def test_a_job_that_cannot_checkpoint_runs_to_its_time_limit(site: Site) -> None:
+    config = SHORT_SLICES + 'max_time_limit = "1h"\n'
+    site.start_allot(config)
+    limited = site.sbatch("--gpus=8 --account=a --time=1 --no-requeue")
+    extended = site.sbatch("--gpus=8 --account=a --time=1")
+    unlimited = site.sbatch("--gpus=8 --account=a --time=UNLIMITED")
+    site.is_known_as(unlimited, "running")
+    assert "a --time of at most 1h" in site.allot("why", unlimited).lower()
+    site.run("scontrol", "update", "PartitionName=gpu", "MaxTime=30")
+    by_partition = site.sbatch("--gpus=8 --account=a")
+    jobs = [limited, extended, unlimited, by_partition]
+    for job in jobs:
+        site.runs(job)
+        site.is_known_as(job, "running")
+    assert "last resort" not in site.allot("why", by_partition)
+
+    # A drain ends every job that it may.
+    site.run("scontrol", "update", "NodeName=n[1-4]", "State=DRAIN", "Reason=test")
+    until("the job with no limit has notice", lambda: site.times(unlimited, "stop"))
+    site.stop_allot()
+    site.start_allot(config)
+    site.run("scontrol", "update", f"JobId={extended}", "TimeLimit=2:00:00")
+    until("Slurm ends it", lambda: site.field(limited, "State") == "TIMEOUT", seconds=150)
+    assert site.entry(extended)["protected_until_s"] > time.time() + 3600
+    assert [site.field(job, "State") for job in (extended, by_partition)] == ["RUNNING"] * 2
+    assert [job for job in jobs if f"gave job {job} notice" in site.log()] == [unlimited]
+
+
 def test_nodes_can_join_and_leave_the_partition(site: Site) -> None:
     site.run("scontrol", "update", "PartitionName=gpu", "Nodes=n1")
     site.start_allot()

@@ -14,7 +14,6 @@ static_assert(mig_enabled == NVML_DEVICE_MIG_ENABLE);
 static_assert(p2p_over_nvlink == NVML_P2P_CAPS_INDEX_NVLINK);
 static_assert(p2p_ok == NVML_P2P_STATUS_OK);
 static_assert(xid_events == nvmlEventTypeXidCriticalError);
-static_assert(not_available == static_cast<unsigned long long>(NVML_VALUE_NOT_AVAILABLE));
 static_assert(driver_text_size >= NVML_DEVICE_NAME_V2_BUFFER_SIZE);
 static_assert(driver_text_size >= NVML_DEVICE_UUID_V2_BUFFER_SIZE);
 static_assert(driver_text_size >= NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE);

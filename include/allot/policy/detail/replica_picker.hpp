@@ -1,7 +1,7 @@
 #pragma once
 
 #include <allot/policy.hpp>
-#include <tuple>
+#include <allot/policy/detail/last_resort.hpp>
 
 namespace allot::detail {
 
@@ -15,6 +15,8 @@ class replica_picker {
     /// It is time to give notice, so this may take other jobs' claims and lesser services'
     /// replicas.
     bool due = false;
+    /// Its swap cap has room for other GPUs than those that it lately held.
+    bool may_swap = true;
   };
 
   struct choice {
@@ -24,14 +26,7 @@ class replica_picker {
   };
 
   /// Forgets all preferences.
-  void reset(const cluster& machines) {
-    gpus_.clear();
-    for (node_id node = 0; node < machines.size(); ++node) {
-      for (int gpu = 0; gpu < machines[node].gpus; ++gpu)
-        gpus_.push_back({{node, gpu_run(gpu, 1)}, machines.has(node) ? instant{} : never});
-    }
-    if (pool_.nodes() != machines.size()) pool_ = gpu_pool{machines};
-  }
+  void reset(const cluster& machines);
 
   /// These GPUs were lately held by the service, so taking them back is no swap.
   void mark_recent(const cluster& machines, const block& gpus, job_id service) {
@@ -47,12 +42,12 @@ class replica_picker {
   }
 
   /// Reads who holds and has claimed each GPU. `spare` says whether a replica may be taken.
-  template <class Spare>
-  void survey(const auto& view, Spare spare) {
+  void survey(const facts& view, auto spare) {
     for (entry& gpu : gpus_) {
       gpu.ready = (view.healthy_on(gpu.place.node) & gpu.place.gpus) != 0 ? view.now() : never;
       gpu.claimed_until = {};
       gpu.harm = 0;
+      gpu.kills = false;
       gpu.replica = false;
     }
     view.each_run([&](const run_record& run) {
@@ -66,6 +61,7 @@ class replica_picker {
       each(view.cluster(), run.gpus, [&](entry& gpu) {
         gpu.ready = std::max(gpu.ready, ready);
         gpu.harm = harm;
+        gpu.kills = needs_kill(view, run);
         gpu.replica = replica;
       });
     });
@@ -83,22 +79,9 @@ class replica_picker {
   [[nodiscard]] const choice* pick(const auto& view, const request& wanted, instant on_time) {
     added_.clear();
     bool placed = false;
-    while (!placed) {
-      entry* best = cheapest(wanted, on_time);
-      if (best == nullptr) break;
-      best->taken = true;
-      added_.push_back(best);
-      pool_.add({best->place});
+    while (!placed && add_cheapest(wanted, on_time))
       placed = view.place(pool_, wanted.service->size, chosen_.gpus);
-    }
-    chosen_.ready = view.now();
-    for (entry* gpu : added_) {
-      pool_.set(gpu->place.node, 0);
-      gpu->taken = placed && (chosen_.gpus.on(gpu->place.node) & gpu->place.gpus) != 0;
-      if (gpu->taken) chosen_.ready = std::max(chosen_.ready, ready_for(*gpu, wanted));
-    }
-    added_.clear();
-    return placed ? &chosen_ : nullptr;
+    return finish(wanted, placed, view.now());
   }
 
  private:
@@ -111,16 +94,18 @@ class replica_picker {
     /// The service for which notice has been given there.
     job_handle cleared_for = job_handle::none;
     int harm = 0;
+    bool kills = false;
     bool replica = false;
     bool earmarked = false;
     bool taken = false;
   };
 
   /// What clearing a run would cost: nothing new if it is leaving, then unfunded, idle, resumable
-  /// and narrow runs first.
+  /// and narrow runs first, and a kill last.
   [[nodiscard]] static int harm_of(const job_record& job, const run_record& run) {
     if (run.state == run_state::leaving) return 1;
-    const int kind = (run.is_funded() ? 4 : 0) + (run.idle ? 0 : 2) + (job.resumable ? 0 : 1);
+    const int kind = (run.is_funded() && job.is_fragile() ? 8 : 0) + (run.is_funded() ? 4 : 0) +
+                     (run.idle ? 0 : 2) + (job.resumable ? 0 : 1);
     return 1 + kind * max_cluster_gpus + run.width;
   }
 
@@ -128,32 +113,13 @@ class replica_picker {
     return wanted.due ? gpu.ready : std::max(gpu.ready, gpu.claimed_until);
   }
 
-  [[nodiscard]] entry* cheapest(const request& wanted, instant on_time) {
-    const instant limit = std::max(wanted.by, on_time);
-    const auto cost = [&](const entry& gpu) {
-      const bool claimed = wanted.due && gpu.claimed_until > wanted.by;
-      const int stranger = gpu.recent == wanted.service->id ? 0 : 1 + (gpu.recent != 0 ? 1 : 0);
-      const bool anothers =
-          gpu.cleared_for != job_handle::none && gpu.cleared_for != wanted.service->handle;
-      const int taking = (gpu.replica ? 16 : 0) + (claimed ? 8 : 0) + (anothers ? 4 : 0) + stranger;
-      return std::tuple{std::max(ready_for(gpu, wanted), limit), taking, wanted.due ? gpu.harm : 0,
-                        !gpu.earmarked};
-    };
-    entry* best = nullptr;
-    decltype(cost(gpus_[0])) least{never, 0, 0, false};
-    for (std::size_t at = gpus_.size(); at-- > 0;) {
-      entry& gpu = gpus_[at];
-      if (gpu.taken || gpu.ready > std::get<0>(least) || (gpu.replica && !wanted.due)) continue;
-      if (const auto next = cost(gpu); next < least) {
-        least = next;
-        best = &gpu;
-      }
-    }
-    return best;
-  }
+  /// Moves the best GPU that is left to the pool. Returns false if there is none.
+  bool add_cheapest(const request& wanted, instant on_time);
 
-  template <class Visit>
-  void each(const cluster& machines, const block& gpus, Visit visit) {
+  /// Empties the pool, and gives back the GPUs that were not chosen.
+  const choice* finish(const request& wanted, bool placed, instant now);
+
+  void each(const cluster& machines, const block& gpus, auto visit) {
     for (const slice& part : gpus) {
       for (gpu_mask left = part.gpus; left != 0;) {
         visit(gpus_[machines.layout_of(part.node).first_gpu + take_bit(left)]);
@@ -166,5 +132,58 @@ class replica_picker {
   gpu_pool pool_;
   choice chosen_;
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON void replica_picker::reset(const cluster& machines) {
+  gpus_.clear();
+  for (node_id node = 0; node < machines.size(); ++node) {
+    for (int gpu = 0; gpu < machines[node].gpus; ++gpu)
+      gpus_.push_back({{node, gpu_run(gpu, 1)}, machines.has(node) ? instant{} : never});
+  }
+  if (pool_.nodes() != machines.size()) pool_ = gpu_pool{machines};
+}
+
+ALLOT_COMMON bool replica_picker::add_cheapest(const request& wanted, instant on_time) {
+  const instant limit = std::max(wanted.by, on_time);
+  const auto cost = [&](const entry& gpu) {
+    const bool claimed = wanted.due && gpu.claimed_until > wanted.by;
+    const int stranger = gpu.recent == wanted.service->id ? 0 : 1 + (gpu.recent != 0 ? 1 : 0);
+    const bool anothers =
+        gpu.cleared_for != job_handle::none && gpu.cleared_for != wanted.service->handle;
+    const bool needless_kill = gpu.kills && wanted.due && wanted.may_swap;
+    const int taking = (gpu.replica ? 32 : 0) + (claimed ? 16 : 0) + (anothers ? 8 : 0) +
+                       (needless_kill ? 4 : 0) + stranger;
+    return std::array<std::int64_t, 4>{std::max(ready_for(gpu, wanted), limit).count(), taking,
+                                       wanted.due ? gpu.harm : 0, gpu.earmarked ? 0 : 1};
+  };
+  entry* best = nullptr;
+  std::array<std::int64_t, 4> least{never.count()};
+  for (std::size_t at = gpus_.size(); at-- > 0;) {
+    entry& gpu = gpus_[at];
+    if (gpu.taken || gpu.ready.count() > least[0] || (gpu.replica && !wanted.due)) continue;
+    if (const auto next = cost(gpu); next < least) {
+      least = next;
+      best = &gpu;
+    }
+  }
+  if (best == nullptr) return false;
+  best->taken = true;
+  added_.push_back(best);
+  pool_.add({best->place});
+  return true;
+}
+
+ALLOT_COMMON const replica_picker::choice* replica_picker::finish(const request& wanted,
+                                                                  bool placed, instant now) {
+  chosen_.ready = now;
+  for (entry* gpu : added_) {
+    pool_.set(gpu->place.node, 0);
+    gpu->taken = placed && (chosen_.gpus.on(gpu->place.node) & gpu->place.gpus) != 0;
+    if (gpu->taken) chosen_.ready = std::max(chosen_.ready, ready_for(*gpu, wanted));
+  }
+  added_.clear();
+  return placed ? &chosen_ : nullptr;
+}
+#endif
 
 }  // namespace allot::detail

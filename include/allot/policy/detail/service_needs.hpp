@@ -13,7 +13,50 @@ namespace allot::detail {
   return (options.min_gpus + options.gpus_per_replica - 1) / options.gpus_per_replica;
 }
 
-[[gnu::cold]] inline void check_service(const service& options) {
+void check_service(const service& options);
+
+/// How many replicas a service needs, now and later, by its forecast.
+class service_needs {
+ public:
+  service_needs(const service& options, const demand_history& seen, instant now)
+      : options_{options}, seen_{seen}, now_{now} {}
+
+  /// Replicas that it always holds.
+  [[nodiscard]] int least() const;
+
+  /// Replicas that should be serving at `time`.
+  [[nodiscard]] int serving(instant time) const;
+
+  /// Replicas that it may need at `time`, whose GPUs must not be promised away.
+  [[nodiscard]] int possible(instant time) const;
+
+  /// The next time after `time` at which either may change.
+  [[nodiscard]] instant next_change(instant time) const;
+
+  /// The most replicas that may hold GPUs, warming or serving, from `from` until before `until`.
+  [[nodiscard]] int most_between(instant from, instant until) const {
+    int most = 0;
+    for (instant time = from; time < until + options_.warmup; time = next_change(time)) {
+      most = std::max(most, possible(time));
+    }
+    return most;
+  }
+
+ private:
+  [[nodiscard]] int replicas_for(int gpus) const;
+
+  [[nodiscard]] int padded(int gpus) const {
+    const double wanted = std::ceil(gpus * (1 + options_.headroom) - 1e-9);
+    return replicas_for(static_cast<int>(std::min<double>(wanted, max_cluster_gpus)));
+  }
+
+  const service& options_;
+  const demand_history& seen_;
+  instant now_;
+};
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_RARE void check_service(const service& options) {
   const auto require = [&](bool holds, const char* key, std::string_view message) {
     if (holds) return;
     reject(join({"services.", options.name, ".", key}),
@@ -51,72 +94,43 @@ namespace allot::detail {
   }
 }
 
-/// How many replicas a service needs, now and later, by its forecast.
-class service_needs {
- public:
-  service_needs(const service& options, const demand_history& seen, instant now)
-      : options_{options}, seen_{seen}, now_{now} {}
+ALLOT_COMMON int service_needs::least() const {
+  if (options_.forecast != forecast::peak) return replicas_for(0);
+  const int known =
+      options_.curve.points.empty() ? options_.max_gpus.value_or(0) : options_.curve.peak();
+  return replicas_for(std::max(known, seen_.highest()));
+}
 
-  /// Replicas that it always holds.
-  [[nodiscard]] int least() const {
-    if (options_.forecast != forecast::peak) return replicas_for(0);
-    const int known =
-        options_.curve.points.empty() ? options_.max_gpus.value_or(0) : options_.curve.peak();
-    return replicas_for(std::max(known, seen_.highest()));
+ALLOT_COMMON int service_needs::serving(instant time) const {
+  if (options_.forecast == forecast::peak) return least();
+  if (options_.forecast == forecast::exact) {
+    const bool same_stretch = time < options_.curve.next_change(now_);
+    return replicas_for(std::max(options_.curve.at(time), same_stretch ? seen_.level() : 0));
   }
+  // Only the pattern's rises are followed, so a quiet day does not hold a busy day's GPUs.
+  const auto before = seen_.usual(std::max(now_ - demand_history::bin, instant{}));
+  const auto then = seen_.usual(time);
+  return padded(seen_.level() + (before && then ? std::max(0, *then - *before) : 0));
+}
 
-  /// Replicas that should be serving at `time`.
-  [[nodiscard, gnu::noinline]] int serving(instant time) const {
-    if (options_.forecast == forecast::peak) return least();
-    if (options_.forecast == forecast::exact) {
-      const bool same_stretch = time < options_.curve.next_change(now_);
-      return replicas_for(std::max(options_.curve.at(time), same_stretch ? seen_.level() : 0));
-    }
-    // Only the pattern's rises are followed, so a quiet day does not hold a busy day's GPUs.
-    const auto before = seen_.usual(std::max(now_ - demand_history::bin, instant{}));
-    const auto then = seen_.usual(time);
-    return padded(seen_.level() + (before && then ? std::max(0, *then - *before) : 0));
-  }
+ALLOT_COMMON int service_needs::possible(instant time) const {
+  if (options_.forecast != forecast::history) return serving(time);
+  const bool soon = time < now_ + options_.warmup + demand_history::bin;
+  return std::max(padded(seen_.likely_peak(time)), soon ? serving(time) : 0);
+}
 
-  /// Replicas that it may need at `time`, whose GPUs must not be promised away.
-  [[nodiscard, gnu::noinline]] int possible(instant time) const {
-    if (options_.forecast != forecast::history) return serving(time);
-    const bool soon = time < now_ + options_.warmup + demand_history::bin;
-    return std::max(padded(seen_.likely_peak(time)), soon ? serving(time) : 0);
-  }
+ALLOT_COMMON instant service_needs::next_change(instant time) const {
+  if (options_.forecast == forecast::exact) return options_.curve.next_change(time);
+  if (options_.forecast == forecast::peak) return never;
+  return time - time % demand_history::bin + demand_history::bin;
+}
 
-  /// The next time after `time` at which either may change.
-  [[nodiscard, gnu::noinline]] instant next_change(instant time) const {
-    if (options_.forecast == forecast::exact) return options_.curve.next_change(time);
-    if (options_.forecast == forecast::peak) return never;
-    return time - time % demand_history::bin + demand_history::bin;
-  }
-
-  /// The most replicas that may hold GPUs, warming or serving, from `from` until before `until`.
-  [[nodiscard]] int most_between(instant from, instant until) const {
-    int most = 0;
-    for (instant time = from; time < until + options_.warmup; time = next_change(time)) {
-      most = std::max(most, possible(time));
-    }
-    return most;
-  }
-
- private:
-  [[nodiscard, gnu::noinline]] int replicas_for(int gpus) const {
-    const int replica = options_.gpus_per_replica;
-    const int wanted = std::clamp(gpus, options_.min_gpus, max_cluster_gpus);
-    return std::min((wanted + replica - 1) / replica,
-                    options_.max_gpus.value_or(max_cluster_gpus) / replica);
-  }
-
-  [[nodiscard]] int padded(int gpus) const {
-    const double wanted = std::ceil(gpus * (1 + options_.headroom) - 1e-9);
-    return replicas_for(static_cast<int>(std::min<double>(wanted, max_cluster_gpus)));
-  }
-
-  const service& options_;
-  const demand_history& seen_;
-  instant now_;
-};
+ALLOT_COMMON int service_needs::replicas_for(int gpus) const {
+  const int replica = options_.gpus_per_replica;
+  const int wanted = std::clamp(gpus, options_.min_gpus, max_cluster_gpus);
+  return std::min((wanted + replica - 1) / replica,
+                  options_.max_gpus.value_or(max_cluster_gpus) / replica);
+}
+#endif
 
 }  // namespace allot::detail

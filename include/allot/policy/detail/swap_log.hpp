@@ -13,40 +13,20 @@ class swap_log {
  public:
   explicit swap_log(duration step = {}) : step_{step} {}
 
-  void gain(const block& gpus, instant from) {
-    for (auto set = split(from); set != sets_.end(); ++set) {
-      for (const slice& part : gpus) set->gpus.add(part);
-    }
-  }
-
-  void lose(const block& gpus, instant from) {
-    for (auto set = split(from); set != sets_.end(); ++set) {
-      block rest;
-      for (const slice& part : set->gpus) rest.add({part.node, part.gpus & ~gpus.on(part.node)});
-      set->gpus = rest;
-    }
-  }
+  void gain(const block& gpus, instant from);
+  void lose(const block& gpus, instant from);
 
   /// Drops what no longer counts.
   void trim(instant now) { sets_.erase(sets_.begin(), at(now - step_)); }
 
   /// Calls `visit` on each set that served at some time from one step ago until before `now`.
-  template <class Visit>
-  void each_recent(instant now, Visit visit) const {
+  void each_recent(instant now, auto visit) const {
     for (auto set = at(now - step_); set != sets_.end() && set->since < now; ++set)
       visit(set->gpus);
   }
 
   /// The most swaps at any time from `now` on, if nothing else changes.
-  [[nodiscard]] int swaps(instant now) const {
-    int most = swaps_at(now);
-    for (const entry& set : sets_) {
-      for (const instant time : {set.since, set.since + step_}) {
-        if (time > now) most = std::max(most, swaps_at(time));
-      }
-    }
-    return most;
-  }
+  [[nodiscard]] int swaps(instant now) const;
 
   /// When the oldest change that still counts stops counting.
   [[nodiscard]] instant eases_at(instant now) const {
@@ -64,11 +44,7 @@ class swap_log {
     void persist(auto& archive) { archive(since, gpus); }
   };
 
-  [[nodiscard]] std::vector<entry>::const_iterator at(instant time) const {
-    return std::partition_point(sets_.begin() + 1, sets_.end(),
-                                [time](const entry& set) { return set.since <= time; }) -
-           1;
-  }
+  [[nodiscard]] std::vector<entry>::const_iterator at(instant time) const;
 
   /// The set that begins at `time`, made if need be.
   std::vector<entry>::iterator split(instant time) {
@@ -87,5 +63,37 @@ class swap_log {
   duration step_;
   std::vector<entry> sets_ = std::vector<entry>(1);
 };
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON void swap_log::gain(const block& gpus, instant from) {
+  for (auto set = split(from); set != sets_.end(); ++set) {
+    for (const slice& part : gpus) set->gpus.add(part);
+  }
+}
+
+ALLOT_COMMON void swap_log::lose(const block& gpus, instant from) {
+  for (auto set = split(from); set != sets_.end(); ++set) {
+    block rest;
+    for (const slice& part : set->gpus) rest.add({part.node, part.gpus & ~gpus.on(part.node)});
+    set->gpus = rest;
+  }
+}
+
+ALLOT_COMMON int swap_log::swaps(instant now) const {
+  int most = swaps_at(now);
+  for (const entry& set : sets_) {
+    for (const instant time : {set.since, set.since + step_}) {
+      if (time > now) most = std::max(most, swaps_at(time));
+    }
+  }
+  return most;
+}
+
+ALLOT_COMMON std::vector<swap_log::entry>::const_iterator swap_log::at(instant time) const {
+  return std::partition_point(sets_.begin() + 1, sets_.end(),
+                              [time](const entry& set) { return set.since <= time; }) -
+         1;
+}
+#endif
 
 }  // namespace allot::detail

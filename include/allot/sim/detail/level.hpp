@@ -21,8 +21,7 @@ class level {
   }
 
   /// The GPU-hours of `value(gpus)`, wherever any stretch has begun and not all have ended.
-  template <class Value>
-  [[nodiscard]] double integral(Value value) {
+  [[nodiscard]] double integral(auto value) {
     std::sort(changes_.begin(), changes_.end(),
               [](const change& left, const change& right) { return left.at < right.at; });
     double total = 0;

@@ -62,7 +62,6 @@ class replica_set {
     }
   }
 
-  [[nodiscard]] const std::vector<replica>& replicas() const { return replicas_; }
   [[nodiscard]] instant next_warm() const { return next_warm_; }
 
  private:

@@ -2,6 +2,8 @@
 
 #include <allot/core/gpu_list.hpp>
 #include <allot/engine/scheduler.hpp>
+#include <allot/testing/detail/gpus_per_user.hpp>
+#include <allot/testing/detail/victim_watch.hpp>
 #include <allot/testing/naive_planner.hpp>
 
 namespace allot::testing::detail {
@@ -42,11 +44,12 @@ constexpr bool has_planner(allot::detail::type_list<Policies...> /*all*/) {
 
 /// A planner of the composition's own has no caches to turn off.
 template <class Data, class Policies>
-auto make_twin(const cluster& machines, const Policies& policies, bool naive) {
+auto make_twin(const cluster& machines, const Policies& policies, gpus_per_user gate,
+               notice_tap tap, bool naive) {
   if constexpr (has_planner(allot::detail::with_needs(allot::detail::flattened<Policies>{}))) {
-    return make_scheduler<Data>(machines, policies);
+    return make_scheduler<Data>(machines, policies, gate, tap);
   } else {
-    return make_scheduler<Data>(machines, policies, either_planner{naive});
+    return make_scheduler<Data>(machines, policies, gate, tap, either_planner{naive});
   }
 }
 
@@ -59,8 +62,7 @@ class twins {
       : fast_{std::move(fast)}, restored_{fast_}, naive_{std::move(naive)} {}
 
   /// Returns whether they accepted it.
-  template <class Event>
-  bool tell(Event event) {
+  bool tell(auto event) {
     const status answer = event(fast_);
     require(answer.code == event(naive_).code && answer.code == event(restored_).code,
             "two schedulers answered one event differently");

@@ -51,6 +51,7 @@ class unruly_host {
     instant safe_until{};
     instant ends = never;
     outcome result = outcome::completed;
+    instant launched = never;
   };
 
   [[nodiscard]] auto view() const { return twins_.fast().view(); }
@@ -66,8 +67,7 @@ class unruly_host {
   }
 
   /// Delivers an event, and again if it was accepted.
-  template <class Event>
-  bool tell_twice(Event event) {
+  bool tell_twice(auto event) {
     if (!twins_.tell(event)) return false;
     require(!twins_.tell(event), "a repeated event was accepted");
     return true;
@@ -132,7 +132,7 @@ class unruly_host {
             [&](auto& scheduler) { return scheduler.adopt(now_, request(id), {.run = found}); }))
       return;
     const run_record& run = view()[view().find(id)->run];
-    running_[{id, run.id.attempt}] = {run.id, run.gpus, run.funded_at, run.safe_until,
+    running_[{id, run.id.attempt}] = {run.id, run.gpus, run.funded_at, view().assured_until(run),
                                       now_ + load_.jobs[id].length};
   }
 
@@ -157,6 +157,7 @@ class unruly_host {
       require(!other.second.gpus.overlaps(next.gpus), "two runs share a GPU");
     require(view().is_healthy(next.gpus), "a run starts on a GPU that is out");
     holding& run = running_[{next.run.job, next.run.attempt}] = {next.run, next.gpus};
+    run.launched = now_;
     if (!next.is_replica()) {
       require(next.gpus.count() == load_.jobs[next.run.job].request.gpus,
               "a run has the wrong number of GPUs");
@@ -179,6 +180,8 @@ class unruly_host {
     const bool forced = next.why == cause::failure || next.why == cause::cancelled;
     require(forced || next.is_replica() || now_ >= run.safe_until,
             "a protected run was given notice");
+    require(forced || next.is_replica() || now_ != run.launched,
+            "a run was given notice in the instant that it started");
     run.ends = now_ + (dice_.chance(0.05) ? 20min : 1min * dice_.below(6));
     run.result = next.why == cause::failure ? outcome::lost : outcome::preempted;
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <allot/runtime/detail/own_scheduler.hpp>
 #include <allot/runtime/detail/program.hpp>
 #include <allot/runtime/detail/scheduler_of.hpp>
 
@@ -14,7 +13,7 @@ namespace allot::runtime {
 template <class Recipe>
 [[nodiscard]] int run(int count, char** arguments, std::string_view name, Recipe recipe) {
   set_own_scheduler(name, [recipe](const config& setup, const node_rule& rule) {
-    return open_with([recipe](const config& given) { return recipe(given.options); }, setup, rule);
+    return open_preset(recipe, setup, rule);
   });
   return run_program(count, arguments);
 }

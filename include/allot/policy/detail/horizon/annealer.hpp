@@ -34,8 +34,7 @@ class annealer {
 
   /// Improves `order`, and fills in its spots. `value(job, slot)` is what a job is worth if it
   /// starts in that slot. Returns the grid with the jobs on it.
-  template <class Value>
-  grid& solve(const problem& given, std::vector<gene>& order, int steps, Value value) {
+  grid& solve(const problem& given, std::vector<gene>& order, int steps, auto value) {
     given_ = given;
     values_.assign(given.jobs.size() * valued_slots(), std::numeric_limits<double>::quiet_NaN());
     if (steps <= 0 || order.empty()) {
@@ -79,8 +78,7 @@ class annealer {
 
   [[nodiscard]] std::size_t valued_slots() const { return given_.starts * 4; }
 
-  template <class Value>
-  double worth(std::size_t job, std::size_t slot, Value& value) {
+  double worth(std::size_t job, std::size_t slot, auto& value) {
     slot = std::min(slot, valued_slots() - 1);
     double& known = values_[job * valued_slots() + slot];
     if (std::isnan(known)) known = value(job, slot);
@@ -88,8 +86,7 @@ class annealer {
   }
 
   /// Places the jobs from position `from` on; those before keep their spots. Returns the value.
-  template <class Value>
-  double decode(std::vector<gene>& order, std::size_t from, Value& value) {
+  double decode(std::vector<gene>& order, std::size_t from, auto& value) {
     grid_ = *given_.base;
     double total = 0;
     double spilled = 0;

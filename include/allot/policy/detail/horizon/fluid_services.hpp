@@ -71,8 +71,7 @@ class fluid_services {
 
   /// Replaces each replica on `gpus` with one on a free GPU that the plan leaves alone now.
   /// False if there is no such GPU, or if that would break a swap cap.
-  template <class Transaction>
-  bool move_off(Transaction& change, const block& gpus, const planned_use& plan) const {
+  bool move_off(auto& change, const block& gpus, const planned_use& plan) const {
     std::vector<run_handle> moving;
     cycle_.each_holder(gpus, [&](const run_record& run) { moving.push_back(run.handle); });
     std::vector<std::optional<swap_log>> changed(states_.size());

@@ -12,7 +12,8 @@
 namespace allot::runtime {
 
 /// Limits on placement that only the host knows, such as CPUs and memory. Each job that `narrows`
-/// names is tried on its own, so name few. Both may be empty.
+/// names is tried on its own, so name few. Both may be empty. They hold for the present, so
+/// expected starts, which look ahead, leave them out.
 struct node_rule {
   std::function<bool(const job_record&)> narrows{};
   /// The facts include the starts of the decision under way.
@@ -36,6 +37,15 @@ struct account_usage {
   int waiting_jobs = 0;
 };
 
+/// What a composition knows of its accounts. Any may be missing.
+struct usage_sources {
+  bool ranks = false;
+  const share_table* shares = nullptr;
+  const usage_ledger* books = nullptr;
+};
+
+[[nodiscard]] std::vector<account_usage> list_usage(const facts& view, const usage_sources& from);
+
 /// A scheduler, whichever its policies. The simulator, the node runtime and the Slurm bridge all
 /// drive this, so each composition is compiled once. `allot::scheduler` describes the methods.
 class any_scheduler {
@@ -54,22 +64,11 @@ class any_scheduler {
   virtual status fail(instant now, node_id node, gpu_mask gpus) = 0;
   virtual status restore(instant now, node_id node, gpu_mask gpus) = 0;
   virtual status demand(instant now, std::string_view service, int gpus) = 0;
-
-  /// Takes on a job with its age, its attempts and the run that it may have. A funded run is
-  /// charged from `funded`, so seed only the runs that have ended. Admission is not asked about a
-  /// job that runs. For a job that already waits here, this only adds the run.
   virtual status adopt(instant now, const job<fields>& request, const job_past& past) = 0;
-  /// The same for a service's replica, as its `start` decision named it.
   virtual status adopt_replica(instant now, run_id replica, const found_run& run) = 0;
-  /// Corrects where runs are, all at once, so that two can trade places.
-  virtual status relocate(instant now, std::span<const placement> runs) = 0;
-  /// Adds to the ledger. Time outside the window is passed over.
   virtual status seed_usage(instant now, const past_use& use) = 0;
-  /// The new node's id is the number of nodes before it.
   virtual status add_node(instant now, const node& added) = 0;
-  /// For a node with no runs. Its id is not used again.
   virtual status remove_node(instant now, node_id node) = 0;
-  /// Makes the next decision look again, as when the `node_rule` would answer differently.
   virtual status reconsider(instant now) = 0;
   /// Takes all of `setup` but its policy and its nodes. Throws `config_error`, and then changes
   /// nothing. Services can be added at the end and changed, but not removed or reordered.
@@ -77,11 +76,7 @@ class any_scheduler {
 
   [[nodiscard]] virtual std::span<const decision> decide(instant now) = 0;
   [[nodiscard]] virtual instant next_wakeup() const = 0;
-
-  /// Runs a copy forward, so it costs far more than a decision.
   [[nodiscard]] virtual std::optional<explanation> explain(job_id id) const = 0;
-  /// The waiting jobs in the order of their turns, each with its cause. With `estimates`, one
-  /// forward run gives all their expected starts.
   [[nodiscard]] virtual std::vector<waiting_job> waiting(bool estimates) const = 0;
   /// Each parent comes before its children.
   [[nodiscard]] virtual std::vector<account_usage> usage() const = 0;
@@ -93,6 +88,13 @@ class any_scheduler {
 };
 
 [[nodiscard]] std::vector<std::string_view> policy_names();
+
+using scheduler_opener =
+    std::function<std::unique_ptr<any_scheduler>(const config&, const node_rule&)>;
+
+/// Lists a scheduler before the ready-made ones, in place of any of that name. Call it before any
+/// thread starts.
+void set_own_scheduler(std::string_view name, scheduler_opener open);
 
 /// Whether a program built on the runtime has added a scheduler, whose policies may read `fields`.
 [[nodiscard]] bool has_own_scheduler();

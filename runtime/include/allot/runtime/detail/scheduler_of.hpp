@@ -2,18 +2,21 @@
 
 #include <allot/engine/scheduler.hpp>
 #include <allot/runtime/detail/any_scheduler.hpp>
-#include <allot/runtime/detail/usage.hpp>
 
 namespace allot::runtime {
 
 /// Keeps jobs off the nodes that the host rules out.
 struct host_filter {
-  using roles = allot::roles<role::filter>;
+  using roles = allot::roles<role::filter, role::bounds, role::guarantor>;
 
   node_rule rule{};
 
-  [[nodiscard]] bool narrows(const facts& /*view*/, const job_record& job) const {
-    return rule.allows && (!rule.narrows || rule.narrows(job));
+  [[nodiscard]] bool narrows(const facts& view, const job_record& job) const {
+    return rule.allows && !view.looks_ahead() && (!rule.narrows || rule.narrows(job));
+  }
+
+  [[nodiscard]] bool honours_claim(const facts& view, const job_record& job) const {
+    return !narrows(view, job);
   }
 
   [[nodiscard]] bool allows(const facts& view, const job_record& job, node_id node) const {
@@ -57,9 +60,6 @@ class scheduler_of final : public any_scheduler {
   status adopt_replica(instant now, run_id replica, const found_run& run) override {
     return inner_.adopt_replica(now, replica, run);
   }
-  status relocate(instant now, std::span<const placement> runs) override {
-    return inner_.relocate(now, runs);
-  }
   status seed_usage(instant now, const past_use& use) override {
     return inner_.seed_usage(now, use);
   }
@@ -81,8 +81,7 @@ class scheduler_of final : public any_scheduler {
   std::vector<account_usage> usage() const override {
     const auto now = inner_.view();
     using view_type = decltype(now);
-    usage_sources from{.rank_of = [&](account_id account) { return now.rank_of(account); }};
-    if constexpr (!view_type::template has_role<role::account_ordering>) from.rank_of = nullptr;
+    usage_sources from{view_type::template has_role<role::account_ordering>};
     if constexpr (view_type::template has_policy<shares>) from.shares = &state_of<shares>(now);
     if constexpr (view_type::template has_policy<ledger>) from.books = &state_of<ledger>(now).books;
     return list_usage(now, from);
@@ -102,6 +101,11 @@ template <class Recipe>
 [[nodiscard]] std::unique_ptr<any_scheduler> open_with(Recipe recipe, const config& setup,
                                                        const node_rule& rule) {
   return std::make_unique<scheduler_of<Recipe>>(recipe, setup, rule);
+}
+
+/// For a recipe that takes only the `presets::options`.
+[[nodiscard]] auto open_preset(auto preset, const config& setup, const node_rule& rule) {
+  return open_with([preset](const config& given) { return preset(given.options); }, setup, rule);
 }
 
 }  // namespace allot::runtime

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <allot/detail/slab.hpp>
+#include <allot/parts/timeline.hpp>
+#include <climits>
+
+namespace allot::detail {
+
+/// Jobs with reservations that cannot start early until more GPUs can be backfilled. A large
+/// cluster has hundreds, so a pass over the queue leaves them alone until then.
+class parked_reservations {
+ public:
+  /// The job that holds `claim` needs `lacking` GPUs that are clear for `span`.
+  void add(claim_handle claim, account_id account, duration span, int lacking) {
+    holders_.ensure(claim) = {span, account, lacking};
+    for (group& next : groups_) {
+      if (next.span != span) continue;
+      next.least = std::min(next.least, lacking);
+      return;
+    }
+    groups_.push_back({span, lacking});
+  }
+
+  /// Calls `retry` on the account of each job that has what it lacked, and forgets the job. Some
+  /// may have lost their claims since.
+  void unpark(auto gpus_for, auto retry) {
+    for (std::size_t at = groups_.size(); at-- > 0;) {
+      group& next = groups_[at];
+      const int gpus = gpus_for(next.span);
+      if (gpus < next.least) continue;
+      next.least = INT_MAX;
+      for (holder& parked : holders_) {
+        if (parked.span != next.span) continue;
+        if (parked.lacking <= gpus) {
+          retry(std::exchange(parked, {}).account);
+        } else {
+          next.least = std::min(next.least, parked.lacking);
+        }
+      }
+      if (next.least == INT_MAX) groups_.erase(&next);
+    }
+  }
+
+ private:
+  struct holder {
+    duration span{};
+    account_id account{};
+    int lacking = 0;
+  };
+
+  struct group {
+    duration span{};
+    int least = 0;
+  };
+
+  table<claim_handle, holder> holders_;
+  buffer<group> groups_;
+};
+
+}  // namespace allot::detail

@@ -1,0 +1,196 @@
+#pragma once
+
+#include <allot/engine/detail/state/engine_state.hpp>
+
+namespace allot::detail {
+
+enum class purpose {
+  start,
+  loan,         ///< the run will be unprotected, so forecasts do not bar it
+  reservation,  ///< every firm claim bars it, however late
+};
+
+/// The GPUs that one search has gathered for a job, and the runs that could join them.
+class search_pool {
+ public:
+  /// GPUs that another's claim needs before `needed_until` are out of bounds. A job that would be
+  /// killed when a claim fell due keeps off every firm one.
+  search_pool(engine_state& state, const job_record& job, instant needed_until, purpose aim,
+              int least_part);
+
+  /// Offers a run as a victim that can be gone by `clears`.
+  void offer(const run_record& run, instant clears);
+
+ protected:
+  [[nodiscard]] const gpu_pool& pool() const { return work_.pool.gpus(); }
+
+  [[nodiscard]] bool has_too_few() const {
+    return job_.size.gpus >
+           state_.nodes().free_gpus() + state_.held.gpus_in(run_state::leaving) + offered_;
+  }
+
+  /// The GPUs of a node that claims leave to the job, whoever holds them now.
+  [[nodiscard]] gpu_mask usable(node_id id) const {
+    const node_table::node_state& node = state_.nodes()[id];
+    if (node.claimed == 0) return node.healthy;
+    if (exclusive_ && !job_.has_claim() && node.claimed == node.firmly_claimed) {
+      return node.healthy & ~node.claimed;
+    }
+    gpu_mask barred = 0;
+    for (const timeline::entry& other : state_.nodes().timeline().on(id)) {
+      const bool due = other.from < needed_until_;
+      const bool bars = other.firm ? exclusive_ || due : !unprotected_ && due;
+      barred |= bars && other.claim != job_.claim ? other.gpus : 0;
+    }
+    return node.healthy & ~barred;
+  }
+
+  /// Whether any of these GPUs could be in the job's block: soon, or else at any time.
+  [[nodiscard]] bool is_of_use(slice part, bool soon) const {
+    const gpu_mask around = soon ? state_.nodes()[part.node].reclaimable() : all_gpus;
+    if (std::popcount(around) < least_part_) return false;
+    const gpu_mask open = around & usable(part.node);
+    return (open & part.gpus) != 0 && std::popcount(open) >= least_part_;
+  }
+
+  /// Takes from `runs` up to the first that holds such GPUs, and returns that; or null.
+  const run_record* next_of_use(std::span<const run_handle>& runs, bool soon) const;
+
+  /// Starts again from the free GPUs, and perhaps those whose runs have notice.
+  void reset(bool with_leaving);
+  void add(const block& gpus);
+
+  void remove(const block& gpus) {
+    for (const slice& part : gpus) set(part.node, pool()[part.node] & ~part.gpus);
+  }
+
+  void set(node_id node, gpu_mask gpus) { work_.pool.set(node, gpus); }
+
+  /// Gathers the GPUs by node first, since indexing them costs more than that.
+  void add_all(std::span<const candidate> runs);
+
+  /// Moves the best of the first `left` of `all` to the end of those: by victim key for
+  /// `at_once`, else the soonest to clear. Ties go to the newest.
+  const candidate& take_best(buffer<candidate>& all, std::size_t left) const;
+
+  /// Lists the runs on the room's GPUs that have no notice.
+  void list_victims();
+
+  [[nodiscard]] bool is_victim(run_handle run) const {
+    return std::count(work_.room.victims.begin(), work_.room.victims.end(), run) > 0;
+  }
+
+  /// The room, which is clear once its unprotected runs can be gone, and no sooner than `earliest`.
+  const room* finish(instant earliest);
+
+  engine_state& state_;
+  workspace& work_;
+  const job_record& job_;
+
+ private:
+  instant needed_until_;
+  /// No placer gives the job fewer GPUs than this on a node.
+  int least_part_;
+  bool exclusive_;
+  bool unprotected_;
+  int offered_ = 0;
+};
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON search_pool::search_pool(engine_state& state, const job_record& job,
+                                      instant needed_until, purpose aim, int least_part)
+    : state_{state},
+      work_{state.work},
+      job_{job},
+      needed_until_{needed_until},
+      least_part_{least_part},
+      exclusive_{aim == purpose::reservation || job.can_be_killed()},
+      unprotected_{job.shield(aim != purpose::loan) == duration::zero()} {
+  work_.at_once.clear();
+  work_.later.clear();
+}
+
+ALLOT_COMMON const run_record* search_pool::next_of_use(std::span<const run_handle>& runs,
+                                                        bool soon) const {
+  while (!runs.empty()) {
+    const run_record& run = state_.held[runs.front()];
+    runs = runs.subspan(1);
+    for (const slice& part : run.gpus) {
+      if (is_of_use(part, soon)) return &run;
+    }
+  }
+  return nullptr;
+}
+
+ALLOT_COMMON void search_pool::reset(bool with_leaving) {
+  const node_table& nodes = state_.nodes();
+  work_.pool.reset(nodes);
+  any_node(nodes.claimed_free(), nodes.claimed_free(), [&](node_id node) {
+    work_.pool.set(node, nodes[node].free() & usable(node));
+    return false;
+  });
+  if (!with_leaving) return;
+  for (const run_handle run : state_.held.in(run_state::leaving)) add(state_.held[run].gpus);
+}
+
+ALLOT_COMMON void search_pool::add(const block& gpus) {
+  for (const slice& part : gpus)
+    set(part.node, pool()[part.node] | (part.gpus & usable(part.node)));
+}
+
+ALLOT_COMMON void search_pool::add_all(std::span<const candidate> runs) {
+  work_.gathered.resize(pool().nodes());
+  for (const candidate& next : runs) {
+    for (const slice& part : state_.held[next.run].gpus) work_.gathered[part.node] |= part.gpus;
+  }
+  for (const candidate& next : runs) {
+    for (const slice& part : state_.held[next.run].gpus) {
+      const gpu_mask gpus = std::exchange(work_.gathered[part.node], 0);
+      if (gpus != 0) set(part.node, pool()[part.node] | (gpus & usable(part.node)));
+    }
+  }
+}
+
+ALLOT_COMMON const candidate& search_pool::take_best(buffer<candidate>& all,
+                                                     std::size_t left) const {
+  const auto worse = [&, keyed = &all == &work_.at_once](const candidate& one,
+                                                         const candidate& other) {
+    if (keyed) return work_.victim_keys.less(other.row, one.row);
+    return one.clears != other.clears ? one.clears > other.clears : one.sequence < other.sequence;
+  };
+  candidate* const end = all.begin() + left;
+  if (left == all.size()) {
+    // One run is often enough, and then no heap is needed.
+    std::iter_swap(std::max_element(all.begin(), end, worse), end - 1);
+  } else {
+    if (left + 1 == all.size()) std::make_heap(all.begin(), end, worse);
+    std::pop_heap(all.begin(), end, worse);
+  }
+  return all[left - 1];
+}
+
+ALLOT_COMMON void search_pool::list_victims() {
+  work_.room.victims.clear();
+  state_.held.each_holder(work_.room.gpus, [this](const run_record& run) {
+    if (run.state != run_state::leaving) work_.room.victims.push_back(run.handle);
+  });
+}
+
+ALLOT_COMMON const room* search_pool::finish(instant earliest) {
+  room& found = work_.room;
+  found.clear_at = std::max(state_.now(), earliest);
+  state_.held.each_holder(found.gpus, [&](const run_record& run) {
+    if (run.state != run_state::safe)
+      found.clear_at = std::max(found.clear_at, state_.clears_at(run));
+  });
+  return &found;
+}
+
+ALLOT_COMMON void search_pool::offer(const run_record& run, instant clears) {
+  const bool at_once = run.state == run_state::exposed && clears <= state_.now() + run.grace;
+  (at_once ? work_.at_once : work_.later).push_back({clears, run.sequence, run.handle, 0});
+  offered_ += run.width;
+}
+#endif
+
+}  // namespace allot::detail

@@ -1,0 +1,163 @@
+#pragma once
+
+#include <allot/engine/records.hpp>
+#include <allot/parts/gpu_pool.hpp>
+#include <allot/parts/timeline.hpp>
+
+namespace allot::detail {
+
+/// The cluster, and whether each GPU is healthy, held and claimed. Its pools keep placement cheap.
+class node_table {
+ public:
+  struct node_state {
+    gpu_mask healthy = 0;
+    gpu_mask failed = 0;
+    gpu_mask held = 0;
+    /// Held by runs that are exposed or leaving.
+    gpu_mask preemptible = 0;
+    gpu_mask claimed = 0;
+    gpu_mask firmly_claimed = 0;
+
+    [[nodiscard]] gpu_mask free() const { return healthy & ~held; }
+    [[nodiscard]] gpu_mask reclaimable() const { return healthy & (~held | preemptible); }
+  };
+
+  explicit node_table(allot::cluster machines);
+
+  /// Applies `edit`, which may add and remove nodes. New ones are healthy.
+  void edit_cluster(auto edit) {
+    edit(cluster_);
+    follow_cluster();
+  }
+
+  void set_health(node_id node, gpu_mask healthy, gpu_mask failed);
+  void set_held(const block& gpus, bool held, bool preemptible);
+  void set_claimed(const claim_record& claim, bool claimed);
+
+  [[nodiscard]] const allot::cluster& cluster() const { return cluster_; }
+  [[nodiscard]] const node_state& operator[](node_id id) const { return nodes_[id]; }
+  [[nodiscard]] const allot::timeline& timeline() const { return timeline_; }
+  [[nodiscard]] int free_gpus() const { return free_; }
+  [[nodiscard]] int healthy_gpus() const { return healthy_; }
+
+  /// Every GPU, in any health.
+  [[nodiscard]] const gpu_pool& all() const { return all_; }
+  /// GPUs that are free and that nobody has claimed.
+  [[nodiscard]] const gpu_pool& open() const { return open_; }
+  /// GPUs that are free or preemptible: no job can start soon on any other.
+  [[nodiscard]] const gpu_pool& reclaimable() const { return reclaimable_; }
+  /// Healthy GPUs with no firm claim, whoever holds them.
+  [[nodiscard]] const gpu_pool& unreserved() const { return unreserved_; }
+  /// The nodes that have a free GPU with a claim on it, as a bit set.
+  [[nodiscard]] std::span<const std::uint64_t> claimed_free() const { return claimed_free_; }
+
+  /// Whether the cluster has all of `gpus`, in any health.
+  [[nodiscard]] bool has(const block& gpus) const;
+  [[nodiscard]] bool is_free(const block& gpus) const;
+
+  /// Whether `gpus` exist, are healthy, and are what a job of this size asks for.
+  [[nodiscard]] bool suits(const footprint& size, const block& gpus) const;
+
+  /// A count of the changes to nodes, and the node of each of the last `remembered` ones.
+  static constexpr std::uint64_t remembered = 256;
+  [[nodiscard]] std::uint64_t changes() const { return changes_; }
+  [[nodiscard]] node_id changed(std::uint64_t count) const { return changed_[count % remembered]; }
+
+ private:
+  void follow_cluster();
+  void change(node_id node, const node_state& state);
+
+  allot::cluster cluster_;
+  buffer<node_state> nodes_;
+  buffer<std::uint64_t> claimed_free_;
+  std::array<node_id, remembered> changed_{};
+  std::uint64_t changes_ = 0;
+  allot::timeline timeline_;
+  gpu_pool all_;
+  gpu_pool open_;
+  gpu_pool reclaimable_;
+  gpu_pool unreserved_;
+  int free_ = 0;
+  int healthy_ = 0;
+};
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_RARE node_table::node_table(allot::cluster machines) : cluster_{std::move(machines)} {
+  if (cluster_.gpus() == 0) reject("nodes", {"the cluster has no nodes"});
+  follow_cluster();
+}
+
+ALLOT_COMMON void node_table::set_health(node_id node, gpu_mask healthy, gpu_mask failed) {
+  node_state state = nodes_[node];
+  state.healthy = healthy;
+  state.failed = failed;
+  change(node, state);
+}
+
+ALLOT_COMMON void node_table::set_held(const block& gpus, bool held, bool preemptible) {
+  for (const slice& part : gpus) {
+    node_state state = nodes_[part.node];
+    state.held = (state.held & ~part.gpus) | (held ? part.gpus : 0);
+    state.preemptible = (state.preemptible & ~part.gpus) | (preemptible ? part.gpus : 0);
+    change(part.node, state);
+  }
+}
+
+ALLOT_COMMON void node_table::set_claimed(const claim_record& claim, bool claimed) {
+  const bool firm = claim.kind != claim_kind::forecast;
+  claimed ? timeline_.add(claim.handle, claim.gpus, claim.from, claim.until, firm)
+          : timeline_.remove(claim.handle, claim.gpus);
+  for (const slice& part : claim.gpus) {
+    node_state state = nodes_[part.node];
+    state.claimed = state.firmly_claimed = 0;
+    for (const timeline::entry& next : timeline_.on(part.node)) {
+      state.claimed |= next.gpus;
+      state.firmly_claimed |= next.firm ? next.gpus : 0;
+    }
+    change(part.node, state);
+  }
+}
+
+ALLOT_COMMON bool node_table::has(const block& gpus) const {
+  return std::ranges::all_of(gpus, [this](slice part) {
+    return part.node < cluster_.size() && (part.gpus & ~all_[part.node]) == 0;
+  });
+}
+
+ALLOT_COMMON bool node_table::is_free(const block& gpus) const {
+  return std::ranges::all_of(gpus,
+                             [&](slice part) { return !(part.gpus & ~nodes_[part.node].free()); });
+}
+
+ALLOT_COMMON bool node_table::suits(const footprint& size, const block& gpus) const {
+  return gpus.count() == size.gpus && std::ranges::all_of(gpus, [&](slice part) {
+           return part.node < cluster_.size() && (part.gpus & ~nodes_[part.node].healthy) == 0 &&
+                  size.accepts(cluster_.layout_of(part.node).model);
+         });
+}
+
+ALLOT_RARE void node_table::follow_cluster() {
+  const auto known = static_cast<node_id>(nodes_.size());
+  nodes_.resize(cluster_.size());
+  claimed_free_.resize(words_for(cluster_.size()));
+  timeline_.resize(cluster_.size());
+  all_ = gpu_pool::full(cluster_);
+  open_ = reclaimable_ = unreserved_ = gpu_pool{cluster_};
+  for (node_id node = 0; node < cluster_.size(); ++node) {
+    set_health(node, node < known ? nodes_[node].healthy : all_[node], nodes_[node].failed);
+  }
+}
+
+ALLOT_COMMON void node_table::change(node_id node, const node_state& state) {
+  free_ += std::popcount(state.free()) - std::popcount(nodes_[node].free());
+  healthy_ += std::popcount(state.healthy) - std::popcount(nodes_[node].healthy);
+  nodes_[node] = state;
+  open_.set(node, state.free() & ~state.claimed);
+  reclaimable_.set(node, state.reclaimable());
+  unreserved_.set(node, state.healthy & ~state.firmly_claimed);
+  changed_[changes_++ % remembered] = node;
+  set_bit(claimed_free_, node, (state.free() & state.claimed) != 0);
+}
+#endif
+
+}  // namespace allot::detail

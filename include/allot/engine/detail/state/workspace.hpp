@@ -1,0 +1,34 @@
+#pragma once
+
+#include <allot/engine/detail/queue/backfill_pools.hpp>
+#include <allot/engine/detail/queue/key_table.hpp>
+#include <allot/engine/detail/search/scratch_pool.hpp>
+
+namespace allot::detail {
+
+/// A run that a search for room may use.
+struct candidate {
+  instant clears{};
+  std::uint64_t sequence = 0;
+  run_handle run = run_handle::none;
+  /// Its row in the workspace's `victim_keys`.
+  std::uint32_t row = 0;
+};
+
+/// Memory that every decision reuses, so that none allocates. It holds no facts.
+struct workspace {
+  key_table victim_keys;
+  application form{};
+  backfill_pools backfill{};
+  scratch_pool pool{};
+  gpu_pool wider{};
+  buffer<gpu_mask> gathered{};
+  block found{};
+  allot::room room{};
+  buffer<candidate> at_once{};
+  buffer<candidate> later{};
+  buffer<run_handle> runs{};
+  buffer<claim_handle> claims{};
+};
+
+}  // namespace allot::detail

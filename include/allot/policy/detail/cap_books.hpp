@@ -1,0 +1,169 @@
+#pragma once
+
+#include <allot/parts/share_table.hpp>
+#include <allot/policy/detail/price_list.hpp>
+#include <allot/policy/ledger.hpp>
+
+namespace allot::detail {
+
+struct caps_state {
+  /// The job that only a cap keeps waiting, and the least that it pays for a GPU.
+  struct first_job {
+    job_id id = 0;
+    std::int64_t rate = 0;
+  };
+
+  /// Parents come before their children.
+  buffer<account_id> capped{};
+  price_list prices{};
+  /// For each capped account, as this decision began.
+  table<account_id, std::optional<first_job>> first_in_line{};
+  /// The GPU-hours that no grant may take from runs that the cap would kill.
+  table<account_id, double> spared{};
+  gpu_pool healthy{};
+
+  void reset(const cluster& machines);
+};
+
+/// The sums behind `caps`: what an account has left, and whether a job fits in that.
+struct cap_books {
+  /// Far less than a millisecond of one GPU.
+  static constexpr double rounding = 1e-9;
+
+  const facts& view;
+  const caps_state& own;
+  const share_table& shares;
+  const usage_ledger& books;
+
+  [[nodiscard]] static double gpu_hours(std::int64_t rate, const footprint& size, duration length) {
+    return static_cast<double>(rate * size.gpus) / cost_scale * to_hours(length);
+  }
+
+  /// What the job's promise costs on GPUs of this rate.
+  [[nodiscard]] static double gpu_hours(std::int64_t rate, const job_record& job) {
+    return gpu_hours(rate, job.size,
+                     job.promise() > duration::zero() ? job.charge() : job.min_runtime);
+  }
+
+  [[nodiscard]] bool fits(account_id account, double hours) const {
+    return hours <= shares.cap(account).value_or(0) + rounding;
+  }
+
+  /// Refuses a job whose minimum runtime alone is above a cap.
+  [[nodiscard]] status admit(const application& job, std::int64_t rate) const;
+
+  /// Used and promised GPU-hours. One transaction may promise time to several jobs, as compaction
+  /// does.
+  [[nodiscard]] double standing(account_id account) const;
+
+  /// When unprotected runs will have used what the account has left.
+  [[nodiscard]] instant reaches_cap_at(account_id account) const;
+
+  /// Of the caps below `top`, the one that will let the job go on last, if any is in the way.
+  [[nodiscard]] std::optional<refusal> over_cap(const job_record& job, double needed,
+                                                account_id top = account_id::root) const;
+
+  /// Whether the caps have room for the job at the cost of this node.
+  [[nodiscard]] bool affords(const job_record& job, node_id node) const;
+
+  /// A grant that filled the cap would kill these runs at once, so each keeps `max_min_runtime`.
+  void spare_fragile_runs(table<account_id, double>& spared) const;
+
+ private:
+  [[nodiscard]] static gpu_time amount(double hours) {
+    return std::llround(std::min(hours, 1e9) * static_cast<double>(gpu_hour));
+  }
+
+  /// Without this, small jobs would take each hour as the window gave it back, and a large one
+  /// would never find room.
+  [[nodiscard]] double kept_from(const job_record& job, account_id capped) const {
+    const std::optional<caps_state::first_job>& kept = own.first_in_line[capped];
+    const job_record* first = kept ? view.find(kept->id) : nullptr;
+    if (!kept || first == nullptr || first->is_running() || first->has_claim()) return 0;
+    return view.goes_before(*first, job) ? gpu_hours(kept->rate, *first) : 0;
+  }
+};
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON status cap_books::admit(const application& job, std::int64_t rate) const {
+  const double needed =
+      gpu_hours(rate, job.size, job.min_runtime + job.limit.surcharge(job.min_runtime));
+  for (std::string_view path = job.account; !path.empty(); path = account_tree::parent_path(path)) {
+    const budget* line = shares.line_for(path, view.accounts());
+    if (line == nullptr || !line->cap_gpu_hours || needed <= *line->cap_gpu_hours + rounding)
+      continue;
+    return {error_code::refused,
+            join({"its minimum runtime needs ", number(needed), " GPU-hours, and the cap of ",
+                  quote(path), " is ", number(*line->cap_gpu_hours), "; lower min_runtime"})};
+  }
+  return {};
+}
+
+ALLOT_COMMON double cap_books::standing(account_id account) const {
+  gpu_time total = books.standing(account, view.now());
+  view.each_proposed_claim([&](const claim_record& claim) {
+    if (view.accounts().within(view[claim.job].account, account))
+      total += ledger::promise(view, claim);
+  });
+  return to_gpu_hours(total);
+}
+
+ALLOT_COMMON instant cap_books::reaches_cap_at(account_id account) const {
+  const std::int64_t rate = books.unprotected_rate(account);
+  if (rate == 0) return never;
+  const gpu_time left =
+      amount(shares.cap(account).value_or(0)) - books.standing(account, view.now());
+  return view.now() + duration{left / rate};
+}
+
+ALLOT_COMMON std::optional<refusal> cap_books::over_cap(const job_record& job, double needed,
+                                                        account_id top) const {
+  std::optional<refusal> worst;
+  for (account_id account = job.account; account != top;
+       account = view.accounts().parent(account)) {
+    const std::optional<double>& cap = shares.cap(account);
+    if (!cap) continue;
+    const double alone = standing(account) + needed;
+    const double total = alone + kept_from(job, account) + own.spared[account];
+    if (fits(account, total)) continue;
+    const instant retry_at = books.forgets_at(account, view.now(), amount(total - *cap));
+    if (worst && worst->retry_at >= retry_at) continue;
+    worst =
+        refusal{.rule = total > alone ? "the cap on GPU-hours, with room kept for an earlier job,"
+                                      : "the cap on GPU-hours",
+                .needed = total,
+                .limit = *cap,
+                .retry_at = retry_at,
+                .covers = scope::shape,
+                .why = cause::cap,
+                .account = account};
+  }
+  return worst;
+}
+
+ALLOT_COMMON bool cap_books::affords(const job_record& job, node_id node) const {
+  if (job.has_claim() && view[job.claim].gpus.on(node) != 0) return true;
+  const double needed = gpu_hours(view.cluster().layout_of(node).rate, job);
+  const gpu_time promised = job.has_claim() ? ledger::promise(view, view[job.claim]) : 0;
+  return !over_cap(job, needed - to_gpu_hours(promised));
+}
+
+ALLOT_COMMON void cap_books::spare_fragile_runs(table<account_id, double>& spared) const {
+  const auto is_spending = [&](account_id account) { return books.unprotected_rate(account) != 0; };
+  if (std::ranges::none_of(own.capped, is_spending)) return;
+  for (const run_handle handle : view.runs(run_state::exposed)) {
+    const run_record& run = view[handle];
+    const job_record& job = view[run.job];
+    if (!run.is_funded() || !job.can_be_killed()) continue;
+    view.accounts().climb(run.account, [&](account_id account) {
+      if (shares.cap(account)) spared[account] += to_gpu_hours(run.rate * job.limit.plain.count());
+    });
+  }
+}
+
+ALLOT_RARE void caps_state::reset(const cluster& machines) {
+  *this = {.prices = price_list{machines}};
+}
+#endif
+
+}  // namespace allot::detail

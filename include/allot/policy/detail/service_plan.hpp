@@ -1,0 +1,280 @@
+#pragma once
+
+#include <allot/policy/detail/replica_picker.hpp>
+#include <allot/policy/detail/service_needs.hpp>
+#include <allot/policy/detail/swap_log.hpp>
+
+namespace allot::detail {
+
+/// What is known of one service.
+struct service_state {
+  job_handle record = job_handle::none;
+  demand_history seen{};
+  /// Those with no notice.
+  buffer<run_handle> replicas{};
+  /// A planner may move its replicas at will, so it needs no GPUs earmarked.
+  bool fluid = false;
+  /// Kept only if it has `max_swaps`.
+  swap_log held{};
+
+  void persist(auto& archive) { archive(seen, replicas, held); }
+};
+
+struct services_state {
+  /// When a further replica must launch, and its service.
+  struct launch {
+    instant at{};
+    std::size_t which = 0;
+
+    bool operator<(const launch& other) const {
+      return at != other.at ? at < other.at : which < other.which;
+    }
+  };
+
+  std::vector<service_state> services{};
+  /// Positions in `services`, the highest priority first.
+  buffer<std::size_t> by_priority{};
+  /// The cluster less what services always hold.
+  gpu_pool left_for_jobs{};
+  /// The longest that any job so far has needed to be cleared, and its longest grace.
+  duration longest_span{};
+  duration longest_grace{};
+  instant review_at{};
+  /// A service lacks a replica, so every decision looks for one.
+  bool wanting = false;
+  replica_picker picker{};
+  buffer<claim_handle> old_claims{};
+  buffer<launch> foreseen{};
+
+  /// Services that were added since keep their fresh state.
+  void persist(auto& archive) {
+    std::size_t count = services.size();
+    archive(count, longest_span, longest_grace, review_at, wanting);
+    archive.require(count <= services.size(), "it has a service that this scheduler lacks");
+    for (service_state& next : std::span{services}.first(count)) archive(next);
+    if (count < services.size()) review_at = {};
+  }
+};
+
+/// Replicas of time 0 count as warm, as on a cluster that was already serving.
+[[nodiscard]] inline instant warm_at(const service& options, instant launched) {
+  return launched > instant::zero() ? launched + options.warmup : launched;
+}
+
+/// What one review of the services should do, worked out from the facts. It changes no run or
+/// claim.
+class service_plan {
+ protected:
+  service_plan(const facts& view, std::span<const service> options, services_state& state)
+      : view_{view}, options_{options}, state_{state}, now_{view.now()} {}
+
+  /// Lists the services' claims, which each review makes afresh.
+  void begin();
+  void catch_up(std::size_t which);
+
+  [[nodiscard]] const job_record& record(std::size_t which) const {
+    return view_[state_.services[which].record];
+  }
+
+  [[nodiscard]] service_needs needs(std::size_t which) const {
+    return {options_[which], state_.services[which].seen, now_};
+  }
+
+  [[nodiscard]] int minimum(std::size_t which) const { return fewest_replicas(options_[which]); }
+
+  [[nodiscard]] bool is_sound(const run_record& replica) const {
+    return view_.is_healthy(replica.gpus);
+  }
+
+  /// Replicas on healthy GPUs that are warm by `time`.
+  [[nodiscard]] int count(std::size_t which, instant time = never) const;
+
+  /// The most replicas that must be serving from now until `ahead` from now.
+  [[nodiscard]] int serving_within(std::size_t which, duration ahead);
+
+  /// How far ahead of a launch notice must be given.
+  [[nodiscard]] duration notice() const { return state_.longest_grace; }
+
+  void review_by(instant time) {
+    if (time > now_) review_at_ = std::min(review_at_, time);
+  }
+
+  /// Whether the swap cap has room for a replica on any GPUs.
+  [[nodiscard]] bool may_swap(std::size_t which) const;
+
+  /// Whether the swap cap lets the service gain `more` and lose the replica `less`.
+  [[nodiscard]] bool may_change(std::size_t which, const block& more, run_handle less);
+
+  /// The replica to retire first, of those on healthy GPUs or of the others: a cold one, then the
+  /// lowest, so that the service drifts to the cluster's end. Null if the swap cap allows none.
+  const run_record* first_to_retire(std::size_t which, bool sound);
+
+  /// A replica may be taken by a service of higher priority, or for another's minimum.
+  void survey(std::size_t which, bool for_minimum);
+  [[nodiscard]] int claimed(std::size_t which) const;
+
+  /// Proposes to launch a replica on the chosen GPUs, or else to clear them for it.
+  bool take(proposals& change, std::size_t which, const replica_picker::choice& found,
+            bool launch) const;
+
+  /// Lists each further replica that a forecast calls for. The soonest choose first, whatever their
+  /// service, since they have the fewest GPUs to choose from.
+  void foresee_all();
+
+  const facts& view_;
+  std::span<const service> options_;
+  services_state& state_;
+  instant now_;
+  instant review_at_ = never;
+
+ private:
+  void foresee(std::size_t which);
+
+  /// With a learnt forecast demand may come back at any time, and beyond the swap cap only the
+  /// same GPUs would do.
+  [[nodiscard]] int recently_held(std::size_t which) const {
+    const service& options = options_[which];
+    if (!options.max_swaps || options.forecast != forecast::history) return 0;
+    int most = 0;
+    state_.services[which].held.each_recent(
+        now_, [&](const block& gpus) { most = std::max(most, gpus.count()); });
+    return (most - *options.max_swaps) / options.gpus_per_replica;
+  }
+};
+
+#ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON void service_plan::begin() {
+  state_.wanting = false;
+  state_.picker.reset(view_.cluster());
+  state_.old_claims.clear();
+  for (const claim_kind kind : {claim_kind::forecast, claim_kind::replica}) {
+    for (const claim_handle claim : view_.claims(kind)) {
+      state_.old_claims.push_back(claim);
+      state_.picker.mark_earmarked(view_.cluster(), view_[claim]);
+    }
+  }
+}
+
+ALLOT_COMMON void service_plan::catch_up(std::size_t which) {
+  state_.services[which].seen.advance(now_);
+  state_.services[which].held.each_recent(now_, [&](const block& gpus) {
+    state_.picker.mark_recent(view_.cluster(), gpus, record(which).id);
+  });
+}
+
+ALLOT_COMMON int service_plan::count(std::size_t which, instant time) const {
+  const buffer<run_handle>& replicas = state_.services[which].replicas;
+  return static_cast<int>(std::ranges::count_if(replicas, [&](run_handle run) {
+    return warm_at(options_[which], view_[run].started) <= time && is_sound(view_[run]);
+  }));
+}
+
+ALLOT_COMMON int service_plan::serving_within(std::size_t which, duration ahead) {
+  const service_needs need = needs(which);
+  int most = 0;
+  instant time = now_;
+  for (; time <= now_ + ahead; time = need.next_change(time)) {
+    most = std::max(most, need.serving(time));
+  }
+  review_by(need.next_change(now_));
+  if (time != never) review_by(time - ahead);
+  return most;
+}
+
+ALLOT_COMMON bool service_plan::may_swap(std::size_t which) const {
+  const service& options = options_[which];
+  return !options.max_swaps ||
+         state_.services[which].held.swaps(now_) + options.gpus_per_replica <= *options.max_swaps;
+}
+
+ALLOT_COMMON bool service_plan::may_change(std::size_t which, const block& more, run_handle less) {
+  const service_state& own = state_.services[which];
+  if (!options_[which].max_swaps) return true;
+  swap_log changed = own.held;
+  if (less != run_handle::none) changed.lose(view_[less].gpus, now_);
+  changed.gain(more, warm_at(options_[which], now_));
+  // After a failure the cap may be broken already; then a change must not make that worse.
+  if (changed.swaps(now_) <= std::max(own.held.swaps(now_), *options_[which].max_swaps))
+    return true;
+  review_by(own.held.eases_at(now_));
+  return false;
+}
+
+ALLOT_COMMON const run_record* service_plan::first_to_retire(std::size_t which, bool sound) {
+  const auto rank = [&](const run_record& run) {
+    const auto warmed =
+        static_cast<std::uint64_t>(std::min(now_ - run.started, options_[which].warmup).count());
+    return std::array<std::uint64_t, 3>{warmed, run.gpus.begin()->node, run.gpus.begin()->gpus};
+  };
+  const run_record* first = nullptr;
+  for (const run_handle handle : state_.services[which].replicas) {
+    const run_record& run = view_[handle];
+    const bool better = first == nullptr || rank(run) < rank(*first);
+    if (is_sound(run) == sound && better && may_change(which, {}, handle)) first = &run;
+  }
+  return first;
+}
+
+ALLOT_COMMON void service_plan::survey(std::size_t which, bool for_minimum) {
+  state_.picker.survey(view_, [&](const run_record& run) {
+    if (!run.is_replica()) return false;
+    const std::size_t other = service_number(run.id.job);
+    return other != which && count(other) > minimum(other) &&
+           (for_minimum || options_[other].priority < options_[which].priority) &&
+           may_change(other, {}, run.handle);
+  });
+}
+
+ALLOT_COMMON int service_plan::claimed(std::size_t which) const {
+  return static_cast<int>(std::ranges::count_if(
+      view_.claims(claim_kind::replica),
+      [&](claim_handle claim) { return view_[claim].job == state_.services[which].record; }));
+}
+
+ALLOT_COMMON bool service_plan::take(proposals& change, std::size_t which,
+                                     const replica_picker::choice& found, bool launch) const {
+  const job_record& service = record(which);
+  const bool in_grace = found.ready <= now_ + notice();
+  const auto any = [](const claim_record& /*claim*/) { return true; };
+  for (claim_handle claim{}; (claim = view_.find_claim(found.gpus, any)) != claim_handle::none;) {
+    change.drop(claim, true);
+  }
+  if (launch && view_.is_free(found.gpus)) return change.start(service, found.gpus) != nullptr;
+  bool cleared = true;
+  view_.each_holder(found.gpus, [&](const run_record& run) {
+    if (!in_grace || run.state == run_state::leaving) return;
+    if (run.is_replica()) cleared &= change.retire(run);
+    if (run.state == run_state::exposed) cleared &= change.preempt(run, cause::service, &service);
+  });
+  return cleared && change.reserve(service, found.gpus, now_) != claim_handle::none;
+}
+
+ALLOT_COMMON void service_plan::foresee_all() {
+  state_.foreseen.clear();
+  for (const std::size_t which : state_.by_priority) foresee(which);
+  if (state_.foreseen.empty()) return;
+  state_.picker.survey(view_, [](const run_record& /*run*/) { return false; });
+}
+
+ALLOT_COMMON void service_plan::foresee(std::size_t which) {
+  const service& options = options_[which];
+  if (state_.services[which].fluid) return;
+  // A reservation can begin one span from now and last another. Past a week, patterns repeat.
+  const duration margin = std::chrono::hours{1};
+  const duration ahead = std::min<duration>(2 * state_.longest_span, std::chrono::hours{8 * 24});
+  const service_needs need = needs(which);
+  int have = count(which) + claimed(which);
+  const int most = view_.healthy_gpus() / options.gpus_per_replica;
+  const int recent = recently_held(which);
+  instant time = now_;
+  for (; time <= now_ + ahead + margin + options.warmup; time = need.next_change(time)) {
+    for (const int wanted = std::min(std::max(need.possible(time), recent), most); have < wanted;
+         ++have) {
+      state_.foreseen.insert_sorted({std::max(now_, time - options.warmup), which}, std::less{});
+    }
+  }
+  if (time != never) review_by(std::max(now_ + margin, time - ahead - options.warmup));
+}
+#endif
+
+}  // namespace allot::detail

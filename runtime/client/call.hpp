@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+
+#include "protocol/wire.hpp"
+
+namespace allot::runtime {
+
+/// A client's request, which can be made again if the daemon restarts before it has answered.
+class daemon_call {
+ public:
+  /// Sends the request. Throws if no daemon answers.
+  daemon_call(std::optional<std::string> state, std::string_view command, message body,
+              std::vector<int> files = {});
+
+  /// -1 while the daemon is away.
+  [[nodiscard]] int socket() const { return socket_.get(); }
+  [[nodiscard]] message& body() { return body_; }
+
+  /// Waits for the next part of the answer. Empty if the daemon has gone.
+  [[nodiscard]] std::optional<parcel> receive();
+
+  /// Tries once to make the request again. Throws `no_daemon` when the daemon has been away for
+  /// longer than `patience`.
+  void redial(duration patience);
+
+  /// Prints the answer, and returns its exit code. Only a request that is safe to make twice may
+  /// have `patience` with a daemon that goes away.
+  [[nodiscard]] int finish(duration patience = {});
+
+  static constexpr duration redial_pause = std::chrono::milliseconds{50};
+
+ private:
+  void dial();
+
+  std::optional<std::string> state_;
+  message body_;
+  std::vector<int> files_;
+  descriptor socket_;
+  std::chrono::steady_clock::time_point lost_at_;
+};
+
+/// Prints a part of an answer, and returns its exit code if it is the last.
+[[nodiscard]] std::optional<int> show_answer(const message& part);
+
+}  // namespace allot::runtime

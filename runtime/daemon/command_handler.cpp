@@ -1,0 +1,124 @@
+#include "daemon/command_handler.hpp"
+
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include "daemon/access.hpp"
+#include "os/http.hpp"
+#include "text/input_error.hpp"
+#include "text/text.hpp"
+
+namespace allot::runtime {
+namespace {
+
+/// Each client and each running job holds a few files, and the usual limit is 1,024.
+void allow_many_files() {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 65536));
+  ::setrlimit(RLIMIT_NOFILE, &files);
+}
+
+void check_caller(const request& asked, const std::string& command, const serve_options& options) {
+  const identity& who = asked.from->who();
+  if (::geteuid() != 0 && who.uid != ::geteuid()) {
+    throw std::runtime_error{"this daemon is not root, so it serves only its own user"};
+  }
+  if (asked.body.number("protocol") != protocol_version) {
+    throw std::runtime_error{"the daemon is another version of allot; restart it, or use that one"};
+  }
+  for (const std::string_view guarded : {"drain", "restore", "reload", "demand"}) {
+    if (command != guarded || is_admin(who, options)) continue;
+    throw std::runtime_error{"only an administrator may use `allot " + command + "`, and " +
+                             who.name + " is not under admins in [runtime]"};
+  }
+}
+
+}  // namespace
+
+command_handler::command_handler(daemon_base& base, host& served)
+    : base_{base},
+      host_{served},
+      demand_{base.loop, base.store, base.config, served},
+      metrics_{open_metrics(base.config.options.metrics)},
+      requests_{serve_requests(base.loop, base.folder.listen(),
+                               [this](request& asked) { answer(asked); })} {
+  allow_many_files();
+  demand_.follow();
+}
+
+void command_handler::answer(request& asked) {
+  const std::string command = asked.body.text("command");
+  check_caller(asked, command, base_.config.options);
+  // The answer about a long queue takes tens of megabytes, which malloc would keep for good.
+  next_trim_ = base_.loop.after(std::chrono::seconds{1}, [] { ::malloc_trim(0); });
+  client& caller = *asked.from;
+  const bool as_json = asked.body.has("json");
+  if (command == "queue") {
+    host_.refresh([this, from = asked.from, all = asked.body.has("all"), as_json] {
+      from->answer_with([&] {
+        const daemon_view daemon = look();
+        if (!as_json) from->send(message{}.add("say", daemon.warnings));
+        from->finish(queue_answer(daemon, all, as_json));
+      });
+    });
+  } else if (command == "usage") {
+    caller.finish(usage_answer(look(), as_json));
+  } else if (command == "why") {
+    const std::optional<job_id> id = host_.id_of(asked.body.text("id"));
+    const std::optional<job_entry> job = id ? host_.find_job(*id) : std::nullopt;
+    if (!job) throw input_error{"there is no job " + in_quotes(asked.body.text("id"))};
+    caller.finish(why_answer(look(), *job, as_json));
+  } else if (command == "demand") {
+    const std::int64_t gpus = asked.body.number("gpus").value_or(-1);
+    if (gpus < 0 || gpus > max_cluster_gpus) throw input_error{"demand is 0 to 1,000,000 GPUs"};
+    demand_.set(asked.body.text("service"), static_cast<int>(gpus));
+    base_.store.flush();
+    caller.finish();
+  } else if (command == "reload") {
+    reload();
+    caller.finish();
+  } else {
+    host_.handle(asked);
+  }
+}
+
+/// An idle scheduler's clock stands still, so this first brings it up to now.
+daemon_view command_handler::look() {
+  if (host_.scheduler().reconsider(wall_time())) host_.wake();
+  daemon_view daemon{host_, base_.config, demand_.levels(), host_.warnings()};
+  for (const std::string& more : demand_.warnings()) daemon.warnings.push_back(more);
+  return daemon;
+}
+
+/// All that can fail comes before any change.
+void command_handler::reload() {
+  serve_config& config = base_.config;
+  if (config.file.empty()) throw input_error{"the daemon was started with no --config to reload"};
+  serve_config next =
+      read_serve_config(config.file, host_.scheduler().view().cluster(), config.started);
+  if (next.setup.policy != config.setup.policy) {
+    throw input_error{config.file, 0, "a new policy needs a restart of the daemon; jobs go on"};
+  }
+  next.check_services();
+  host_.check(next);
+  const bool same_port = next.options.metrics == config.options.metrics;
+  subscription metrics = same_port ? metrics_ : open_metrics(next.options.metrics);
+  try {
+    host_.scheduler().reconfigure(wall_time(), next.setup);
+  } catch (const config_error& wrong) {
+    throw input_error{config.file, 0, wrong.what()};
+  }
+  config = std::move(next);
+  metrics_ = std::move(metrics);
+  demand_.follow();
+  host_.reloaded();
+  host_.wake();
+}
+
+subscription command_handler::open_metrics(std::optional<int> port) {
+  if (!port) return {};
+  return serve_metrics(base_.loop, *port, [this] { return metrics_page(look()); });
+}
+
+}  // namespace allot::runtime

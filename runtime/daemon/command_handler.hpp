@@ -1,0 +1,55 @@
+#pragma once
+
+#include "daemon/answers.hpp"
+#include "daemon/demand_sources.hpp"
+#include "daemon/serve_config.hpp"
+#include "daemon/server.hpp"
+#include "protocol/state_folder.hpp"
+
+namespace allot::runtime {
+
+/// What every daemon stands on.
+struct daemon_base {
+  /// Locks the state folder, and opens its database.
+  daemon_base(const std::optional<std::string>& state, serve_config given)
+      : config{std::move(given)}, folder{state}, store{folder.database_file()} {
+    config.check_services();
+  }
+
+  /// A reload replaces it.
+  serve_config config;
+  state_folder folder;
+  database store;
+  event_loop loop;
+};
+
+/// The side of a daemon that people see, whichever its host. It answers `queue`, `usage`, `why`,
+/// `demand`, `reload` and Prometheus, checks who may ask, and passes other commands to the host.
+///
+///     daemon_base base{state, read_serve_config(file, machines, wall_time())};
+///     my_host host{base};           // opens its scheduler
+///     command_handler commands{base, host};  // replays services' past demand
+///     host.recover();               // adopts what it finds
+///     base.loop.run();
+class command_handler {
+ public:
+  /// Listens at once, and answers when the loop runs.
+  command_handler(daemon_base& base, host& served);
+  command_handler(const command_handler&) = delete;
+  command_handler& operator=(const command_handler&) = delete;
+
+ private:
+  void answer(request& asked);
+  void reload();
+  [[nodiscard]] daemon_view look();
+  [[nodiscard]] subscription open_metrics(std::optional<int> port);
+
+  daemon_base& base_;
+  host& host_;
+  demand_sources demand_;
+  subscription metrics_;
+  subscription requests_;
+  subscription next_trim_;
+};
+
+}  // namespace allot::runtime

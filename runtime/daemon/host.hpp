@@ -1,0 +1,108 @@
+#pragma once
+
+#include <allot/core/ids.hpp>
+#include <allot/core/time.hpp>
+#include <allot/detail/bits.hpp>
+#include <allot/runtime/detail/any_scheduler.hpp>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/serve_config.hpp"
+#include "protocol/message.hpp"
+
+namespace allot::runtime {
+
+struct request;
+
+/// What a host knows of a job or a replica. The scheduler adds the rest, if it has the job.
+struct job_entry {
+  job_id id = 0;
+  /// For a job, its runs so far. For a replica, the attempt in its `run_id`.
+  std::uint32_t attempt = 0;
+  std::string name{};
+  std::string user{};
+  std::string account{};
+  int gpus = 0;
+  /// Empty to take the scheduler's: `waiting`, `running`, `borrowing` or `leaving`.
+  std::string state{};
+  /// A clause with no full stop, such as "it waits for job 4". For a job that the scheduler does
+  /// not have, this is all that `why` says.
+  std::string note{};
+  /// Its GPUs as people know them. Empty to take the scheduler's numbers.
+  std::string where{};
+  std::optional<instant> submitted{};
+  std::optional<instant> started{};
+  std::optional<instant> ended{};
+  std::optional<int> exit_code{};
+  std::optional<int> array_index{};
+  std::optional<int> port{};
+};
+
+/// The indices of the GPUs in a mask, in order.
+[[nodiscard]] inline std::vector<std::size_t> gpus_of(gpu_mask gpus) {
+  std::vector<std::size_t> indices;
+  while (gpus != 0) indices.push_back(detail::take_bit(gpus));
+  return indices;
+}
+
+/// One GPU of a host that has few enough to list.
+struct gpu_entry {
+  std::string uuid{};
+  /// `free`, `busy`, `drained`, `failed` or `occupied`.
+  std::string state{};
+  /// The job or replica that holds it.
+  std::optional<run_id> run{};
+  /// Processes on it that allot did not start there.
+  std::vector<int> foreign_pids{};
+};
+
+/// One line of the Prometheus page. Lines of one name stand together.
+struct metric {
+  /// It ends in `_total` if it is a counter.
+  std::string name{};
+  std::string help{};
+  double value = 0;
+  std::vector<std::pair<std::string, std::string>> labels{};
+};
+
+/// The side of a daemon that makes decisions real: on this node, or through Slurm.
+class host {
+ public:
+  virtual ~host() = default;
+
+  [[nodiscard]] virtual any_scheduler& scheduler() = 0;
+
+  /// The scheduler has had an event, so let it decide soon.
+  virtual void wake() = 0;
+
+  /// Jobs and replicas that have not ended; with `ended`, also the others that it remembers.
+  [[nodiscard]] virtual std::vector<job_entry> jobs(bool ended) = 0;
+  [[nodiscard]] virtual std::optional<job_entry> find_job(job_id id) = 0;
+
+  /// A job's id as people write it, and back.
+  [[nodiscard]] virtual std::string label(job_id id) const { return std::to_string(id); }
+  [[nodiscard]] virtual std::optional<job_id> id_of(std::string_view label) const {
+    const std::int64_t id = whole_number(label).value_or(-1);
+    return id >= 0 ? std::optional{static_cast<job_id>(id)} : std::nullopt;
+  }
+
+  /// Answers any command that `command_handler` does not, now or later, or throws. Only
+  /// administrators get here with `drain` and `restore`.
+  virtual void handle(request& asked) = 0;
+
+  /// Throws `input_error` for a config that this host cannot work with. A reload asks this first.
+  virtual void check(const serve_config& /*next*/) const {}
+  /// The daemon's config has been replaced, and the scheduler has the new options.
+  virtual void reloaded() {}
+
+  /// Calls `then` once what follows is fresh. A host that does not poll may need a moment.
+  virtual void refresh(const std::function<void()>& then) { then(); }
+  [[nodiscard]] virtual std::vector<gpu_entry> gpus() const { return {}; }
+  /// What everybody who reads the queue should know, such as a drained GPU.
+  [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
+  [[nodiscard]] virtual std::vector<metric> metrics() const { return {}; }
+};
+
+}  // namespace allot::runtime

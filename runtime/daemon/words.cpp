@@ -1,0 +1,36 @@
+#include "daemon/words.hpp"
+
+#include <array>
+#include <ctime>
+
+#include "os/event_loop.hpp"
+
+namespace allot::runtime {
+namespace {
+
+std::string local_time(instant time, const char* format) {
+  const std::time_t seconds = std::chrono::floor<std::chrono::seconds>(time).count();
+  std::tm parts{};
+  ::localtime_r(&seconds, &parts);
+  std::array<char, 64> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), format, &parts)};
+}
+
+}  // namespace
+
+std::string rough_length(duration length) {
+  using std::chrono::minutes;
+  using std::chrono::seconds;
+  if (length >= minutes{10}) return to_string(std::chrono::round<minutes>(length));
+  if (length >= seconds{1}) return to_string(std::chrono::round<seconds>(length));
+  return to_string(std::max(length, duration::zero()));
+}
+
+std::string clock_time(instant time) {
+  const bool today = local_time(time, "%F") == local_time(wall_time(), "%F");
+  return local_time(time, today ? "%T" : "%F %T");
+}
+
+std::string calendar_time(instant time) { return local_time(time, "%F %T %Z"); }
+
+}  // namespace allot::runtime

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <allot/core/time.hpp>
+#include <string>
+
+/// Times as a daemon shows them.
+namespace allot::runtime {
+
+/// Such as `3h20m` or `45s`: to the minute from ten minutes up, and to the second from one up.
+[[nodiscard]] std::string rough_length(duration length);
+
+/// Local time, such as `14:05:09`, with the date unless it is today.
+[[nodiscard]] std::string clock_time(instant time);
+
+/// Local time that is still clear in a log, such as `2026-03-01 14:05:09 CET`.
+[[nodiscard]] std::string calendar_time(instant time);
+
+}  // namespace allot::runtime

@@ -1,0 +1,132 @@
+#include "formats/why.hpp"
+
+#include <fmt/core.h>
+
+#include "text/json.hpp"
+#include "text/table.hpp"
+#include "text/text.hpp"
+
+namespace allot::runtime {
+namespace {
+
+using table_rows = std::vector<std::vector<std::string>>;
+
+std::string time_text(instant time, const why_report& report) {
+  return report.clock ? report.clock(time) : to_string(time);
+}
+
+std::string when(instant time, const why_report& report) {
+  if (time == never) return "its end";
+  if (time <= report.at) return "now";
+  duration wait = time - report.at;
+  if (report.clock) wait = std::chrono::ceil<std::chrono::seconds>(wait);
+  return fmt::format("{} (in {})", time_text(time, report), to_string(wait));
+}
+
+table_rows facts(const why_report& report) {
+  const explanation& details = report.details;
+  table_rows rows;
+  if (details.why != cause::none) rows.push_back({"Cause", std::string{to_string(details.why)}});
+  if (report.state == "waiting") {
+    rows.push_back({"GPUs", fmt::format("needs {}; {} free; {} short", details.gpus,
+                                        details.free_gpus, details.shortfall)});
+    rows.push_back({"Expected start", details.expected_start ? when(*details.expected_start, report)
+                                                             : "not within a year"});
+    rows.push_back({"Latest start", details.latest_start ? when(*details.latest_start, report)
+                                                         : "none is guaranteed"});
+  } else if (details.expected_start) {
+    rows.push_back({"Expected start", when(*details.expected_start, report)});
+  }
+  if (details.protected_until)
+    rows.push_back({"Protected until", when(*details.protected_until, report)});
+  if (details.interrupted && details.interrupted->for_job) {
+    rows.push_back({"Last yielded to", report.name_of(*details.interrupted->for_job)});
+  }
+  return rows;
+}
+
+table_rows standings(const explanation& details) {
+  table_rows rows{{"Account", "Share", "Used", "Promised", "Rank"}};
+  for (const standing& level : details.standings) {
+    rows.push_back({level.account, as_percent(level.share),
+                    as_amount(level.used_gpu_hours) + " GPU-h",
+                    as_amount(level.promised_gpu_hours) + " GPU-h",
+                    fmt::format("{} of {}", level.rank, level.siblings)});
+  }
+  return rows;
+}
+
+table_rows obstacles(const why_report& report) {
+  table_rows rows{{"In the way", "Account", "GPUs", ""}};
+  for (const obstacle& next : report.details.in_the_way) {
+    const std::string time = when(next.until, report);
+    const std::string holds =
+        next.until <= report.at ? "runs unprotected" : "holds them until " + time;
+    rows.push_back({report.name_of(next.job), next.account, std::to_string(next.gpus),
+                    next.claim ? "has claimed them from " + time : holds});
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::string why_text(const why_report& report) {
+  const explanation& details = report.details;
+  std::string text = printable(fmt::format("{} at {}: {}", report.job, time_text(report.at, report),
+                                           details.summary)) +
+                     "\n";
+  if (const table_rows rows = facts(report); !rows.empty()) text += "\n" + aligned(rows, 2);
+  if (!details.standings.empty()) text += "\n" + aligned(standings(details));
+  if (!details.in_the_way.empty()) text += "\n" + aligned(obstacles(report), 4);
+  return text;
+}
+
+std::string why_json(const why_report& report) {
+  const explanation& details = report.details;
+  json made{{"job", report.job},
+            {"at_s", seconds_or_null(report.at)},
+            {"state", report.state},
+            {"cause", to_string(details.why)},
+            {"summary", details.summary},
+            {"gpus", details.gpus},
+            {"free_gpus", details.free_gpus},
+            {"shortfall", details.shortfall},
+            {"jobs_ahead", details.jobs_ahead},
+            {"expected_start_s", seconds_or_null(details.expected_start)},
+            {"latest_start_s", seconds_or_null(details.latest_start)},
+            {"protected_until_s", seconds_or_null(details.protected_until)},
+            {"refusal", nullptr},
+            {"interruption", nullptr},
+            {"standings", json::array()},
+            {"in_the_way", json::array()}};
+  if (const auto& refused = details.refused) {
+    made["refusal"] = {{"rule", refused->rule},
+                       {"needed", json_number(refused->needed)},
+                       {"limit", json_number(refused->limit)},
+                       {"retry_at_s", seconds_or_null(refused->retry_at)}};
+  }
+  if (const auto& notice = details.interrupted) {
+    made["interruption"] = {
+        {"cause", to_string(notice->why)},
+        {"at_s", seconds_or_null(notice->at)},
+        {"for_job", notice->for_job ? json(report.name_of(*notice->for_job)) : json{}}};
+  }
+  for (const standing& level : details.standings) {
+    made["standings"].push_back({{"account", level.account},
+                                 {"share", json_number(level.share)},
+                                 {"used_gpu_hours", json_number(level.used_gpu_hours)},
+                                 {"promised_gpu_hours", json_number(level.promised_gpu_hours)},
+                                 {"rank", level.rank},
+                                 {"siblings", level.siblings}});
+  }
+  for (const obstacle& next : details.in_the_way) {
+    made["in_the_way"].push_back({{"job", report.name_of(next.job)},
+                                  {"account", next.account},
+                                  {"gpus", next.gpus},
+                                  {"claim", next.claim},
+                                  {"until_s", seconds_or_null(next.until)}});
+  }
+  return json_text(made);
+}
+
+}  // namespace allot::runtime

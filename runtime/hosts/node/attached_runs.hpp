@@ -1,0 +1,35 @@
+#pragma once
+
+#include "hosts/node/job_requests.hpp"
+
+namespace allot::runtime {
+
+/// The daemon's side of `allot run`: it lends the client's streams to the job, says how the job
+/// fares, and cancels it if the client goes.
+class attached_runs {
+ public:
+  attached_runs(node_state& node, job_manager& jobs, job_requests& requests);
+
+  /// Also takes back a client that outlived the last daemon.
+  void attach(request& asked);
+
+  /// Says what a decision means for its job's client.
+  void hear(const decision& next);
+
+  /// Says why jobs wait. Call it when the scheduler has decided.
+  void explain_waits();
+
+ private:
+  void show_state(live_job& job);
+  void show_protection(live_job& job);
+  void finish(client& peer, job_id id) const;
+  void cancel_abandoned();
+
+  node_state& node_;
+  job_manager& jobs_;
+  job_requests& requests_;
+  std::vector<job_id> unexplained_;
+  subscription patience_;
+};
+
+}  // namespace allot::runtime

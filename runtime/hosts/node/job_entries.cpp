@@ -1,0 +1,80 @@
+#include <fmt/core.h>
+
+#include "hosts/node/job_manager.hpp"
+
+namespace allot::runtime {
+namespace {
+
+job_entry stored_entry(const stored_job& row, const submission& terms) {
+  job_entry entry{.id = row.id,
+                  .attempt = row.attempts,
+                  .name = terms.name,
+                  .user = terms.row.user,
+                  .account = terms.request.account,
+                  .gpus = terms.request.gpus,
+                  .submitted = terms.row.at,
+                  .array_index = row.array_index};
+  if (row.end) {
+    entry.state = row.end->state;
+    entry.note = row.end->note;
+    entry.started = row.last_started;
+    entry.ended = row.end->at;
+    entry.exit_code = row.end->exit_code;
+  }
+  return entry;
+}
+
+std::string why_held(const live_job& job) {
+  const std::set<job_id>& after = job.terms->after;
+  if (after.size() == 1) return fmt::format("it follows job {}", *after.begin());
+  if (!after.empty()) {
+    return fmt::format("it follows job {} and {} more", *after.begin(), after.size() - 1);
+  }
+  if (job.refusal.empty()) return "it waits for its `allot run` to come back";
+  return "it waits for a config that admits it: " + job.refusal;
+}
+
+job_entry live_entry(const live_job& job, const facts& known) {
+  job_entry entry = stored_entry(job.row, *job.terms);
+  if (job.row.end) return entry;
+  const job_record* record = known.find(job.row.id);
+  if (record != nullptr) entry.account = known.accounts().name(record->account);
+  if (job.run != nullptr) {
+    entry.attempt = job.run->row.attempt;
+    entry.started = job.run->row.started;
+    entry.where = job.run->where();
+    if (job.run->has_notice) entry.state = to_string(job_state::leaving);
+  }
+  if (record != nullptr) return entry;
+  entry.state = job.run != nullptr ? "running" : "held";
+  entry.note = job.run != nullptr ? "it runs on a GPU that is no longer handed out" : why_held(job);
+  return entry;
+}
+
+}  // namespace
+
+std::optional<job_entry> job_manager::entry(job_id id) {
+  if (const auto live = jobs_.find(id); live != jobs_.end()) {
+    return live_entry(live->second, node_.scheduler->view());
+  }
+  const std::optional<stored_job> row = node_.store.job(id);
+  if (!row) return std::nullopt;
+  return stored_entry(*row, submission{node_.store.submission(row->submission)});
+}
+
+std::vector<job_entry> job_manager::entries(bool ended) {
+  std::vector<job_entry> all;
+  for (const auto& [id, job] : jobs_) {
+    if (ended || !job.row.end) all.push_back(live_entry(job, node_.scheduler->view()));
+  }
+  std::optional<submission> terms;
+  for (const stored_job& row : ended ? node_.store.jobs(true) : std::vector<stored_job>{}) {
+    if (!terms || terms->row.id != row.submission) {
+      terms.emplace(node_.store.submission(row.submission));
+    }
+    all.push_back(stored_entry(row, *terms));
+  }
+  return all;
+}
+
+}  // namespace allot::runtime

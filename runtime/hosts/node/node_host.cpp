@@ -1,0 +1,108 @@
+#include "hosts/node/node_host.hpp"
+
+#include "text/input_error.hpp"
+#include "text/text.hpp"
+
+namespace allot::runtime {
+
+node_host::node_host(daemon_base& base, const topology& machine, gpu_monitor* monitor)
+    : node_{base, machine, open_scheduler(base.config.setup.policy, base.config.setup),
+            [this] { wake(); }},
+      gpus_{node_, runs_, monitor} {}
+
+void node_host::recover() {
+  runs_.recover();
+  jobs_.queue_all();
+  node_.logs.prune();
+  wake();
+}
+
+/// Events that come together are all delivered before the scheduler decides.
+void node_host::wake() {
+  if (!std::exchange(awake_, true)) node_.base.loop.post([this] { decide(); });
+}
+
+void node_host::decide() {
+  awake_ = false;
+  try {
+    node_.store.catch_up();
+  } catch (const storage_error& failure) {
+    runs_.back_off(failure.what());
+  }
+  // No job should lose its GPUs to one that cannot start.
+  if (!runs_.trouble().empty()) return;
+
+  gpus_.update_scheduler();
+  const std::span<const decision> made = scheduler().decide(wall_time());
+  for (const decision& next : std::vector<decision>{made.begin(), made.end()}) carry_out(next);
+  attached_.explain_waits();
+  alarm_ = node_.base.loop.at(scheduler().next_wakeup(), [this] { wake(); });
+}
+
+void node_host::carry_out(const decision& next) {
+  switch (next.what) {
+    case action::start:
+      return gpus_.after_reading([this, reserved = runs_.accept(next)] {
+        const std::shared_ptr<live_run> run = reserved.lock();
+        if (run) gpus_.are_clear(run->gpus) ? runs_.launch(*run) : runs_.abandon(*run);
+      });
+    case action::fund: runs_.fund(next); break;
+    case action::preempt: runs_.give_notice(next); break;
+  }
+  attached_.hear(next);
+}
+
+void node_host::handle(request& asked) {
+  const std::string command = asked.body.text("command");
+  if (command == "submit") return requests_.submit(asked);
+  if (command == "run") return attached_.attach(asked);
+  if (command == "wait") return requests_.wait(asked);
+  if (command == "cancel") return requests_.cancel(asked);
+  if (command == "signal") return requests_.signal(asked);
+  if (command == "logs") {
+    return id_of(asked.body.text("id")) ? requests_.send_log(asked) : replicas_.send_log(asked);
+  }
+  if (command != "drain" && command != "restore") {
+    throw input_error{"this daemon has no command " + in_quotes(command)};
+  }
+  const std::vector<std::size_t> chosen = gpus_called(asked.body.list("gpu"), node_.machine);
+  command == "drain" ? gpus_.drain(chosen, asked.from->who().name) : gpus_.restore(chosen);
+  asked.from->finish();
+}
+
+void node_host::check(const serve_config& next) const {
+  if (next.options.gpus != node_.base.config.options.gpus) {
+    throw input_error{next.file, 0, "a change of gpus needs a restart of the daemon; jobs go on"};
+  }
+}
+
+void node_host::reloaded() {
+  jobs_.queue_all();
+  node_.logs.prune();
+}
+
+std::vector<job_entry> node_host::jobs(bool ended) {
+  std::vector<job_entry> all = jobs_.entries(ended);
+  for (const job_entry& replica : replicas_.entries()) all.push_back(replica);
+  return all;
+}
+
+std::vector<std::string> node_host::warnings() const {
+  std::vector<std::string> all = gpus_.warnings();
+  for (const std::string& more : replicas_.warnings()) all.push_back(more);
+  if (!runs_.trouble().empty()) all.push_back(runs_.trouble());
+  return all;
+}
+
+std::vector<metric> node_host::metrics() const {
+  std::vector<metric> all;
+  for (const auto& [state, count] : jobs_.ends()) {
+    all.push_back({"allot_jobs_ended_total",
+                   "Jobs that have ended since the daemon started.",
+                   static_cast<double>(count),
+                   {{"state", state}}});
+  }
+  return all;
+}
+
+}  // namespace allot::runtime

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "hosts/node/attached_runs.hpp"
+#include "hosts/node/gpu_watch.hpp"
+#include "hosts/node/replica_manager.hpp"
+
+namespace allot::runtime {
+
+/// Hosts a scheduler on one machine: its pieces deliver events, and this carries out the decisions.
+class node_host final : public host {
+ public:
+  /// `monitor` is null for GPUs that are not real.
+  node_host(daemon_base& base, const topology& machine, gpu_monitor* monitor);
+
+  /// Takes up where the last daemon left off.
+  void recover();
+
+  [[nodiscard]] any_scheduler& scheduler() override { return *node_.scheduler; }
+  void wake() override;
+  [[nodiscard]] std::vector<job_entry> jobs(bool ended) override;
+  [[nodiscard]] std::optional<job_entry> find_job(job_id id) override { return jobs_.entry(id); }
+  void handle(request& asked) override;
+  void check(const serve_config& next) const override;
+  void reloaded() override;
+  void refresh(const std::function<void()>& then) override { gpus_.after_reading(then); }
+  [[nodiscard]] std::vector<gpu_entry> gpus() const override { return gpus_.entries(); }
+  [[nodiscard]] std::vector<std::string> warnings() const override;
+  [[nodiscard]] std::vector<metric> metrics() const override;
+
+ private:
+  void decide();
+  void carry_out(const decision& next);
+
+  node_state node_;
+  job_manager jobs_{node_};
+  replica_manager replicas_{node_};
+  run_manager runs_{node_, jobs_, replicas_};
+  gpu_watch gpus_;
+  job_requests requests_{node_, jobs_};
+  attached_runs attached_{node_, jobs_, requests_};
+  bool awake_ = false;
+  subscription alarm_;
+};
+
+}  // namespace allot::runtime

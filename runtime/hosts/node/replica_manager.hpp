@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+
+#include "hosts/node/run_manager.hpp"
+
+namespace allot::runtime {
+
+/// Runs services' replicas, and checks their health. The scheduler says how many there are, so one
+/// that ends is replaced by its next decision.
+class replica_manager final : public run_owner {
+ public:
+  explicit replica_manager(node_state& node) : node_{node} {}
+
+  [[nodiscard]] run_plan plan(run_id name, stored_run& row) override;
+  void began(live_run& run) override;
+  [[nodiscard]] std::optional<run_id> adopt(live_run& run, const found_run& found) override;
+  [[nodiscard]] outcome ended(const live_run& run, const run_report& report) override;
+
+  [[nodiscard]] std::vector<job_entry> entries() const;
+  [[nodiscard]] std::vector<std::string> warnings() const;
+
+  /// Hands over the log of `chat.3`, or of the newest replica of `chat`.
+  void send_log(const request& asked);
+
+ private:
+  struct replica {
+    live_run* run = nullptr;
+    /// When it should have loaded.
+    instant warm_at{};
+    bool has_answered = false;
+    int misses = 0;
+    subscription check{};
+    waiting_clients readers{};
+  };
+
+  /// Replicas of one service that have failed in a row.
+  struct failures {
+    int count = 0;
+    std::string last{};
+  };
+
+  [[nodiscard]] const service_program& program_of(const stored_run& row) const;
+  [[nodiscard]] duration restart_delay(const std::string& service) const;
+  [[nodiscard]] std::string state_of(const replica& one) const;
+  void check_health(replica& one);
+  void judge(replica& one, bool healthy);
+
+  node_state& node_;
+  const serve_config& config_ = node_.base.config;
+  std::map<std::int64_t, replica> replicas_;
+  std::map<std::string, failures> failures_;
+};
+
+}  // namespace allot::runtime

@@ -1,0 +1,184 @@
+#include "hosts/slurm/bridge.hpp"
+
+#include <allot/core/gpu_list.hpp>
+
+#include "hosts/slurm/task.hpp"
+#include "text/text.hpp"
+
+namespace allot::runtime::slurm {
+namespace {
+
+/// Such as `n1:0-3 n2:0-3`.
+std::string where_text(const allocation& granted) {
+  std::vector<std::string> parts;
+  for (const node_gpus& part : granted) {
+    parts.push_back(part.node + ":" + detail::fold_numbers(gpus_of(part.gpus), ','));
+  }
+  return joined(parts, " ");
+}
+
+}  // namespace
+
+bridge::bridge(const serve_config& config, database& store, bridge_options options)
+    : site_{config, std::move(options)}, log_{site_, store}, shadow_{site_, store} {}
+
+std::size_t bridge::seed(instant now, const std::vector<sacct_run>& accounted) {
+  site_.now = now;
+  return log_.seed(accounted);
+}
+
+void bridge::reloaded(instant now) {
+  site_.scheduler->reconfigure(now, site_.padded_setup());
+  site_.requests.forget();
+  queue_.retry_refused();
+}
+
+std::vector<order> bridge::reconcile(instant now, snapshot seen) {
+  site_.now = now;
+  storage_trouble_.clear();
+  take_in(std::move(seen));
+  if (site_.nodes.follow(now, site_.seen.nodes, *site_.scheduler)) reloaded(now);
+  runs_.settle_runs();
+  if (site_.options.shadow) {
+    if (is_first_cycle_) runs_.adopt_runs();
+    follow_nodes_and_queue();
+    try_to_store([this] { shadow_.compare(queue_, is_first_cycle_); });
+  }
+  runs_.adopt_runs();
+  follow_nodes_and_queue();
+  static_cast<void>(site_.scheduler->reconsider(now));
+  if (!site_.options.shadow) {
+    expects_news_ = dispatcher_.dispatch();
+    expects_news_ |= queue_.order_holds();
+    queue_.order_reasons();
+  }
+  try_to_store([this] {
+    log_.save();
+    shadow_.prune();
+  });
+  is_first_cycle_ = false;
+  return std::exchange(site_.orders, {});
+}
+
+void bridge::take_in(snapshot seen) {
+  site_.fit.forget();
+  site_.seen = std::move(seen);
+  if (is_first_cycle_) log_.close_runs_missed();
+  for (auto& [id, job] : site_.jobs) job.line = nullptr;
+  for (const job_line& line : site_.seen.jobs) {
+    for (const job_id id : ids_of(line)) {
+      const auto [found, is_new] = site_.jobs.try_emplace(id);
+      found->second.line = &line;
+      if (is_new) found->second.past = log_.past_of(id, line.submitted);
+    }
+  }
+}
+
+void bridge::follow_nodes_and_queue() {
+  site_.nodes.tell_health(site_.now, *site_.scheduler);
+  site_.fit.refresh(site_.now, site_.scheduler->view());
+  queue_.follow();
+}
+
+/// Scheduling goes on while the disk is full.
+void bridge::try_to_store(const std::function<void()>& write) {
+  try {
+    write();
+  } catch (const storage_error& failure) {
+    storage_trouble_ = failure.what();
+  }
+}
+
+job_entry bridge::entry_for(job_id id, const tracked_job& job) const {
+  const job_line& line = *job.line;
+  job_entry made{.id = id,
+                 .attempt = job.past.attempts,
+                 .name = line.name,
+                 .user = line.user,
+                 .account = line.account,
+                 .gpus = job.run ? job.run->gpus.count() : line.gpus,
+                 .where = line.granted ? where_text(*line.granted) : "",
+                 .submitted = line.submitted};
+  const facts view = site_.scheduler->view();
+  const job_record* record = view.find(id);
+  if (record != nullptr) made.account = view.accounts().name(record->account);
+  if (const auto index = task_index(id)) made.array_index = static_cast<int>(*index);
+  if (job.run && job.replica) {
+    made.id = job.run->id.job;
+    made.attempt = job.run->id.attempt;
+    made.port = job.replica->port;
+    made.note = "Slurm job " + label_of(id);
+    const duration warmup =
+        site_.config.setup.options.realtime.services.at(service_number(made.id)).warmup;
+    const bool serves = !job.run->is_starting() && site_.now >= line.start + warmup;
+    if (!job.run->notice) made.state = serves ? "serving" : "warming";
+  }
+  if (job.run) {
+    if (job.run->is_starting() && !job.replica) made.state = "starting";
+    if (made.where.empty()) made.where = joined(site_.nodes.names_of(job.run->gpus), " ");
+  } else if (line.stage == stage::pending && record == nullptr) {
+    made.state = "held";
+    made.note = queue_.note(id);
+  } else if (line.stage == stage::pending) {
+    if (queue_.why(id) == cause::rule) made.note = wait_words(cause::rule);
+  } else {
+    made.state = lower_case(line.state);
+    if (record == nullptr) made.note = "Slurm lists it as " + line.state;
+    if (!line.nodes.empty()) made.started = line.start;
+    if (line.stage == stage::ended) {
+      made.ended = line.end;
+      made.exit_code = line.exit_code;
+    }
+  }
+  return made;
+}
+
+std::vector<job_entry> bridge::entries(bool ended) const {
+  std::vector<job_entry> all;
+  for (const auto& [id, job] : site_.jobs) {
+    if (job.line == nullptr || !site_.is_ours(*job.line)) continue;
+    if (ended || !job.is_at(stage::ended)) all.push_back(entry_for(id, job));
+  }
+  return all;
+}
+
+std::optional<job_entry> bridge::entry(job_id id) const {
+  auto found = site_.jobs.find(id);
+  if (found == site_.jobs.end() && id <= UINT32_MAX) {
+    // An array's own number stands for its first task that waits.
+    const auto array = static_cast<std::uint32_t>(id);
+    const auto end = site_.jobs.lower_bound(task_id(array + 1, 0));
+    found = std::find_if(site_.jobs.lower_bound(task_id(array, 0)), end,
+                         [](const auto& task) { return task.second.is_at(stage::pending); });
+    if (found == end) return std::nullopt;
+  }
+  if (found == site_.jobs.end() || found->second.line == nullptr) return std::nullopt;
+  job_entry made = entry_for(found->first, found->second);
+  if (!site_.is_ours(*found->second.line)) {
+    made.state = lower_case(found->second.line->state);
+    made.note =
+        "Slurm schedules it, since it takes no GPU in the partition " + site_.options.partition;
+  } else if (const job_record* record = site_.scheduler->view().find(found->first)) {
+    if (const std::string advice = advice_against_kill(*record); !advice.empty())
+      made.note += (made.note.empty() ? "" : "; ") + advice;
+  }
+  return made;
+}
+
+std::vector<std::string> bridge::warnings() const {
+  std::vector<std::string> lines = site_.nodes.warnings();
+  if (site_.options.shadow) {
+    lines.emplace_back("this daemon only watches, and Slurm decides; see `allot shadow`");
+  } else if (!site_.seen.settings.has_plugin) {
+    lines.emplace_back(
+        "slurm.conf lacks JobSubmitPlugins=lua, so new jobs can start before allot holds them");
+  }
+  for (const service_program& program : site_.config.options.services) {
+    if (program.health.empty()) continue;
+    lines.push_back("the health of " + in_quotes(program.name) + " is not checked under Slurm");
+  }
+  if (!storage_trouble_.empty()) lines.push_back(storage_trouble_);
+  return lines;
+}
+
+}  // namespace allot::runtime::slurm

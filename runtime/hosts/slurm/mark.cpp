@@ -1,0 +1,78 @@
+#include "hosts/slurm/mark.hpp"
+
+#include <fmt/format.h>
+
+#include "hosts/slurm/notation.hpp"
+#include "text/text.hpp"
+
+namespace allot::runtime::slurm {
+namespace {
+
+constexpr std::string_view mark_prefix = "allot: ";
+constexpr std::string_view released_prefix = "allot: released;";
+constexpr std::string_view interrupted_prefix = "allot: interrupted for ";
+
+std::string_view sign_of(holder who) {
+  if (who == holder::nobody) return "";
+  return who == holder::owner ? "[held]" : "[held by an administrator]";
+}
+
+std::string terms_text(const own_terms& terms) {
+  return fmt::format("time-min={} nice={} nodelist={}", terms.time_min / std::chrono::minutes{1},
+                     terms.nice, joined(terms.nodes));
+}
+
+}  // namespace
+
+mark_kind mark_of(const job_line& line) {
+  if (line.admin_comment.starts_with(released_prefix)) return mark_kind::released;
+  if (line.admin_comment.starts_with(interrupted_prefix)) return mark_kind::interrupted;
+  return line.admin_comment.starts_with(mark_prefix) ? mark_kind::waiting : mark_kind::none;
+}
+
+own_terms terms_of(const job_line& line) {
+  if (!is_tied(line)) return {line.time_min, line.nice, line.required};
+  return {std::chrono::minutes{leading_number(value_of(line.admin_comment, "time-min"))},
+          leading_number(value_of(line.admin_comment, "nice")),
+          expand_hosts(value_of(line.admin_comment, "nodelist"))};
+}
+
+std::string_view wait_words(cause why) {
+  switch (why) {
+    case cause::capacity: return "too few GPUs are free";
+    case cause::fragmentation: return "the free GPUs make no block";
+    case cause::claimed: return "the GPUs that would do are held for other work";
+    case cause::reservation: return "GPUs are reserved for it, and have yet to clear";
+    case cause::hand_over: return "GPUs are being cleared for it";
+    case cause::cap: return "its account is at its cap";
+    case cause::over_share: return "its account is over its share";
+    case cause::rule: return "no node that it may use has the CPUs and memory free";
+    case cause::drain: return "too many GPUs are drained, down or used by other partitions";
+    default: return "other jobs go first";
+  }
+}
+
+std::string waiting_mark(std::string_view reason) {
+  return std::string{mark_prefix} + printable(reason);
+}
+
+std::string released_mark(const own_terms& terms) {
+  return fmt::format("{} {}", released_prefix, terms_text(terms));
+}
+
+std::string interrupted_mark(std::string_view cause, const own_terms& terms) {
+  return fmt::format("{}{}; {}", interrupted_prefix, cause, terms_text(terms));
+}
+
+holder holder_of(const job_line& line) {
+  for (const holder who : {holder::owner, holder::administrator}) {
+    if (line.comment.starts_with(sign_of(who))) return who;
+  }
+  return holder::nobody;
+}
+
+std::string comment_for(const job_line& line, holder who) {
+  return std::string{sign_of(who)} + line.comment.substr(sign_of(holder_of(line)).size());
+}
+
+}  // namespace allot::runtime::slurm

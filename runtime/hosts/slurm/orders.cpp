@@ -1,0 +1,140 @@
+#include "hosts/slurm/orders.hpp"
+
+#include <fmt/format.h>
+
+#include "hosts/slurm/notation.hpp"
+#include "hosts/slurm/task.hpp"
+
+namespace allot::runtime::slurm {
+namespace {
+
+launch update(const std::string& label, std::vector<std::string> changes) {
+  changes.insert(changes.begin(), {"scontrol", "update", "JobId=" + label});
+  return slurm_command(std::move(changes));
+}
+
+/// Left to itself, Slurm spreads 8 GPUs over two nodes as 7 and 1.
+void spread_evenly(const job_line& line, std::vector<std::string>& changes) {
+  const int nodes = line.min_nodes;
+  if (nodes == 1 || line.gpus == 0 || line.asks_by_node) return;
+  if (line.gpus % nodes != 0 || line.processes % nodes != 0) return;
+  if (line.processes > nodes)
+    changes.push_back(fmt::format("TasksPerNode={}", line.processes / nodes));
+  if (line.asks_by_task) return;
+  // A job that gives both counts does not start on nodes that are partly taken.
+  changes.emplace_back("TresPerJob=");
+  changes.push_back(
+      fmt::format("Gres=gpu:{}{}{}", line.model, line.model.empty() ? "" : ":", line.gpus / nodes));
+}
+
+}  // namespace
+
+launch slurm_command(std::vector<std::string> arguments) {
+  launch what{.command = std::move(arguments)};
+  std::erase_if(what.environment, [](const std::string& variable) {
+    for (const char* prefix : {"SQUEUE_", "SINFO_", "SCONTROL_", "SCANCEL_", "SBATCH_", "SACCT_"}) {
+      if (variable.starts_with(prefix)) return true;
+    }
+    return false;
+  });
+  set_variable(what.environment, "SLURM_TIME_FORMAT", "%s");
+  // Otherwise a long list of tasks is cut short.
+  set_variable(what.environment, "SLURM_BITSTR_LEN", "0");
+  return what;
+}
+
+order hold(const job_line& line, std::string_view reason, bool keep) {
+  std::vector<std::string> changes{"Priority=0", "AdminComment=" + waiting_mark(reason)};
+  order made;
+  if (is_tied(line)) {
+    const own_terms terms = terms_of(line);
+    // Under priority/basic a new nice value lifts a hold, so it needs a step of its own.
+    if (terms.nice != line.nice) {
+      made.steps.push_back(
+          update(label_of(line), {"Priority=0", "AdminComment=" + line.admin_comment,
+                                  fmt::format("Nice={}", terms.nice)}));
+    }
+    const duration time_min = std::min(terms.time_min, line.limit.value_or(forever));
+    changes.push_back("ReqNodeList=" + joined(terms.nodes));
+    changes.push_back(fmt::format("TimeMin={}", time_min / std::chrono::minutes{1}));
+  }
+  if (keep && holder_of(line) == holder::nobody) {
+    const bool by_administrator = mark_of(line) == mark_kind::none && line.reason == "JobHeldAdmin";
+    changes.push_back("Comment=" +
+                      comment_for(line, by_administrator ? holder::administrator : holder::owner));
+  }
+  made.steps.push_back(update(label_of(line), std::move(changes)));
+  return made;
+}
+
+order show_reason(const std::vector<std::string>& labels, std::string_view reason) {
+  // The plugin's hold counts as the owner's. This makes it an administrator's.
+  return {{update(joined(labels), {"Priority=0", "AdminComment=" + waiting_mark(reason)})}};
+}
+
+order release(job_id id, const job_line& line, const std::vector<std::string>& nodes) {
+  // With no TimeMin, backfill cannot cut the job's time limit.
+  std::vector<std::string> changes{"ReqNodeList=" + joined(nodes), "TimeMin=0",
+                                   "AdminComment=" + released_mark(terms_of(line))};
+  // Slurm would add nodes up to the top of a range.
+  if (line.max_nodes > std::ssize(nodes)) {
+    changes.push_back(fmt::format("NumNodes={0}-{0}", nodes.size()));
+  }
+  spread_evenly(line, changes);
+  return {{update(label_of(id), std::move(changes)),
+           slurm_command({"scontrol", "release", label_of(id)})}};
+}
+
+order boost(job_id id) { return {{update(label_of(id), {"Priority=4294967293"})}}; }
+
+order give_notice(job_id id, const job_line& line, std::string_view cause, bool comes_back) {
+  order made;
+  if (comes_back) {
+    made.steps.push_back(
+        update(label_of(id), {"AdminComment=" + interrupted_mark(cause, terms_of(line))}));
+  }
+  // scancel waits and waits for a job that is suspended, or whose nodes are still booting.
+  if (line.state != "RUNNING") return made;
+  // An srun that gets SIGTERM kills its step at once, so --full would leave that no grace.
+  if (line.has_steps) {
+    made.steps.push_back(slurm_command({"scancel", "--signal=TERM", label_of(id)}));
+  } else if (line.is_batch) {
+    made.steps.push_back(slurm_command({"scancel", "--signal=TERM", "--full", label_of(id)}));
+  }
+  return made;
+}
+
+order notify(const job_line& line, const std::string& message) {
+  return {{slurm_command({"scontrol", "notify", std::to_string(line.number), message})}};
+}
+
+order requeue(job_id id) { return {{slurm_command({"scontrol", "requeuehold", label_of(id)})}}; }
+
+order cancel(job_id id) { return {{slurm_command({"scancel", label_of(id)})}}; }
+
+order hand_back(const job_line& line) {
+  order made = is_tied(line) ? hold(line, "handed back", false) : order{};
+  const holder who = holder_of(line);
+  const auto run = [&](const char* verb) {
+    made.steps.push_back(slurm_command({"scontrol", verb, label_of(line)}));
+  };
+  // Slurm reports an error for a job that it could never run, yet makes the change. So a second try
+  // must pass over the steps that are done.
+  const auto is_held_as = [&](std::string_view reason) {
+    return line.held && line.reason == reason && !is_tied(line);
+  };
+  if (who == holder::nobody && (line.held || is_tied(line))) run("release");
+  if (who == holder::owner && !is_held_as("JobHeldUser")) run("uhold");
+  if (who == holder::administrator && !is_held_as("JobHeldAdmin")) run("hold");
+  // The mark goes last, so that a second try finds whatever a first one left half done.
+  made.steps.push_back(
+      update(label_of(line), {"AdminComment=", "Comment=" + comment_for(line, holder::nobody)}));
+  return made;
+}
+
+bool awaits_requeue(const job_line& line) {
+  return line.stage == stage::ended && mark_of(line) == mark_kind::interrupted &&
+         line.state != "CANCELLED";
+}
+
+}  // namespace allot::runtime::slurm

@@ -1,0 +1,190 @@
+#include "hosts/slurm/pending_queue.hpp"
+
+#include <fmt/core.h>
+
+#include "hosts/slurm/replicas.hpp"
+#include "hosts/slurm/task.hpp"
+#include "os/console.hpp"
+#include "text/text.hpp"
+
+namespace allot::runtime::slurm {
+namespace {
+
+/// Slurm takes one message for each record, so a long queue gets its reasons over several cycles.
+constexpr std::size_t reasons_each_cycle = 50;
+
+/// The pause after a job's first failed start. It doubles with each, up to about ten minutes.
+constexpr duration first_pause = std::chrono::seconds{5};
+constexpr int most_doublings = 7;
+
+/// How long a job keeps off nodes where Slurm did not start it, once it may try again.
+constexpr duration avoid_time = std::chrono::seconds{10};
+
+/// Whether the job is on allot's hold, as it must be before the scheduler hears of it.
+bool is_on_hold(const job_line& line) { return line.held && mark_of(line) == mark_kind::waiting; }
+
+/// Whether a hold that allot finds is somebody's own wish, and must outlast allot's.
+bool is_persons_hold(const job_line& line, instant now) {
+  if (mark_of(line) == mark_kind::none) return line.held;
+  // Slurm keeps this reason until the next release, but the delay shows that the requeue is new.
+  const bool requeued = line.reason == "job requeued in held state" && line.eligible > now;
+  return mark_of(line) == mark_kind::released && line.held &&
+         (requeued || line.state == "SPECIAL_EXIT");
+}
+
+}  // namespace
+
+void pending_queue::follow() {
+  std::map<std::uint32_t, int> before = std::exchange(throttles_, {});
+  for (const job_line& line : site_.seen.jobs) {
+    if (line.tasks.size() > 1 || line.throttle > 0) throttles_[line.array] = line.throttle;
+    if (before.contains(line.array)) throttles_.try_emplace(line.array, before[line.array]);
+  }
+  std::map<std::uint32_t, int> tasks_going;
+  for (const auto& [id, job] : site_.jobs) {
+    if (job.run && job.line != nullptr) ++tasks_going[job.line->array];
+  }
+  for (auto& [id, job] : site_.jobs) {
+    std::string& note = jobs_[id].note;
+    if (job.run || job.line == nullptr) continue;
+    const job_line& line = *job.line;
+    // In shadow, a job that Slurm has only just started is first tried as one that waits.
+    const bool waits =
+        job.is_at(stage::pending) || (site_.options.shadow && site_.awaits_adoption(job));
+    if (!waits || !site_.is_ours(line)) {
+      withdraw(id);
+      continue;
+    }
+    note = obstacle(id, job);
+    const int throttle = line.array != 0 ? throttles_[line.array] : 0;
+    if (note.empty() && throttle > 0 && tasks_going[line.array]++ >= throttle) {
+      note = fmt::format("its array runs {} at a time", throttle);
+    }
+    if (note.empty()) {
+      submit(id, job);
+    } else {
+      withdraw(id);
+    }
+  }
+}
+
+/// Why the job must neither rank nor reserve for now, if it must not.
+std::string pending_queue::obstacle(job_id id, tracked_job& job) {
+  const job_line& line = *job.line;
+  if (line.stage != stage::pending) return "";
+  const pending_job& own = jobs_[id];
+  if (site_.now > own.retry_at + avoid_time) job.avoided.clear();
+  if (site_.now < own.retry_at) {
+    return fmt::format("Slurm did not start it ({}), so it will be tried again", own.failure);
+  }
+  if (line.comment == replica_comment) return "it is a replica that no service needs";
+  if (!site_.options.shadow && !is_on_hold(line)) return "it is being put on hold";
+
+  std::string found;
+  if (holder_of(line) == holder::administrator) {
+    found = "an administrator holds it";
+  } else if (holder_of(line) == holder::owner || (site_.options.shadow && line.held)) {
+    found = "its owner holds it, until scontrol release";
+  } else if (!line.dependency.empty() && !dependency_met(id, site_.jobs, site_.now)) {
+    found = "it waits for a dependency";
+  } else if (line.eligible > site_.now) {
+    found = line.was_requeued ? "Slurm delays it after its requeue" : "it waits for its begin time";
+  }
+  // A job's age counts from when it first could run.
+  if (!found.empty() && !line.was_requeued) job.past.since = site_.now;
+  if (found.empty() && !site_.fit.has_nodes(id)) {
+    found = "too few nodes suit its constraints, CPUs and memory, outside reservations";
+  }
+  return found;
+}
+
+void pending_queue::submit(job_id id, const tracked_job& job) {
+  pending_job& own = jobs_[id];
+  const allot::job<fields> request = site_.request_for(id, *job.line);
+  const bool answered = !own.refusal.empty() || site_.scheduler->view().find(id) != nullptr;
+  if (!answered || !own.asked || !same_request(*own.asked, request)) {
+    withdraw(id);
+    own.asked = request;
+    own.refusal = site_.requests.objection(*job.line, request);
+    if (own.refusal.empty())
+      own.refusal = site_.scheduler->adopt(site_.now, request, job.past).message;
+  }
+  if (!own.refusal.empty()) own.note = "refused: " + own.refusal;
+}
+
+void pending_queue::withdraw(job_id id) {
+  jobs_[id].asked.reset();
+  jobs_[id].refusal.clear();
+  if (site_.scheduler->view().find(id) != nullptr)
+    static_cast<void>(site_.scheduler->cancel(site_.now, id));
+}
+
+void pending_queue::back_off(job_id id, const std::string& reason) {
+  pending_job& own = jobs_[id];
+  own.failure = reason;
+  own.retry_at = site_.now + first_pause * (1 << std::min(own.failed_starts++, most_doublings));
+  tracked_job& job = site_.jobs.at(id);
+  job.avoided = site_.nodes.names_of(job.run.value().gpus);
+  tell(printable(fmt::format("Slurm did not start job {} on {}: {}", label_of(id),
+                             joined(job.avoided), reason)));
+}
+
+void pending_queue::started(job_id id) {
+  jobs_[id].failed_starts = 0;
+  site_.jobs.at(id).avoided.clear();
+}
+
+void pending_queue::forget(job_id id) {
+  withdraw(id);
+  jobs_.erase(id);
+}
+
+void pending_queue::retry_refused() {
+  for (auto& [id, own] : jobs_) {
+    if (!own.refusal.empty()) own.asked.reset();
+  }
+}
+
+bool pending_queue::order_holds() {
+  bool any = false;
+  for (const job_line& line : site_.seen.jobs) {
+    if (line.stage != stage::pending || line.comment == replica_comment) continue;
+    if (line.tasks.size() <= 1 && site_.jobs.at(ids_of(line).at(0)).run) continue;
+    if (!site_.is_ours(line)) {
+      // It has moved to another partition, or has given up its GPUs.
+      if (mark_of(line) != mark_kind::none) site_.orders.push_back(hand_back(line));
+    } else if (!is_on_hold(line)) {
+      site_.orders.push_back(hold(line, "new", is_persons_hold(line, site_.now)));
+      any = true;
+    }
+  }
+  return any;
+}
+
+void pending_queue::order_reasons() {
+  for (const waiting_job& next : site_.scheduler->waiting(false)) {
+    if (const auto found = jobs_.find(next.job); found != jobs_.end()) found->second.why = next.why;
+  }
+  std::map<std::string, std::vector<std::string>> labels;
+  std::size_t count = 0;
+  for (const job_line& line : site_.seen.jobs) {
+    if (line.stage != stage::pending || !is_on_hold(line) || !site_.is_ours(line)) continue;
+    // A reason also holds, so none may go to a record with a task that is being released.
+    const std::vector<job_id> ids = ids_of(line);
+    if (std::ranges::any_of(ids, [&](job_id id) { return site_.jobs.at(id).run.has_value(); }))
+      continue;
+    pending_job& own = jobs_[ids.at(0)];
+    const std::string reason{own.note.empty() ? wait_words(own.why) : own.note};
+    if (line.admin_comment == waiting_mark(reason)) continue;
+    // Causes come and go as jobs end, so the longer a job has waited, the less often it is told.
+    const duration pause =
+        std::min<duration>((site_.now - line.submitted) / 10, std::chrono::minutes{5});
+    if (line.admin_comment != new_job_mark && site_.now - own.shown_at < pause) continue;
+    own.shown_at = site_.now;
+    labels[reason].push_back(label_of(line));
+    if (++count == reasons_each_cycle) break;
+  }
+  for (const auto& [reason, records] : labels) site_.orders.push_back(show_reason(records, reason));
+}
+
+}  // namespace allot::runtime::slurm

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "hosts/slurm/site_state.hpp"
+
+namespace allot::runtime::slurm {
+
+/// Keeps the scheduler's queue in step with the jobs that are pending in Slurm, and those on hold.
+class pending_queue {
+ public:
+  explicit pending_queue(site_state& site) : site_{site} {}
+
+  /// Submits each job that could start, and withdraws the others.
+  void follow();
+  void withdraw(job_id id);
+  /// Slurm did not act on its release, so it sits out, and then keeps off those nodes a while.
+  void back_off(job_id id, const std::string& reason);
+  void started(job_id id);
+  /// For a job that Slurm no longer lists.
+  void forget(job_id id);
+  /// For when the config or the nodes have changed.
+  void retry_refused();
+
+  /// Returns whether it ordered any job to be held.
+  bool order_holds();
+  void order_reasons();
+
+  /// What keeps a job out of the scheduler's queue, if anything.
+  [[nodiscard]] const std::string& note(job_id id) const { return jobs_.at(id).note; }
+  [[nodiscard]] cause why(job_id id) const { return jobs_.at(id).why; }
+
+ private:
+  struct pending_job {
+    /// What the scheduler was last asked for it, and why it said no, if it did.
+    std::optional<job<fields>> asked{};
+    std::string refusal{};
+    cause why = cause::none;
+    std::string note{};
+    instant shown_at{};
+    int failed_starts = 0;
+    std::string failure{};
+    instant retry_at{};
+  };
+
+  [[nodiscard]] std::string obstacle(job_id id, tracked_job& job);
+  void submit(job_id id, const tracked_job& job);
+
+  site_state& site_;
+  std::map<job_id, pending_job> jobs_;
+  /// For each array, the most tasks that may run at once. Slurm lists it only with waiting tasks.
+  std::map<std::uint32_t, int> throttles_;
+};
+
+}  // namespace allot::runtime::slurm

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "daemon/serve_config.hpp"
+#include "formats/sacct_run.hpp"
+#include "os/command.hpp"
+
+namespace allot::runtime {
+
+/// Reads the output of `sacct`, which its errors call `name`.
+using sacct_parser = std::vector<sacct_run> (*)(std::string_view text, const std::string& name);
+
+/// `allot serve --slurm`. Returns the exit code.
+int serve_slurm(const serve_arguments& given, sacct_parser read_sacct);
+
+void add_hand_back_command(std::vector<command>& commands);
+
+}  // namespace allot::runtime

@@ -1,0 +1,151 @@
+#pragma once
+
+#include <allot/core/block.hpp>
+#include <allot/core/time.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+/// What Slurm reports, as plain data.
+namespace allot::runtime::slurm {
+
+/// CPUs, and memory in megabytes.
+struct load {
+  std::int64_t cpus = 0;
+  std::int64_t memory = 0;
+
+  [[nodiscard]] bool within(const load& room) const {
+    return cpus <= room.cpus && memory <= room.memory;
+  }
+  friend load operator+(const load& left, const load& right) {
+    return {left.cpus + right.cpus, left.memory + right.memory};
+  }
+  friend load operator-(const load& left, const load& right) {
+    return {left.cpus - right.cpus, left.memory - right.memory};
+  }
+};
+
+/// The GPUs that a job holds on one node, by Slurm's indices.
+struct node_gpus {
+  std::string node{};
+  gpu_mask gpus = 0;
+
+  friend bool operator==(const node_gpus&, const node_gpus&) = default;
+};
+
+using allocation = std::vector<node_gpus>;
+
+/// Slurm's many job states, by what they mean for GPUs. A `completing` job still holds them.
+enum class stage { pending, running, completing, ended };
+
+/// One of Slurm's job records: a job, a task of an array, or all of an array's untouched tasks.
+struct job_line {
+  std::uint32_t number = 0;
+  /// The id of its array, or 0; its tasks; and the most that may run at once, or 0.
+  std::uint32_t array = 0;
+  std::vector<std::uint32_t> tasks{};
+  int throttle = 0;
+
+  std::string name{};
+  std::string user{};
+  std::string account{};
+  std::string partition{};
+  std::string comment{};
+  std::string admin_comment{};
+
+  slurm::stage stage = slurm::stage::pending;
+  /// Slurm's own words, such as `CANCELLED` and `JobHeldAdmin`.
+  std::string state{};
+  std::string reason{};
+  bool held = false;
+  std::int64_t nice = 0;
+  bool is_batch = false;
+  /// A batch job that allows a requeue.
+  bool can_requeue = false;
+  bool was_requeued = false;
+  bool exclusive = false;
+  bool heterogeneous = false;
+  int exit_code = 0;
+
+  /// What it asks for.
+  int gpus = 0;
+  std::string model{};
+  /// Whether it asks for generic resources by the node, as with `--gres`, and by the task.
+  bool asks_by_node = false;
+  bool asks_by_task = false;
+  /// As in `--ntasks`.
+  int processes = 1;
+  int min_nodes = 1;
+  int max_nodes = 1;
+  load total{};
+  /// The least on each node. A memory of 0 is all of the node's.
+  load each_node{};
+  load each_gpu{};
+  std::string dependency{};
+  std::string constraint{};
+  std::string reservation{};
+  std::vector<std::string> required{};
+  std::vector<std::string> excluded{};
+  std::optional<duration> limit{};
+  duration time_min{};
+
+  /// Whole seconds since 1970, or 0 where Slurm has none.
+  instant submitted{};
+  instant eligible{};
+  instant start{};
+  instant end{};
+
+  /// Where it runs, or last ran.
+  std::vector<std::string> nodes{};
+  /// For a running job that takes GPUs; empty until Slurm has told.
+  std::optional<allocation> granted{};
+  /// Whether an `srun` is going in it.
+  bool has_steps = false;
+
+  /// An exclusive job gets all the GPUs of its nodes, whatever it asks for.
+  [[nodiscard]] bool takes_gpus() const { return gpus > 0 || exclusive; }
+};
+
+/// A `closed` node takes no new work for now, but its jobs are left alone.
+enum class node_health { up, closed, drained, down };
+
+struct node_line {
+  std::string name{};
+  int gpus = 0;
+  std::string model{};
+  /// The switches above it, from the top, such as `spine/rack-a`.
+  std::string group{};
+  node_health health = node_health::up;
+  std::string state{};
+  std::vector<std::string> features{};
+  load total{};
+  load allocated{};
+  /// Slurm hands out whole cores of this many CPUs.
+  int threads = 1;
+};
+
+struct reservation_line {
+  std::string name{};
+  instant start{};
+  instant end{};
+  std::vector<std::string> nodes{};
+};
+
+/// What allot needs of `slurm.conf`.
+struct settings {
+  /// From a job's last SIGTERM to its SIGKILL.
+  duration kill_wait = std::chrono::seconds{30};
+  bool counts_memory = true;
+  bool has_plugin = true;
+};
+
+struct snapshot {
+  slurm::settings settings{};
+  /// The jobs of every partition, with those that ended within `MinJobAge`.
+  std::vector<job_line> jobs{};
+  /// The nodes of allot's partition that have GPUs.
+  std::vector<node_line> nodes{};
+  std::vector<reservation_line> reservations{};
+};
+
+}  // namespace allot::runtime::slurm

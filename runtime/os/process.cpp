@@ -1,0 +1,187 @@
+#include "os/process.hpp"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "text/text.hpp"
+
+namespace allot::runtime {
+namespace {
+
+std::vector<char*> c_strings(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+/// Where a child keeps `trouble` until its exec.
+constexpr int trouble_file = 3;
+
+[[noreturn]] void give_up(std::string_view what) {
+  const int error = errno;
+  write_all(STDERR_FILENO, "allot: ");
+  for (const int file : {STDERR_FILENO, trouble_file}) {
+    write_all(file, what);
+    write_all(file, ::strerrordesc_np(error));
+  }
+  write_all(STDERR_FILENO, "\n");
+  ::_exit(error == ENOENT ? 127 : 126);
+}
+
+void keep_only(std::array<int, 4> files) {
+  // They go out of the way first, since one may stand where another is to go.
+  for (int& file : files)
+    file = ::fcntl(file >= 0 ? file : ::open("/dev/null", O_RDWR), F_DUPFD, 4);
+  for (int place = 0; const int file : files) ::dup2(file, place++);
+  ::fcntl(trouble_file, F_SETFD, FD_CLOEXEC);
+  ::closefrom(4);
+}
+
+bool become(const identity& user) {
+  if (::geteuid() != 0) {
+    errno = EPERM;
+    return user.uid == ::geteuid();
+  }
+  return ::setgroups(user.groups.size(), user.groups.data()) == 0 && ::setgid(user.gid) == 0 &&
+         ::setuid(user.uid) == 0;
+}
+
+void default_signals() {
+  for (int number = 1; number < NSIG; ++number) static_cast<void>(std::signal(number, SIG_DFL));
+  const sigset_t none{};
+  ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
+}
+
+/// A command under `run_in_background`.
+struct background_command {
+  struct output {
+    descriptor pipe{};
+    subscription watch{};
+  };
+
+  ~background_command() { kill(); }
+
+  void kill() const {
+    if (child <= 0) return;
+    ::kill(child, SIGKILL);
+    ::kill(-child, SIGKILL);
+  }
+
+  void collect(event_loop& loop, output& from, descriptor pipe, std::string& text) {
+    never_block(pipe.get());
+    from.pipe = std::move(pipe);
+    from.watch = loop.when_ready(from.pipe.get(), [this, &from, &text] {
+      errno = 0;
+      const std::string more = read_some(from.pipe.get());
+      if (more.empty() && errno != EAGAIN) from.watch.reset();
+      text += more;
+      if (text.size() > max_bytes) kill();
+    });
+  }
+
+  pid_t child = 0;
+  std::size_t max_bytes = 0;
+  command_result result;
+  output out;
+  output err;
+  subscription deadline;
+};
+
+}  // namespace
+
+std::vector<std::string> own_environment() {
+  std::vector<std::string> all;
+  for (char** next = environ; *next != nullptr; ++next) all.emplace_back(*next);
+  return all;
+}
+
+std::string environment_value(std::string_view name) {
+  // Nothing in allot changes its own environment.
+  const char* value = std::getenv(std::string{name}.c_str());  // NOLINT(concurrency-mt-unsafe)
+  return value != nullptr ? value : "";
+}
+
+void unset_variable(std::vector<std::string>& environment, std::string_view name) {
+  const std::string start = std::string{name} + "=";
+  std::erase_if(environment, [&](const std::string& next) { return next.starts_with(start); });
+}
+
+void set_variable(std::vector<std::string>& environment, std::string_view name,
+                  std::string_view value) {
+  unset_variable(environment, name);
+  environment.push_back(std::string{name}.append("=").append(value));
+}
+
+int exit_code_of(int status) {
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+pid_t spawn(const launch& what, std::array<int, 3> streams, const std::function<void()>& prepare,
+            int trouble) {
+  std::vector<char*> arguments = c_strings(what.command);
+  std::vector<char*> variables = c_strings(what.environment);
+  const std::string no_folder =
+      "cannot enter the folder " + printable(in_quotes(what.folder)) + ": ";
+  const std::string no_program = "cannot run " + printable(in_quotes(what.command.at(0))) + ": ";
+  const pid_t parent = ::getpid();
+
+  // Until the child has reset them, a signal to it would run this process's handlers.
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  if (const pid_t child = ::fork(); child != 0) {
+    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    return checked(child, "cannot start a process");
+  }
+  ::setsid();
+  keep_only({streams[0], streams[1], streams[2], trouble});
+  if (prepare) prepare();
+  // The user comes first, so that root never touches a path that somebody else chose.
+  if (what.user && !become(*what.user)) give_up("cannot change to its user: ");
+  if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != parent) ::_exit(126);
+  default_signals();
+  if (::chdir(what.folder.c_str()) != 0) give_up(no_folder);
+  environ = variables.data();
+  ::execvp(arguments[0], arguments.data());
+  give_up(no_program);
+}
+
+subscription run_in_background(event_loop& loop, const launch& what, duration limit,
+                               std::size_t max_bytes,
+                               std::function<void(const command_result&)> done) {
+  const auto state = std::make_shared<background_command>();
+  background_command& command = *state;
+  pipe_ends out = open_pipe();
+  pipe_ends err = open_pipe();
+  command.max_bytes = max_bytes;
+  command.child = spawn(what, {-1, out.write.get(), err.write.get()});
+  loop.when_exited(command.child, [weak = std::weak_ptr{state}, done = std::move(done)](int code) {
+    const std::shared_ptr<background_command> ended = weak.lock();
+    if (!ended) return;
+    ::kill(-std::exchange(ended->child, 0), SIGKILL);
+    ended->result.exit_code = code;
+    ended->result.out += read_some(ended->out.pipe.get());
+    ended->result.err += read_some(ended->err.pipe.get());
+    ended->out = {};
+    ended->err = {};
+    ended->deadline.reset();
+    done(ended->result);
+  });
+  command.collect(loop, command.out, std::move(out.read), command.result.out);
+  command.collect(loop, command.err, std::move(err.read), command.result.err);
+  command.deadline = loop.after(limit, [&command] {
+    command.result.timed_out = true;
+    command.kill();
+  });
+  return state;
+}
+
+}  // namespace allot::runtime

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "os/event_loop.hpp"
+#include "os/identity.hpp"
+
+namespace allot::runtime {
+
+/// This process's environment, as `NAME=value`, and one variable of it.
+[[nodiscard]] std::vector<std::string> own_environment();
+[[nodiscard]] std::string environment_value(std::string_view name);
+
+/// Both change such a list.
+void unset_variable(std::vector<std::string>& environment, std::string_view name);
+void set_variable(std::vector<std::string>& environment, std::string_view name,
+                  std::string_view value);
+
+/// What to run, with no shell.
+struct launch {
+  std::vector<std::string> command{};
+  std::vector<std::string> environment = own_environment();
+  std::string folder = "/";
+  /// Only root can name another user.
+  std::optional<identity> user{};
+};
+
+/// Starts a process in a session of its own, on `streams` (-1 is /dev/null), and with no other
+/// open file. It dies with its parent. `prepare` runs in the child, and may only make system calls.
+/// If the folder or the program cannot be used, the child says so on its stderr and on `trouble`,
+/// and exits 126, or 127 if there is no such thing.
+[[nodiscard]] pid_t spawn(const launch& what, std::array<int, 3> streams,
+                          const std::function<void()>& prepare = {}, int trouble = -1);
+
+/// A status of `waitpid` as a shell gives it: 128 plus the signal, if one ended the process.
+[[nodiscard]] int exit_code_of(int status);
+
+struct command_result {
+  int exit_code = 0;
+  bool timed_out = false;
+  std::string out{};
+  std::string err{};
+};
+
+/// Runs a command without holding up the loop. It is killed after `limit`, once it has written
+/// over `max_bytes`, or when the subscription is dropped.
+[[nodiscard]] subscription run_in_background(event_loop& loop, const launch& what, duration limit,
+                                             std::size_t max_bytes,
+                                             std::function<void(const command_result&)> done);
+
+}  // namespace allot::runtime

@@ -1,0 +1,114 @@
+#include "study/import/trace_values.hpp"
+
+#include <algorithm>
+#include <allot/core/cluster.hpp>
+#include <cmath>
+
+#include "text/text.hpp"
+
+namespace allot::runtime {
+namespace {
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> lower_words) {
+  if (text.empty() || is_ascii_digit(text[0])) return false;
+  return std::ranges::any_of(lower_words, [&](std::string_view word) {
+    return word.size() == text.size() && (word[0] | 0x20) == (text[0] | 0x20) &&
+           word == lower_case(text);
+  });
+}
+
+bool is_resource_list(std::string_view text) {
+  return text.find('=') != std::string_view::npos || text.find(':') != std::string_view::npos ||
+         text == "gpu";
+}
+
+/// Databases write the zero of their clock, in some zone, for a time that never came.
+bool is_zero_date(std::string_view text) {
+  return !text.starts_with('2') &&
+         (text.starts_with("1970-01-01") || text.starts_with("1969-12-31") ||
+          text.starts_with("0000-00-00") || text.starts_with("0001-01-01"));
+}
+
+}  // namespace
+
+bool stands_for_nothing(std::string_view text) {
+  return text.empty() || is_one_of(text, {"unknown", "none", "invalid", "null", "(null)", "n/a",
+                                          "na", "nat", "undefined", "no data", "-", "\\n"});
+}
+
+gpu_resources trace_values::resources(std::size_t row, bool& rounded) const {
+  const auto parse = [&](std::string_view text) {
+    const bool listed = is_resource_list(text);
+    gpu_resources held = listed ? read_tres(text) : gpu_resources{};
+    double count = listed ? held.gpus
+                          : parse_number(text, table_.cells.style().decimal) *
+                                table_.columns[trace_role::gpus].unit.value_or(1);
+    if (table_.gpus_per_node) count *= std::max(1, nodes(row));
+    if (count < 0) throw value_error{in_quotes(text) + " is negative"};
+    if (count > max_cluster_gpus) throw value_error{in_quotes(text) + " is over a million GPUs"};
+    const double whole = std::ceil(count - 1e-9);
+    rounded = whole - count > 1e-9;
+    held.gpus = static_cast<int>(whole);
+    return held;
+  };
+  return read(row, trace_role::gpus, parse).value_or(gpu_resources{});
+}
+
+int trace_values::nodes(std::size_t row) const {
+  const auto parse = [&](std::string_view text) {
+    return text.ends_with('K') ? resource_count(text)
+                               : parse_count(text, table_.cells.style().decimal);
+  };
+  return read(row, trace_role::nodes, parse).value_or(0);
+}
+
+std::optional<instant> trace_values::time(std::size_t row, std::size_t role) {
+  const std::string_view cell = table_.cells.cell(row, role);
+  if (is_zero_date(cell) && role != trace_role::submit &&
+      !table_.cells.cell(row, trace_role::submit).starts_with("1970")) {
+    return std::nullopt;
+  }
+  return read(row, role, [&](std::string_view text) {
+    try {
+      return times_(text, table_.columns[role].unit);
+    } catch (const ambiguous_value&) {
+      throw;
+    } catch (const value_error& wrong) {
+      const bool may_be_time = text.find_first_of("0123456789") != std::string_view::npos;
+      if (table_.format != trace_format::sacct || !may_be_time) throw;
+      throw value_error{std::string{wrong.what()} + ". Unset SLURM_TIME_FORMAT, and export again"};
+    }
+  });
+}
+
+std::optional<duration> trace_values::length(std::size_t row, std::size_t role) const {
+  return read(row, role, [&](std::string_view text) {
+    std::optional<double> unit = table_.columns[role].unit;
+    if (!unit && std::ranges::count(text, ':') == 1 && text.find('-') == std::string_view::npos) {
+      if (table_.format != trace_format::sacct) {
+        throw value_error{in_quotes(text) + " could begin with hours or minutes; add " +
+                          table_.columns.flag(role, "h") + " or " + table_.columns.flag(role, "m")};
+      }
+      unit = 60;
+    }
+    return parse_length(text, table_.cells.style().decimal, unit);
+  });
+}
+
+std::optional<duration> trace_values::time_limit(std::size_t row) const {
+  const std::string_view text = table_.cells.cell(row, trace_role::time_limit);
+  // Slurm's database holds these numbers for the same.
+  if (is_one_of(text, {"unlimited", "infinite", "partition_limit"}) || text == "4294967295" ||
+      text == "4294967294" || text == "2147483647") {
+    return forever;
+  }
+  const std::optional<duration> limit = length(row, trace_role::time_limit);
+  return limit == duration::zero() ? std::nullopt : limit;
+}
+
+bool trace_values::under_way(std::size_t row) const {
+  return is_one_of(table_.cells.cell(row, trace_role::state),
+                   {"running", "pending", "suspended", "queued", "r", "pd"});
+}
+
+}  // namespace allot::runtime

@@ -1,0 +1,140 @@
+// Who held each GPU, over time.
+
+import {
+  accountColour,
+  accountPalette,
+  otherAccountsColour,
+  outageColour,
+  serviceColour,
+} from "./colours.js";
+import { report, rowsOf } from "./data.js";
+import { element, nameTag, part, swatch } from "./dom.js";
+import { asAmount, asTime, largest } from "./format.js";
+import { columnCaption, drawCapacity, drawPanes, timeOptions } from "./plot.js";
+import { isOutage, Raster, rowColour } from "./raster.js";
+import { changeView, shownTime, view } from "./view.js";
+
+/** @import { Column, Row } from "./data.js" */
+/** @import { Tip } from "./dom.js" */
+/** @import { Pane } from "./plot.js" */
+/** @import { Span } from "./view.js" */
+
+/** @param {Row} row */
+function rangesText({ ranges }) {
+  const texts = ranges.map(([first, count]) =>
+    count > 1 ? `${first}–${first + count - 1}` : `${first}`,
+  );
+  return texts.slice(0, 6).join(", ") + (texts.length > 6 ? ", …" : "");
+}
+
+/** @param {Row} row */
+function endingText({ kind, cause }) {
+  if (kind === "preempted") return `preempted: ${report.causes[cause]}`;
+  if (kind === "lost" && cause > 0) return `killed, and its work lost: ${report.causes[cause]}`;
+  if (kind === "lost") return "its work was lost to a failure";
+  return kind === "running" ? "still running at the end" : "completed";
+}
+
+/**
+ * @param {Row} row
+ * @param {Column} column
+ * @returns {Tip}
+ */
+function rowTip(row, column) {
+  const { job, start, funded, end } = row;
+  const where = !column.observed && column.gpusApart === 1 ? rangesText(row) : "";
+  /** @type {Tip["lines"]} */
+  const lines = [
+    ["Account", job ? report.accounts[job.account] : ""],
+    ["User", job?.user ?? ""],
+    ["GPUs", job ? asAmount(job.gpus) + (where && ` (${where})`) : where],
+    ["Submitted", job ? asTime(job.submit) : ""],
+    ["Started", asTime(start)],
+    ["Lasted", asTime(end - start)],
+    ["Unfunded", job && funded > start ? asTime(funded - start) : ""],
+    ["Outcome", job ? endingText(row) : ""],
+  ];
+  const owner = isOutage(row) ? `Node ${row.owner}` : report.services[row.owner];
+  return {
+    title: [swatch(rowColour(row)), job?.name ?? `${owner}, ${row.kind}`],
+    lines: lines.filter(([, value]) => value !== ""),
+  };
+}
+
+/** @param {Column} column */
+function gpuRemark({ observed, secondsApart, gpusApart }) {
+  const remarks = observed ? ["stacked by account, since a job list has no GPU numbers"] : [];
+  if (secondsApart > 1)
+    remarks.push(`too many runs to keep: sampled every ${asTime(secondsApart)}`);
+  if (gpusApart > 1) remarks.push(`one GPU in ${gpusApart} is shown`);
+  return remarks.join("; ");
+}
+
+/**
+ * @param {Column} column
+ * @returns {Pane}
+ */
+function gpuPane(column) {
+  const stacked = view.stacked || column.observed;
+  const most = largest(view.columns.flatMap(({ gpus, peak }) => [gpus, stacked ? peak : 0]));
+  /** @type {Span} */
+  const gpus = (!stacked && view.gpus) || [0, most];
+  const shown = { time: shownTime(), gpus, stacked, focus: view.focus };
+  /** @type {Raster | undefined} */
+  let raster;
+  /** @param {uPlot} plot */
+  const draw = (plot) => {
+    const { left, top, width, height } = plot.bbox;
+    if (width < 1) return;
+    raster = new Raster(Math.round(width), Math.round(height), column, shown);
+    plot.ctx.putImageData(raster.image, left, top);
+    if (column.gpus < gpus[1] && column.gpus > gpus[0]) drawCapacity(plot, column.gpus);
+  };
+  return {
+    caption: columnCaption(column, gpuRemark(column)),
+    options: timeOptions({
+      gpus,
+      series: [{ paths: () => null, points: { show: false } }],
+      draw,
+      numbered: !stacked,
+    }),
+    data: [shown.time, gpus],
+    tipAt: (_, left, top) => {
+      const row = raster?.rowAt(left * uPlot.pxRatio, top * uPlot.pxRatio);
+      return row ? rowTip(row, column) : null;
+    },
+  };
+}
+
+/** @param {number} account */
+function accountButton(account) {
+  const name = nameTag(report.accounts[account]);
+  const button = element("button", "", swatch(accountColour(account)), name);
+  button.setAttribute("aria-pressed", String(view.focus === account));
+  button.onclick = () => {
+    changeView({ focus: view.focus === account ? null : account });
+    // The key was made anew.
+    part(`#gpus .key button:nth-child(${account + 1})`).focus({ preventScroll: true });
+  };
+  return button;
+}
+
+function drawAccountKey() {
+  const coloured = report.accounts.slice(0, accountPalette.length);
+  const others = report.accounts.length - coloured.length;
+  const hasOutage = view.columns.some((column) => rowsOf(column).some(isOutage));
+  /** @type {(colour: string, text: string) => Node} */
+  const entry = (colour, text) => element("span", "", swatch(colour), text);
+  const key = part("#gpus .key");
+  key.replaceChildren(...coloured.map((_, account) => accountButton(account)));
+  if (others > 0) key.append(entry(otherAccountsColour, `${asAmount(others)} more`));
+  if (report.services.length > 0) key.append(entry(serviceColour, "services"));
+  if (hasOutage) key.append(entry(outageColour, "drained or failed"));
+}
+
+export function drawGpuChart() {
+  drawAccountKey();
+  const gpus = largest(view.columns.map((column) => column.gpus));
+  const tallest = view.columns.length > 1 ? 330 : 480;
+  drawPanes("#gpus", view.columns.map(gpuPane), Math.min(tallest, 140 + 8 * gpus));
+}

@@ -1,0 +1,69 @@
+#include "study/replay/study.hpp"
+
+#include <algorithm>
+
+#include "schedulers/simulation.hpp"
+#include "study/replay/parallel.hpp"
+#include "study/report/drawing.hpp"
+
+namespace allot::runtime {
+namespace {
+
+/// What all the GPU maps of a page may hold together, which keeps it to a few megabytes.
+constexpr std::size_t boxes_in_a_page = 330'000;
+
+resumable_assumption assumption_in(const scenario& given, const sim::schedule& done) {
+  std::vector<bool> interrupted(given.load.jobs.size());
+  for (const sim::row& run : done.runs) {
+    if (run.outcome == sim::ending::preempted || run.outcome == sim::ending::lost) {
+      interrupted[run.owner] = true;
+    }
+  }
+  resumable_assumption found;
+  for (std::size_t at = 0; at < given.assumed_resumable.size(); ++at) {
+    if (!given.assumed_resumable[at]) continue;
+    const double gpu_hours = gpu_hours_of(given.load.jobs[at]);
+    found.assumed.add(gpu_hours);
+    if (interrupted[at]) found.interrupted.add(gpu_hours);
+  }
+  return found;
+}
+
+}  // namespace
+
+comparison run_study(const study& plan, const scenario& first) {
+  for (const std::string& policy : plan.policies) {
+    static_cast<void>(open_scheduler(policy, first.setup));  // A misspelt one wastes no replay.
+  }
+  const std::size_t variants = plan.settings.variants.size();
+  const std::size_t replays = plan.policies.size() * variants;
+  comparison made{.has_services = !first.load.services.empty()};
+  for (const task& job : first.load.jobs) made.work.add(gpu_hours_of(job));
+  const bool has_starts =
+      std::ranges::any_of(first.observed_starts, [](auto start) { return start.has_value(); });
+  made.columns.resize(replays + (plan.with_observed && has_starts ? 1 : 0));
+  const std::size_t boxes = plan.with_charts ? boxes_in_a_page / made.columns.size() : 0;
+
+  progress_line progress{replays};
+  in_parallel(made.columns.size(), [&](std::size_t at) {
+    column_result& column = made.columns[at];
+    if (at == replays) {
+      column = observed_column(first, boxes, made.notes);
+      return;
+    }
+    const std::string& policy = plan.policies[at / variants];
+    std::optional<scenario> own;
+    if (at % variants > 0) own = plan.read(plan.settings.settings_of(at % variants));
+    const scenario& given = own ? *own : first;
+    const sim::schedule done = replay(policy, given.setup, given.load, progress.part_done(at));
+    column = measured_column(policy, given, done, boxes);
+    column.settings = plan.settings.variants[at % variants];
+    column.resumable = assumption_in(given, done);
+    column.warnings = replay_warnings(given, done, column.name());
+    if (plan.on_schedule) plan.on_schedule(done);
+    progress.part_done(at) = 1;
+  });
+  return made;
+}
+
+}  // namespace allot::runtime

@@ -1,0 +1,167 @@
+#include <allot/core/reason.hpp>
+#include <allot/detail/name_table.hpp>
+#include <boost/algorithm/string/replace.hpp>
+#include <map>
+
+#include "study/page/empty_page.hpp"
+#include "study/report/figure_list.hpp"
+#include "study/report/packed.hpp"
+#include "study/report/results.hpp"
+#include "study/report/summary.hpp"
+#include "text/json.hpp"
+#include "text/text.hpp"
+
+// The page's data. `web/data.js` gives its types.
+namespace allot::runtime {
+namespace {
+
+enum class page_name : std::uint32_t {};
+using page_names = detail::name_table<page_name>;
+
+template <class Items, class Text = std::identity>
+json printable_list(const Items& items, Text text_of = {}) {
+  json made = json::array();
+  for (const auto& item : items) made.push_back(printable(std::invoke(text_of, item)));
+  return made;
+}
+
+/// Those that ask for the most work come first, and so get the page's colours.
+page_names ranked_accounts(const workload& load) {
+  std::map<std::string_view, double> work;
+  for (const task& job : load.jobs) work[job.request.account] += gpu_hours_of(job);
+  std::vector<std::pair<std::string_view, double>> ranked{work.begin(), work.end()};
+  std::ranges::stable_sort(ranked, {}, [](const auto& account) { return -account.second; });
+  page_names names;
+  for (const auto& account : ranked) names.intern(account.first);
+  return names;
+}
+
+json figure_rows(const comparison& done) {
+  json rows = json::array();
+  for (const auto& figure : cluster_figures) {
+    if (!is_worth_showing(figure, done)) continue;
+    json row{{"key", figure.key}, {"label", figure.label}, {"aim", 0}};
+    if (figure.aim != better::neither) row["aim"] = figure.aim == better::higher ? 1 : -1;
+    for (const column_result& column : done.columns) {
+      const std::optional<double> value = figure.of(column.figures, column);
+      row["values"].push_back(json_number(value));
+      row["texts"].push_back(figure.show(value));
+    }
+    rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+/// Only the jobs that some GPU map shows.
+json job_table(const workload& load, const comparison& done, page_names& accounts) {
+  std::vector<bool> shown(load.jobs.size());
+  for (const column_result& column : done.columns) {
+    for (const std::size_t job : column.drawn.map.jobs) shown[job] = true;
+  }
+  json names = json::array();
+  page_names users;
+  std::string rows;
+  std::int64_t last_job = 0;
+  std::int64_t last_submit = 0;
+  for (std::size_t at = 0; at < shown.size(); ++at) {
+    if (!shown[at]) continue;
+    const task& job = load.jobs[at];
+    names.push_back(printable(job.name));
+    pack_change(rows, last_job, static_cast<std::int64_t>(at));
+    pack_change(rows, last_submit, job.submit.count() / 1000);
+    pack(rows, job.request.gpus);
+    pack(rows, static_cast<std::int64_t>(accounts.intern(job.request.account)));
+    pack(rows, static_cast<std::int64_t>(users.intern(job.request.user)));
+  }
+  return {{"names", std::move(names)}, {"users", printable_list(users.names())}, {"rows", rows}};
+}
+
+json series_json(const std::vector<double>& means) {
+  json made = json::array();
+  for (const double gpus : means) made.push_back(json_number(std::round(gpus * 100) / 100));
+  return made;
+}
+
+/// For where there is little room: only the values of a sweep, and the policy if there are several.
+std::string column_label(const column_result& column, const comparison& done) {
+  const auto has_other_policy = [&](const column_result& other) {
+    return !other.is_observed() && other.policy != column.policy;
+  };
+  std::string label;
+  if (column.settings.empty() || std::ranges::any_of(done.columns, has_other_policy)) {
+    label = column.policy;
+  }
+  for (const setting& next : column.settings) label += (label.empty() ? "" : ", ") + next.value;
+  return printable(label);
+}
+
+json column_data(const column_result& column, const comparison& done, page_names& accounts) {
+  const charts& drawn = column.drawn;
+  json waits = json::array();
+  for (const size_class& size : drawn.waits) {
+    waits.push_back({{"leastGpus", size.least_gpus},
+                     {"jobs", size.jobs},
+                     {"p50", size.wait_p50_s},
+                     {"p90", size.wait_p90_s}});
+  }
+  json uses = json::array();
+  for (const sim::account_figures& use : column.figures.accounts) {
+    uses.push_back(
+        json::array({static_cast<std::size_t>(accounts.intern(use.account)), json_number(use.share),
+                     column.knows >= knowledge::capacity ? json_number(use.owed_gpu_hours) : json{},
+                     json_number(use.funded_gpu_hours), json_number(use.unfunded_gpu_hours),
+                     json_number(use.service_gpu_hours), json_number(use.wait_p90_s), use.completed,
+                     column.is_observed() ? json{} : json(use.killed),
+                     column.is_observed() ? json{} : json_number(use.lost_gpu_hours)}));
+  }
+  return {{"name", printable(short_name(column))},
+          {"label", column_label(column, done)},
+          {"observed", column.is_observed()},
+          {"gpus", column.gpus},
+          {"peak", column.observed_peak},
+          {"end", to_seconds(column.end)},
+          {"step", to_seconds(drawn.step)},
+          {"jobsAsked", series_json(drawn.jobs_asked)},
+          {"jobsHeld", series_json(drawn.jobs_held)},
+          {"servicesAsked", series_json(drawn.services_asked)},
+          {"servicesHeld", series_json(drawn.services_held)},
+          {"scattered", series_json(drawn.scattered)},
+          {"waits", std::move(waits)},
+          {"uses", std::move(uses)},
+          {"secondsApart", drawn.map.seconds_apart},
+          {"gpusApart", drawn.map.gpus_apart},
+          {"rows", drawn.map.rows}};
+}
+
+json page_data(const page_heading& heading, const workload& load, const comparison& done) {
+  page_names accounts = ranked_accounts(load);
+  json made{{"title", printable(heading.title)},
+            {"about", printable(heading.about)},
+            {"differences", printable_list(differences(done))},
+            {"counterpart", counterpart(done)},
+            {"caveats", printable_list(caveats(done))},
+            {"figures", figure_rows(done)},
+            {"jobs", job_table(load, done, accounts)},
+            {"swept", printable_list(done.columns[0].settings, &setting::key)},
+            {"services", printable_list(load.services, &sim::traffic::service)}};
+  detail::each_cause([&](cause why) { made["causes"].push_back(detail::notice_text(why)); });
+  for (const column_result& column : done.columns) {
+    made["columns"].push_back(column_data(column, done, accounts));
+  }
+  made["accounts"] = printable_list(accounts.names());
+  return made;
+}
+
+}  // namespace
+
+std::string report_page(const page_heading& heading, const workload& load, const comparison& done) {
+  constexpr std::string_view opening = R"(<script id="data" type="application/json">)";
+  const std::string data =
+      page_data(heading, load, done).dump(-1, ' ', false, json::error_handler_t::replace);
+  std::string page{empty_page()};
+  // With no `<` in it, no name can end the element that holds the data.
+  return page.insert(page.find(opening) + opening.size(),
+                     boost::replace_all_copy(data, "<", "\\u003c"));
+}
+
+}  // namespace allot::runtime

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <allot/core/cluster.hpp>
+#include <allot/sim/schedule.hpp>
+#include <string>
+
+#include "formats/workload.hpp"
+#include "study/report/comparison.hpp"
+
+namespace allot::runtime {
+
+/// The figures side by side.
+[[nodiscard]] std::string figures_table(const comparison& done);
+
+/// Those, then a row for each account and column, then the caveats as wrapped paragraphs.
+[[nodiscard]] std::string comparison_text(const comparison& done);
+
+/// One column's figures as a JSON object.
+[[nodiscard]] std::string result_json(const column_result& only);
+
+/// An object with each column's figures under its name.
+[[nodiscard]] std::string comparison_json(const comparison& done);
+
+struct page_heading {
+  std::string title{};
+  std::string about{};
+};
+
+/// One HTML file that needs no other. The comparison's columns must have their charts.
+[[nodiscard]] std::string report_page(const page_heading& heading, const workload& load,
+                                      const comparison& done);
+
+/// A schedule as CSV: one row a run, in order of start; then services' rows; then rejected jobs.
+[[nodiscard]] std::string schedule_csv(const cluster& machines, const workload& load,
+                                       const sim::schedule& done);
+
+}  // namespace allot::runtime

@@ -1,0 +1,91 @@
+#include <fcntl.h>
+
+#include "hosts/node/run_order.hpp"
+#include "node/trainer.hpp"
+
+namespace allot::test {
+namespace {
+
+/// Stops the daemon, and leaves its tables and its first run's report as release 1 would have.
+/// Returns the run's supervisor.
+pid_t pass_for_release_1(test_daemon& node) {
+  static_cast<void>(node.await_line("up"));
+  node.stop(SIGTERM);
+  edit_store(node, "ALTER TABLE runs DROP COLUMN protecting_limit");
+  edit_store(node, "ALTER TABLE jobs DROP COLUMN elapsed");
+  edit_store(node, "UPDATE schema_versions SET version = 1 WHERE part = 'node'");
+  const std::string path = node.state() + "/runs/1.report";
+  runtime::run_report report = runtime::run_report::decode(runtime::read_file(path));
+  report.orderly = false;
+  REQUIRE(report.write(runtime::descriptor{::open(path.c_str(), O_WRONLY)}.get()));
+  return report.supervisor;
+}
+
+/// Such a supervisor would signal every process, if it were let run.
+bool is_paused(pid_t supervisor) {
+  return eventually([&] {
+    return runtime::read_file("/proc/" + std::to_string(supervisor) + "/stat").find(") T ") !=
+           std::string::npos;
+  });
+}
+
+}  // namespace
+
+TEST_CASE("a job adopted from release 1 saves on notice, and queues again") {
+  test_daemon node{one_gpu()};
+  if (!write_trainer(node)) return;
+  node.write("hold", "");
+  const std::string job =
+      node.submit("test -e saved || exec ./train", {"--resumable", "--min-runtime", "0"});
+  const pid_t supervisor = pass_for_release_1(node);
+  node.start();
+  const std::string next = node.submit("test -e saved");
+  static_cast<void>(node.await_line("heard"));
+  CHECK(is_paused(supervisor));
+  if (GENERATE(false, true)) {
+    node.stop(SIGKILL);
+    node.start();
+  }
+  CHECK(node.state_of(job) == "leaving");
+  std::filesystem::remove(node.folder() / "hold");
+  CHECK(node.allot({"wait", next, job}).code == 0);
+  CHECK(node.job(job).at("attempt") == 2);
+  CHECK(node.read("saved") == "SIGTERM\n");
+  CHECK(mentions(node.allot({"logs", job}).out, "allot: notice at "));
+  CHECK(eventually([&] { return std::filesystem::is_empty(node.state() + "/runs"); }));
+}
+
+TEST_CASE("a job adopted from release 1 may end by itself, and its deputy goes too") {
+  test_daemon node{one_gpu()};
+  const std::string job = node.submit("echo > up; " + until_file("go") + "; exit 3");
+  pass_for_release_1(node);
+  node.start();
+  const std::string report = node.state() + "/runs/1.deputy.report";
+  pid_t deputy = 0;
+  REQUIRE(eventually([&] {
+    deputy = runtime::run_report::decode(runtime::read_file(report)).supervisor;
+    return deputy != 0;
+  }));
+  node.write("go", "");
+  CHECK(node.allot({"wait", job}).code == 3);
+  CHECK(node.state_of(job) == "failed");
+  CHECK(eventually([&] { return !is_alive(deputy); }));
+}
+
+TEST_CASE("a supervisor from release 1 takes over again if its deputy is killed") {
+  test_daemon node{one_gpu()};
+  const std::string job = node.submit("trap 'echo > heard' TERM; echo > up; " + until_file("go"));
+  const pid_t supervisor = pass_for_release_1(node);
+  node.start();
+  CHECK(node.allot({"cancel", job}).code == 0);
+  static_cast<void>(node.await_line("heard"));
+  REQUIRE(is_paused(supervisor));
+  const pid_t deputy =
+      runtime::run_report::decode(node.read("state/runs/1.deputy.report")).supervisor;
+  REQUIRE(deputy > 0);
+  ::kill(deputy, SIGKILL);
+  node.write("go", "");
+  CHECK(node.reaches(job, "cancelled"));
+}
+
+}  // namespace allot::test
