@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(allot VERSION 0.1.0 DESCRIPTION "GPU scheduling policies that compose" LANGUAGES CXX)
+file(READ include/allot/version.hpp version_header)
+string(REGEX MATCH "MAJOR ([0-9]+).*MINOR ([0-9]+).*PATCH ([0-9]+)" version_header "${version_header}")
+project(allot VERSION ${CMAKE_MATCH_1}.${CMAKE_MATCH_2}.${CMAKE_MATCH_3}
+  DESCRIPTION "GPU scheduling policies that compose" LANGUAGES CXX)
 
 option(ALLOT_BUILD_PROGRAM "Build the allot program and allot::runtime" ${PROJECT_IS_TOP_LEVEL})
 option(ALLOT_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})

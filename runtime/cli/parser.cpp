@@ -80,7 +80,7 @@ int run_command(const std::vector<command>& commands, int count, char** argument
   const auto chosen =
       std::ranges::find_if(commands, [word](const command& next) { return next.name == word; });
   CLI::App program{"allot decides which job gets which GPUs, and when.", "allot"};
-  program.set_version_flag("--version", "allot " ALLOT_VERSION);
+  program.set_version_flag("--version", "allot " ALLOT_VERSION_TEXT);
   program.require_subcommand(1);
   program.footer("Start with:\n  allot demo");
   std::vector<std::string_view> names;

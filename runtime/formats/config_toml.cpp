@@ -115,6 +115,8 @@ void read_nodes(toml_section section, cluster& machines) {
   section.read("cost", next.cost);
   section.read("nvlink", next.nvlink);
   section.read("numa", next.numa);
+  section.read("cpus", next.cpus);
+  section.read("memory_gib", next.memory_gib);
   section.finish({"gpus"});
   if (count < 1)
     throw section.error("count", "count must be at least 1; remove the section for none");

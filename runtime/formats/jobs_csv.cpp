@@ -31,10 +31,12 @@ enum : std::size_t {
   observed_start,
   kind,
   time_limit,
+  cpus,
+  memory_gib,
 };
 }  // namespace job_column
 
-const std::array<csv_column, 15> job_columns{{
+const std::array<csv_column, 17> job_columns{{
     {"id", true},
     {"submit", true, true},
     {"duration", true, true},
@@ -50,6 +52,8 @@ const std::array<csv_column, 15> job_columns{{
     {"observed_start", false, true},
     {"kind"},
     {.name = "time_limit", .also_other = true},
+    {.name = "cpus", .also_other = true},
+    {.name = "memory_gib", .also_other = true},
 }};
 
 task read_job(const csv_table& table, std::size_t row, time_reader& times) {
@@ -69,6 +73,8 @@ task read_job(const csv_table& table, std::size_t row, time_reader& times) {
   request.user = table.cell(row, job_column::user);
   request.model = table.cell(row, job_column::model);
   request.priority = table.read(row, job_column::priority, number).value_or(1);
+  request.cpus = table.read(row, job_column::cpus, number).value_or(0);
+  request.memory_gib = table.read(row, job_column::memory_gib, number).value_or(0);
   request.min_runtime = table.read(row, job_column::min_runtime, length);
   request.estimate = table.read(row, job_column::estimate, length);
   request.resumable = table.read(row, job_column::resumable, parse_flag).value_or(true);

@@ -30,6 +30,18 @@ sim::node_event read_event(toml_section section, const cluster& machines) {
   return event;
 }
 
+booking read_booking(toml_section section, booking_id id) {
+  booking made{.id = id};
+  std::vector<int> nodes;
+  section.read("at", made.at);
+  section.read("length", made.length);
+  section.read("nodes", nodes);
+  section.read("account", made.account);
+  section.finish({"at", "length", "nodes"});
+  made.nodes.assign(nodes.begin(), nodes.end());
+  return made;
+}
+
 std::optional<fs::path> read_path(toml_section& section, std::string_view key) {
   std::string name;
   if (!section.read(key, name)) return std::nullopt;
@@ -145,6 +157,9 @@ job_source read_document(toml::table& document, const std::string& file,
   }
   toml_section replayed = top.section("workload");
   const std::vector<toml_section> events = top.sections("events");
+  for (const toml_section& next : top.sections("bookings")) {
+    made.load.bookings.push_back(read_booking(next, made.load.bookings.size() + 1));
+  }
   top.finish();
   check_config(made.setup, file, lines);
   for (const toml_section& event : events) {

@@ -3,6 +3,7 @@
 #include <allot/core/block.hpp>
 #include <allot/core/error.hpp>
 #include <allot/core/footprint.hpp>
+#include <allot/core/resources.hpp>
 #include <allot/detail/bits.hpp>
 #include <allot/detail/name_table.hpp>
 #include <allot/detail/text.hpp>
@@ -28,6 +29,9 @@ struct node {
   /// The NVLink group and the NUMA node of each GPU, where known.
   std::vector<int> nvlink{};
   std::vector<int> numa{};
+  /// What its jobs may take together. Empty means no limit.
+  std::optional<double> cpus{};
+  std::optional<double> memory_gib{};
 };
 
 /// The machines that a scheduler hands out. Nodes and GPUs are numbered from 0, in order.
@@ -45,6 +49,7 @@ class cluster {
     std::uint32_t first_gpu = 0;
     int size = 0;
     model_id model = model_id::none;
+    resources capacity{};
   };
 
   cluster();
@@ -71,6 +76,8 @@ class cluster {
 
   [[nodiscard]] int gpus() const { return gpus_; }
   [[nodiscard]] int models() const { return static_cast<int>(models_.names().size()) - 1; }
+  /// Whether any node gives its CPUs or its memory.
+  [[nodiscard]] bool has_limits() const { return has_limits_; }
   [[nodiscard]] const node& operator[](node_id id) const { return nodes_[id]; }
   [[nodiscard]] const layout& layout_of(node_id id) const { return layouts_[id]; }
 
@@ -103,6 +110,7 @@ class cluster {
   int numbered_ = 0;
   int largest_ = 0;
   std::int64_t capacity_ = 0;
+  bool has_limits_ = false;
 };
 
 #ifdef ALLOT_DEFINITIONS
@@ -128,7 +136,9 @@ ALLOT_RARE node_id cluster::add(const node& next) {
                       .rate = std::llround(next.cost * cost_scale),
                       .first_gpu = static_cast<std::uint32_t>(numbered_),
                       .size = next.gpus,
-                      .model = models_.intern(next.model)});
+                      .model = models_.intern(next.model),
+                      .capacity = detail::capacity_of(next.cpus, next.memory_gib)});
+  has_limits_ |= next.cpus || next.memory_gib;
   nodes_.push_back(next);
   gpus_ += next.gpus;
   numbered_ += next.gpus;
@@ -163,6 +173,13 @@ ALLOT_RARE void cluster::check(const node& next) const {
   }
   if (!(next.cost >= 0.001 && next.cost <= 1000)) {
     detail::reject("cost", {"cost is from 0.001 to 1000, not ", detail::number(next.cost)});
+  }
+  for (const auto* limit : {&next.cpus, &next.memory_gib}) {
+    const double amount = limit->value_or(1);
+    if (amount > 0 && detail::is_amount(amount)) continue;
+    const char* const key = limit == &next.cpus ? "cpus" : "memory_gib";
+    detail::reject(key, {"a node's ", key, " is above 0 and at most 1,000,000, not ",
+                         detail::number(amount), "; leave it out for no limit"});
   }
   if (next.model.find('|') != std::string::npos) {
     detail::reject("model", {"a node has one model, so its name cannot contain |"});

@@ -4,6 +4,7 @@
 #include <allot/core/ids.hpp>
 #include <allot/core/reason.hpp>
 #include <allot/core/time.hpp>
+#include <optional>
 
 namespace allot {
 
@@ -24,11 +25,20 @@ struct decision {
   instant until{};
   /// For `preempt`, the cause.
   cause why = cause::none;
+  /// Its place in the order of decisions, from 1. A snapshot keeps the count.
+  std::uint64_t sequence = 0;
+  /// For `preempt`, the job or service, or else the booking, that the run makes room for.
+  std::optional<job_id> for_job{};
+  std::optional<booking_id> for_booking{};
 
   /// Whether the run is a replica of service number `service_number(run.job)`.
   [[nodiscard]] bool is_replica() const { return run.job >= first_service_id; }
 
-  friend bool operator==(const decision&, const decision&) = default;
+  /// Whether they tell the host to do the same. The fields for auditing do not count.
+  friend bool operator==(const decision& left, const decision& right) {
+    return left.what == right.what && left.run == right.run && left.gpus == right.gpus &&
+           left.funded == right.funded && left.until == right.until && left.why == right.why;
+  }
 };
 
 }  // namespace allot

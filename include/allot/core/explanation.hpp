@@ -75,6 +75,10 @@ struct explanation {
   /// Guaranteed, short of a failure, a drain, a service beyond its forecast or a late host.
   /// Empty where a gate or a filter might yet refuse the job.
   std::optional<instant> latest_start{};
+  /// Filters, CPUs and memory would leave it no block even if the cluster were empty.
+  bool fits_nowhere = false;
+  /// If the cause is `booking`, the one that is in the way.
+  std::optional<booking_id> booking{};
 };
 
 /// One line of the queue.

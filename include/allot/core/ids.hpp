@@ -24,6 +24,9 @@ struct run_id {
   friend bool operator==(const run_id&, const run_id&) = default;
 };
 
+/// The host's name for a booking.
+using booking_id = std::uint64_t;
+
 /// A node's position in the cluster, from 0.
 using node_id = std::uint32_t;
 

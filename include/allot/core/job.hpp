@@ -42,6 +42,15 @@ struct job {
   /// When the host will end it; 0 is no limit. It is the default `estimate`, and the minimum
   /// runtime of a funded job that is not resumable.
   std::optional<duration> time_limit{};
+  /// For all of the job. It takes them on each node in proportion to its GPUs there.
+  double cpus = 0;
+  double memory_gib = 0;
+};
+
+/// New terms for a job that runs. Both count from when the run was funded, not from now.
+struct extension {
+  std::optional<duration> min_runtime{};
+  std::optional<duration> time_limit{};
 };
 
 /// How a run ended, as the host reports it.

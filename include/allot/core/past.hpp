@@ -32,6 +32,8 @@ struct job_past {
   /// The time that its preempted runs have worked.
   duration worked{};
   std::optional<found_run> run{};
+  /// It waits under a hold.
+  bool held = false;
 };
 
 namespace detail {

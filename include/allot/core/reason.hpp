@@ -28,6 +28,9 @@ enum class cause {
   drain,          ///< its node is drained
   failure,        ///< a GPU failed
   cancelled,      ///< the host cancelled the job
+  resources,      ///< GPUs are free, but their nodes lack the CPUs or the memory
+  held,           ///< the host holds the job
+  booking,        ///< the nodes are booked
 };
 
 namespace detail {
@@ -62,6 +65,9 @@ struct wording {
     case cause::drain: return {"drain", "its node was drained"};
     case cause::failure: return {"failure", "a GPU failed"};
     case cause::cancelled: return {"cancelled", "it was cancelled"};
+    case cause::resources: return {"resources"};
+    case cause::held: return {"held"};
+    case cause::booking: return {"booking", "its node was booked"};
   }
   return {};
 }

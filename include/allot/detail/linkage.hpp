@@ -1,5 +1,7 @@
 #pragma once
 
+#include <allot/version.hpp>
+
 // Code that is the same for every composition is defined at the end of its header, within
 // `#ifdef ALLOT_DEFINITIONS`. A program that links allot::compiled skips those parts.
 

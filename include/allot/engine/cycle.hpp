@@ -67,6 +67,11 @@ class cycle : public view<Engine> {
     }
   }
 
+  /// Whether the job has the CPUs and memory to start on these free GPUs.
+  [[nodiscard]] bool has_resources(const job_record& job, const block& gpus) const {
+    return detail::resource_fit{engine_, job, now()}.allows(gpus, gpus);
+  }
+
   // Searches.
 
   /// Free GPUs that the job could start on after `delay`, and clear before any other's claim; or
@@ -112,9 +117,11 @@ class cycle : public view<Engine> {
       const room* found = search.find();
       if (found == nullptr) return nullptr;
       const instant until = found->clear_at + job.span();
-      if (!this->timeline().collides(found->gpus, now(), until, job.claim,
-                                     job.shield() == duration::zero()))
-        return found;
+      // A job that could be killed must be as far from a booking at its start as it would be now.
+      const bool barred = engine_.is_barred(job, found->to_clear(), true, now(), until) ||
+                          engine_.is_barred(job, found->to_clear(), true, found->clear_at, until);
+      if (!barred) return found;
+      if (found->clear_at <= from) return nullptr;
       from = found->clear_at;
     }
   }
@@ -188,6 +195,7 @@ class cycle : public view<Engine> {
   const job_record& add_service(std::string_view name, const footprint& replica, double priority,
                                 std::optional<account_id> account, duration grace) {
     job_record& service = engine_.jobs.service(name);
+    service.cancelled = false;
     engine_.data(service) = {};
     engine_.queue.set_key(service, {});
     service.account = account.value_or(account_id::root);

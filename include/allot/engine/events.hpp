@@ -13,8 +13,14 @@ struct submitted {
   const job_record& job;
 };
 
-/// The job is over or cancelled, and its record is about to go.
+/// The job is over or cancelled, and its record is about to go. A job that is amended is `ended`
+/// as it was and `submitted` as it is, with the same id and handle.
 struct ended {
+  const job_record& job;
+};
+
+/// `job.held` has changed. A job that is held when it is `submitted` or `ended` has no such event.
+struct hold_changed {
   const job_record& job;
 };
 
@@ -33,6 +39,14 @@ struct funded {
 struct protection_ended {
   const job_record& job;
   const run_record& run;
+};
+
+/// A funded run has longer protection, and is safe even if it had been exposed.
+struct extended {
+  const job_record& job;
+  const run_record& run;
+  const job_record& job_before;
+  const run_record& run_before;
 };
 
 struct noticed {
@@ -78,6 +92,19 @@ struct unclaimed {
 /// GPUs were drained, failed or restored.
 struct health_changed {
   node_id node;
+};
+
+struct booked {
+  const booking_record& booking;
+};
+
+struct booking_began {
+  const booking_record& booking;
+};
+
+/// The booking is over or cancelled, whether or not it had `begun`.
+struct booking_ended {
+  const booking_record& booking;
 };
 
 struct demand {

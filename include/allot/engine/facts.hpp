@@ -89,6 +89,9 @@ class facts {
   [[nodiscard]] gpu_mask healthy_on(node_id node) const { return nodes()[node].healthy; }
   [[nodiscard]] gpu_mask free_on(node_id node) const { return nodes()[node].free(); }
   [[nodiscard]] bool is_free(const block& gpus) const { return nodes().is_free(gpus); }
+  /// The CPUs and memory of a node that no run and no other work has. Vast where it has no limit.
+  [[nodiscard]] const resources& spare_on(node_id node) const { return nodes().spare(node); }
+
   /// Whether a run that is safe, or late, holds any of `gpus`.
   [[nodiscard]] bool is_shielded(const block& gpus) const;
   [[nodiscard]] bool is_healthy(const block& gpus) const;
@@ -119,7 +122,7 @@ class facts {
   /// Calls `visit` once on each run that holds any of `gpus`.
   void each_holder(const block& gpus, auto visit) const { held().each_holder(gpus, visit); }
 
-  /// The first claim on any of `gpus` that `accept` takes, or `claim_handle::none`.
+  /// The first claim on any of `gpus` that `accept` takes, or `claim_handle::none`. No booking.
   [[nodiscard]] claim_handle find_claim(const block& gpus, auto accept) const {
     return held().find_claim(gpus, accept);
   }
@@ -145,6 +148,26 @@ class facts {
   /// When a job's run is taken to end: at its estimate, else at its minimum runtime. One that has
   /// outrun that is taken to go on for as long again.
   [[nodiscard]] instant presumed_end(const run_record& run) const;
+
+  // Bookings.
+
+  /// Those that have not ended, in the order that they were made.
+  [[nodiscard]] std::span<const booking_record> bookings() const { return state_->bookings.all(); }
+
+  /// For a gate or a filter: the booking on whose nodes alone the job is being tried, or null.
+  [[nodiscard]] const booking_record* booking_for(const job_record& job) const {
+    return state_->bookings.visited_by(job, accounts());
+  }
+
+  /// When a job that is being tried there would start: now, or once its victims have left.
+  [[nodiscard]] instant booked_start(const job_record& job) const {
+    return state_->bookings.starts_at_once() ? now() : now() + job.protection.grace;
+  }
+
+  /// Whether another's claim or a booking would keep the job from starting on `gpus` at `time`.
+  [[nodiscard]] bool is_barred(const job_record& job, const block& gpus, instant time) const {
+    return state_->is_barred(job, gpus, true, time, time + job.span());
+  }
 
  protected:
   [[nodiscard]] const detail::engine_state& engine_state() const { return *state_; }

@@ -72,6 +72,8 @@ struct application {
   /// Its `longest` and `effect` are set once the terms are complete, from `max_time_limit`.
   limit_terms limit{};
   std::optional<duration> max_time_limit{};
+  /// The CPUs and memory that go with each of its GPUs.
+  resources per_gpu{};
 };
 
 /// A job that was admitted and has not ended, or a service.
@@ -107,6 +109,10 @@ struct job_record {
   bool outlived = false;
   /// How often a late host has broken a claim of its.
   std::uint8_t let_down = 0;
+  /// The host keeps it from starting.
+  bool held = false;
+  /// The CPUs and memory that go with each of its GPUs.
+  resources per_gpu{};
 
   [[nodiscard]] bool is_service() const { return id >= first_service_id; }
   [[nodiscard]] bool is_funded() const { return min_runtime > duration::zero(); }
@@ -135,6 +141,13 @@ struct job_record {
     if (is_service()) return forever;
     const duration shielded = shield(funded);
     return std::max(shielded == forever ? expected : shielded + protection.grace, duration{1});
+  }
+
+  /// How far off a booking must be for the job to start on its nodes. A booking ends whatever is
+  /// still there, so a job that this would kill is taken to need its whole limit, or a week.
+  [[nodiscard]] duration caution() const {
+    return can_be_killed() ? std::max(limit.length, longest_time_limit) + protection.grace
+                           : duration::zero();
   }
 
   /// The time that a funded run is promised.
@@ -189,6 +202,7 @@ struct run_record {
   block gpus{};
   /// How long after its deadline it counts as late.
   duration leeway = detail::leeway();
+  resources per_gpu{};
 
   [[nodiscard]] bool is_funded() const { return funded_at != never; }
   [[nodiscard]] bool is_replica() const { return id.job >= first_service_id; }
@@ -204,10 +218,14 @@ enum class claim_kind : std::uint8_t {
 /// A block for a job, and the runs that stand in its way.
 struct room {
   block gpus{};
-  /// The runs on `gpus` that have no notice yet. If all are exposed, none is needless.
+  /// The runs on `to_clear()` that have no notice yet. If all are exposed, none is needless.
   std::vector<run_handle> victims{};
-  /// When the last run on `gpus` can be gone.
+  /// When the last run there can be gone.
   instant clear_at{};
+  /// If runs beside `gpus` must leave to free CPUs or memory: `gpus` and theirs. Otherwise empty.
+  block widened{};
+
+  [[nodiscard]] const block& to_clear() const { return widened.empty() ? gpus : widened; }
 };
 
 /// GPUs that must be clear for their owner from some time on.
@@ -223,6 +241,22 @@ struct claim_record {
   instant until{};
   /// When the owner was told it would start by. Moving the claim never makes this later.
   instant promised_by{};
+  block gpus{};
+  /// As in a `room`. The claim holds all of `to_clear()`, and its owner starts on `gpus`.
+  block widened{};
+
+  [[nodiscard]] const block& to_clear() const { return widened.empty() ? gpus : widened; }
+};
+
+/// A booking that has not ended.
+struct booking_record {
+  booking_id id = 0;
+  /// Empty for maintenance.
+  std::optional<account_id> account{};
+  instant from{};
+  instant until{};
+  /// Whether its time has come. From then on, its account is charged.
+  bool begun = false;
   block gpus{};
 };
 

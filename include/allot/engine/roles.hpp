@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/core/booking.hpp>
 #include <allot/core/error.hpp>
 #include <allot/engine/events.hpp>
 #include <allot/engine/records.hpp>
@@ -28,7 +29,7 @@ enum class verdict {
 
 /// A policy with a `state` names its part of a snapshot, as in
 /// `static constexpr snapshot_section section{"my_policy"};`. Raise the version when `persist`
-/// changes.
+/// changes. A job's `Data` gives its version in the same way.
 struct snapshot_section {
   std::string_view name{};
   std::uint32_t version = 1;
@@ -36,6 +37,14 @@ struct snapshot_section {
 
 /// The `section` of a state that holds no facts: `set_up` makes it, or it is only a buffer.
 inline constexpr snapshot_section not_saved{};
+
+/// The sections, by name, in which a snapshot differed from the scheduler that it was migrated to.
+struct migration {
+  /// Of policies that are new. They know only of the jobs and runs that are still here.
+  std::vector<std::string> made_afresh{};
+  /// Of policies that are gone.
+  std::vector<std::string> dropped{};
+};
 
 /// The data that the engine keeps for a policy that declares no `state`.
 struct no_state {};
@@ -71,6 +80,12 @@ template <class Policy, class View>
 concept admission_policy = requires(const Policy& policy, const View& view,
                                     const application& job) {
   { policy.admit(view, job) } -> std::same_as<status>;
+};
+
+template <class Policy, class View>
+concept booking_admission_policy = requires(const Policy& policy, const View& view,
+                                            const booking& wanted) {
+  { policy.admit_booking(view, wanted) } -> std::same_as<status>;
 };
 
 template <class Policy, class View>
@@ -173,27 +188,28 @@ concept explainer_policy = requires(const Policy& policy, const View& view, cons
 
 /// The tags that go in `roles<...>`.
 namespace role {
-struct setup {};             ///< checks its options and prepares its state; all run
-struct terms {};             ///< fills in what a request leaves open; all run
-struct admission {};         ///< can this job ever run? All must agree
-struct gate {};              ///< may this job run now? All must agree
-struct account_ordering {};  ///< which sibling account is next? Lexicographic, before job keys
-struct ordering {};          ///< which job is next? Lexicographic, then by arrival
-struct filter {};            ///< may this job use that node? All must agree
-struct placer {};            ///< on which of these GPUs? The first success wins
-struct refiner {};           ///< a placer that may move a job that starts at once to a better block
-struct bounds {};            ///< a placer or filter that says which searches need not ask it
-struct guarantor {};         ///< a gate or filter that says whether a job may count on its claim
-struct protection {};        ///< how long is a run safe? The longest wins
-struct displacement {};      ///< may this job take that exposed run's GPUs? Any may allow it
-struct victim_ordering {};   ///< who yields first? Lexicographic, then the newest
-struct lender {};            ///< may this job start unfunded on idle GPUs? Any may allow it
-struct remedy {};            ///< it does not fit: make room? In order, until one acts
-struct blockage {};          ///< the first job cannot start: what then? The first that is no pass
-struct upkeep {};            ///< what is due, whatever waits? All run
-struct planner {};           ///< which jobs start now, seen as a whole? At most one
-struct follow_up {};         ///< what is due, now that the planner has granted? All run
-struct explainer {};         ///< adds its numbers to an explanation; all run
+struct setup {};              ///< checks its options and prepares its state; all run
+struct terms {};              ///< fills in what a request leaves open; all run
+struct admission {};          ///< can this job ever run? All must agree
+struct booking_admission {};  ///< may this booking be made? All must agree
+struct gate {};               ///< may this job run now? All must agree
+struct account_ordering {};   ///< which sibling account is next? Lexicographic, before job keys
+struct ordering {};           ///< which job is next? Lexicographic, then by arrival
+struct filter {};             ///< may this job use that node? All must agree
+struct placer {};             ///< on which of these GPUs? The first success wins
+struct refiner {};          ///< a placer that may move a job that starts at once to a better block
+struct bounds {};           ///< a placer or filter that says which searches need not ask it
+struct guarantor {};        ///< a gate or filter that says whether a job may count on its claim
+struct protection {};       ///< how long is a run safe? The longest wins
+struct displacement {};     ///< may this job take that exposed run's GPUs? Any may allow it
+struct victim_ordering {};  ///< who yields first? Lexicographic, then the newest
+struct lender {};           ///< may this job start unfunded on idle GPUs? Any may allow it
+struct remedy {};           ///< it does not fit: make room? In order, until one acts
+struct blockage {};         ///< the first job cannot start: what then? The first that is no pass
+struct upkeep {};           ///< what is due, whatever waits? All run
+struct planner {};          ///< which jobs start now, seen as a whole? At most one
+struct follow_up {};        ///< what is due, now that the planner has granted? All run
+struct explainer {};        ///< adds its numbers to an explanation; all run
 
 /// Is told of the listed events.
 template <class... Events>

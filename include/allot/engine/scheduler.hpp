@@ -1,7 +1,10 @@
 #pragma once
 
+#include <allot/engine/detail/compose/warnings.hpp>
 #include <allot/engine/detail/engine.hpp>
 #include <allot/engine/detail/events/adoption.hpp>
+#include <allot/engine/detail/events/bookings.hpp>
+#include <allot/engine/detail/events/changes.hpp>
 #include <allot/engine/detail/events/node_events.hpp>
 #include <allot/engine/detail/explain/explain.hpp>
 #include <allot/engine/detail/persist/snapshot.hpp>
@@ -26,6 +29,7 @@ class scheduler {
       : engine_{std::move(machines), policies...} {
     static_assert(
         (detail::check_roles<Policies, allot::view<engine_type>, cycle<engine_type>>() && ...));
+    detail::warn_of_mistakes<engine_type, Policies...>();
     detail::set_up(engine_);
     engine_.errors.pass_on();
   }
@@ -42,6 +46,34 @@ class scheduler {
     if (found->cancelled)
       return detail::about_job(error_code::duplicate, id, " is already cancelled");
     return at(now, [&] { detail::end_job(engine_, engine_.jobs[found->handle]); });
+  }
+
+  /// Gives the waiting job of this id all the terms of `request`, if that would be admitted. It
+  /// keeps its age, unless its account changes or its GPUs times its protection grow.
+  status amend(instant now, const job_type& request) {
+    return applied(detail::amend(engine_, now, request));
+  }
+
+  /// Keeps a waiting job from starting, ranking and reserving; and lets it go on, with its age.
+  status hold(instant now, job_id id) { return applied(detail::set_held(engine_, now, id, true)); }
+  status lift_hold(instant now, job_id id) {
+    return applied(detail::set_held(engine_, now, id, false));
+  }
+
+  /// Protects a funded run for longer, if the whole could have been admitted, the gates agree and
+  /// no promise breaks. The job keeps the new terms for its later runs.
+  status extend(instant now, job_id id, const extension& longer) {
+    return applied(detail::extend(engine_, now, id, longer));
+  }
+
+  /// Sets nodes aside, unless that would break a promise or a cap.
+  status book(instant now, const booking& wanted) {
+    return applied(detail::book(engine_, now, wanted));
+  }
+
+  /// Frees the nodes at once. The time that has been booked so far stays charged.
+  status cancel_booking(instant now, booking_id id) {
+    return applied(detail::cancel_booking(engine_, now, id));
   }
 
   /// Says that a run has let go of its GPUs.
@@ -68,6 +100,11 @@ class scheduler {
   /// Undoes `drain` and `fail`.
   status restore(instant now, node_id node, gpu_mask gpus = all_gpus) {
     return applied(detail::set_health(engine_, now, node, gpus, detail::health::good));
+  }
+
+  /// Says how much of a node other work has from now on. No run is interrupted for it.
+  status set_taken(instant now, node_id node, double cpus, double memory_gib) {
+    return applied(detail::set_taken(engine_, now, node, cpus, memory_gib));
   }
 
   /// Adds a node. Its id is the number of nodes before it. A name that is in use is a repeat.
@@ -158,6 +195,13 @@ class scheduler {
     return detail::list_waiting(engine_, estimates);
   }
 
+  /// The first time from `wanted.at` on at which the booking would break no promise. Empty if it
+  /// is wrong in itself, as `book` would explain.
+  [[nodiscard]] std::optional<instant> earliest_for(instant now, const booking& wanted) const {
+    if (!detail::check_booking(engine_, now, wanted)) return std::nullopt;
+    return detail::first_opening(engine_, now, wanted).at;
+  }
+
   /// Reads jobs, runs, claims and policies' states, as a policy does.
   [[nodiscard]] allot::view<engine_type> view() const { return engine_.view(); }
 
@@ -167,13 +211,24 @@ class scheduler {
 
   /// Replaces the facts with a snapshot's. With the same options, the scheduler then decides
   /// exactly as the one that was saved.
-  status load(std::string_view snapshot) {
-    return detail::load(engine_, snapshot, [&](cluster machines) {
+  status load(std::string_view snapshot) { return restore(snapshot, nullptr); }
+
+  /// The same for a snapshot that was taken with other policies. Those that are new hear of the
+  /// jobs and runs as if these were being adopted. `changed` says what was made afresh or dropped.
+  status migrate(std::string_view snapshot, migration& changed) {
+    return restore(snapshot, &changed);
+  }
+
+  /// What is probably a mistake in this composition, though it works. Each is a sentence.
+  [[nodiscard]] std::vector<std::string> warnings() const { return detail::list_warnings(engine_); }
+
+ private:
+  status restore(std::string_view snapshot, migration* changed) {
+    return detail::load(engine_, snapshot, changed, [&](cluster machines) {
       return engine_type{std::move(machines), policy_of<Policies>(view())...};
     });
   }
 
- private:
   /// Applies an event that has been checked, unless its time is bad.
   status at(instant now, auto apply) {
     if (!in_range(now)) return detail::bad_time();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <allot/engine/detail/events/lifecycle.hpp>
+#include <allot/engine/detail/search/resource_fit.hpp>
 
 namespace allot {
 namespace detail {
@@ -41,12 +42,22 @@ class proposals {
   /// earlier claim. A service's claim need not be `firm`. Returns the claim, or `none`.
   claim_handle reserve(const job_record& job, const block& gpus, instant from, bool firm = true);
 
+  /// The same for a room that a search found, with the runs that must leave for CPUs or memory.
+  claim_handle reserve_room(const job_record& job, const room& found);
+
   /// Tells a job a later start than its new reservation's, which leaves time to move that.
   void promise_by(claim_handle made, instant time);
 
   /// Holds `gpus` for a job that starts there as soon as they are free, and as soon as its own
   /// run is released, if it has one. Every run there must have notice.
-  [[nodiscard]] bool hand_over(const job_record& job, const block& gpus, bool funded = true);
+  [[nodiscard]] bool hand_over(const job_record& job, const block& gpus, bool funded = true) {
+    return await(job, gpus, gpus, funded);
+  }
+
+  /// The same for a room that a search found.
+  [[nodiscard]] bool hand_over_room(const job_record& job, const room& found) {
+    return await(job, found.gpus, found.to_clear(), true);
+  }
 
   /// Gives up a claim. `broken` tells its owner's policy that it was taken, not given.
   void drop(claim_handle handle, bool broken = false);
@@ -69,21 +80,29 @@ class proposals {
 
  private:
   friend bool propose_evictions(proposals& change);
+  friend bool propose_clearing(proposals& change, const booking_record& booking);
 
   [[nodiscard]] instant now() const { return state_.now(); }
 
   [[nodiscard]] bool fits(const job_record& job, const block& gpus, bool funded, instant from,
                           instant until) const;
   const run_record* launch(const job_record& job, const block& gpus, bool funded);
-  void give_notice(const run_record& run, cause why, const job_record* newcomer);
-  claim_handle claim(const job_record& job, const block& gpus, claim_kind type, bool funded,
-                     instant from, instant until);
+  void give_notice(const run_record& run, cause why, const job_record* newcomer,
+                   std::optional<booking_id> booking = {});
+  [[nodiscard]] bool await(const job_record& job, const block& gpus, const block& cleared,
+                           bool funded);
+  claim_handle claim(const job_record& job, const block& gpus, const block& cleared,
+                     claim_kind type, bool funded, instant from, instant until);
   void roll_back();
   void undo(const step& done);
 };
 
 /// Gives notice to the runs that were cancelled or hit by a failure, protected or not.
 bool propose_evictions(proposals& change);
+
+/// Gives notice to the runs that must go now for a booking's nodes to be clear in time, unless they
+/// are protected. Asks to be woken for the rest.
+bool propose_clearing(proposals& change, const booking_record& booking);
 
 #ifdef ALLOT_DEFINITIONS
 ALLOT_COMMON bool proposals::fund(const run_record& run) {
@@ -119,7 +138,13 @@ ALLOT_COMMON claim_handle proposals::reserve(const job_record& job, const block&
   if (job.is_running()) return claim_handle::none;
   const claim_kind for_service = firm ? claim_kind::replica : claim_kind::forecast;
   const claim_kind type = job.is_service() ? for_service : claim_kind::reservation;
-  return claim(job, gpus, type, job.is_funded(), from, std::min(from + job.span(), never));
+  return claim(job, gpus, gpus, type, job.is_funded(), from, std::min(from + job.span(), never));
+}
+
+ALLOT_COMMON claim_handle proposals::reserve_room(const job_record& job, const room& found) {
+  if (job.is_running() || job.is_service()) return reserve(job, found.gpus, found.clear_at);
+  return claim(job, found.gpus, found.to_clear(), claim_kind::reservation, job.is_funded(),
+               found.clear_at, std::min(found.clear_at + job.span(), never));
 }
 
 ALLOT_COMMON void proposals::promise_by(claim_handle made, instant time) {
@@ -129,20 +154,21 @@ ALLOT_COMMON void proposals::promise_by(claim_handle made, instant time) {
   }
 }
 
-ALLOT_COMMON bool proposals::hand_over(const job_record& job, const block& gpus, bool funded) {
+ALLOT_COMMON bool proposals::await(const job_record& job, const block& gpus, const block& cleared,
+                                   bool funded) {
   if (job.is_service() || !state_.nodes().suits(job.size, gpus)) return false;
   instant clear = now();
   bool leaving = true;
-  const auto await = [&](const run_record& run) {
+  const auto wait_for = [&](const run_record& run) {
     leaving &= run.state == run_state::leaving;
     clear = std::max(clear, run.deadline);
   };
-  state_.held.each_holder(gpus, await);
-  if (job.is_running()) await(state_.held[job.run]);
+  state_.held.each_holder(cleared, wait_for);
+  if (job.is_running()) wait_for(state_.held[job.run]);
   funded &= job.is_funded();
   if (!leaving || (job.is_funded() && !funded && !job.resumable)) return false;
   const claim_handle made =
-      claim(job, gpus, claim_kind::hand_over, funded, now(), clear + job.span(funded));
+      claim(job, gpus, cleared, claim_kind::hand_over, funded, now(), clear + job.span(funded));
   if (made == claim_handle::none) return false;
   state_.held.promise_by(made, clear);
   state_.held.set_touched(made, true);
@@ -164,9 +190,8 @@ ALLOT_RARE void proposals::roll_back() {
 
 ALLOT_COMMON bool proposals::fits(const job_record& job, const block& gpus, bool funded,
                                   instant from, instant until) const {
-  const bool unprotected = job.shield(funded) == duration::zero();
-  return open_ && !job.cancelled && state_.nodes().suits(job.size, gpus) &&
-         !state_.nodes().timeline().collides(gpus, from, until, job.claim, unprotected);
+  return open_ && !job.cancelled && !job.held && state_.nodes().suits(job.size, gpus) &&
+         !state_.is_barred(job, gpus, funded, from, until);
 }
 
 ALLOT_COMMON const run_record* proposals::launch(const job_record& job, const block& gpus,
@@ -178,7 +203,7 @@ ALLOT_COMMON const run_record* proposals::launch(const job_record& job, const bl
     until = std::min(until, own->until);
   }
   if (job.is_running() || !fits(job, gpus, funded, instant::min(), until) ||
-      !state_.nodes().is_free(gpus)) {
+      !state_.nodes().is_free(gpus) || !resource_fit{state_, job, now()}.allows(gpus, gpus)) {
     return nullptr;
   }
   const run_record& run = state_.start(state_.next_run(job, gpus, funded), gpus);
@@ -188,14 +213,16 @@ ALLOT_COMMON const run_record* proposals::launch(const job_record& job, const bl
 }
 
 ALLOT_COMMON void proposals::give_notice(const run_record& run, cause why,
-                                         const job_record* newcomer) {
+                                         const job_record* newcomer,
+                                         std::optional<booking_id> booking) {
   interruption reason{why, now(), {}};
   if (newcomer != nullptr) reason.for_job = newcomer->id;
   state_.proposed.add({.what = step::kind::notice,
                        .job = run.job,
                        .run = run.handle,
                        .was = run.state,
-                       .reason = reason});
+                       .reason = reason,
+                       .for_booking = booking});
   state_.held.update(run, [&](run_record& victim) {
     victim.state = run_state::leaving;
     victim.deadline = now() + run.grace;
@@ -204,12 +231,17 @@ ALLOT_COMMON void proposals::give_notice(const run_record& run, cause why,
 }
 
 ALLOT_COMMON claim_handle proposals::claim(const job_record& job, const block& gpus,
-                                           claim_kind type, bool funded, instant from,
-                                           instant until) {
-  if (from >= never || !fits(job, gpus, funded, from, until)) return claim_handle::none;
+                                           const block& cleared, claim_kind type, bool funded,
+                                           instant from, instant until) {
+  const bool widened = &cleared != &gpus;
+  if (from >= never || !fits(job, gpus, funded, from, until) ||
+      (widened && state_.is_barred(job, cleared, funded, from, until)) ||
+      !resource_fit{state_, job, from}.allows(gpus, cleared))
+    return claim_handle::none;
   if (job.has_claim()) drop(job.claim);
-  const claim_handle handle = state_.held.add(
-      {claim_handle::none, job.handle, type, funded, false, from, until, from}, gpus);
+  const claim_handle handle =
+      state_.held.add({claim_handle::none, job.handle, type, funded, false, from, until, from},
+                      gpus, widened ? cleared : block{});
   if (!job.is_service()) state_.jobs[job.handle].claim = handle;
   state_.proposed.add({.what = step::kind::claim, .job = job.handle, .claim = handle});
   return handle;
@@ -243,6 +275,25 @@ ALLOT_RARE void proposals::undo(const step& done) {
 ALLOT_COMMON bool propose_evictions(proposals& change) {
   change.state_.take_evictions(
       [&](const run_record& run, cause why) { change.give_notice(run, why, nullptr); });
+  return true;
+}
+
+ALLOT_COMMON bool propose_clearing(proposals& change, const booking_record& booking) {
+  engine_state& state = change.state_;
+  if (const instant first = booking.from - state.held.longest_grace(); first > state.now()) {
+    state.time.wake_at(first);
+    return true;
+  }
+  state.held.each_holder(booking.gpus, [&](const run_record& run) {
+    if (run.deadline != never || !(run.state == run_state::exposed || run.is_replica())) return;
+    if (run.started >= booking.from && !run.is_replica() &&
+        is_open_to(booking, run.account, state.accounts))
+      return;
+    // No run gets notice in the instant that it starts.
+    const instant due = std::max(booking.from - run.grace, run.started + duration{1});
+    if (due > state.now()) return state.time.wake_at(due);
+    change.give_notice(run, cause::booking, nullptr, booking.id);
+  });
   return true;
 }
 #endif

@@ -8,7 +8,8 @@
 
 namespace allot {
 
-enum class claim_handle : std::uint32_t { none = UINT32_MAX };
+/// A booking's entries on a timeline all have the handle `booking`, which names no claim record.
+enum class claim_handle : std::uint32_t { booking = UINT32_MAX - 1, none = UINT32_MAX };
 
 /// Which GPUs are spoken for, and when. Questions cost the number of claims on one node.
 class timeline {
@@ -37,6 +38,15 @@ class timeline {
   /// `gpus` must be those that the claim was added with.
   void remove(claim_handle claim, const block& gpus) {
     for (const slice& part : gpus) nodes_[part.node].erase(place_of(claim, part.node));
+  }
+
+  /// For an entry that shares its handle with others.
+  void remove(claim_handle claim, const block& gpus, instant from, instant until) {
+    for (const slice& part : gpus) {
+      entry* at = place_of(claim, part.node);
+      while (at->from != from || at->until != until) ++at;
+      nodes_[part.node].erase(at);
+    }
   }
 
   /// The GPUs of `node` that a claim other than `own` needs before `time`.

@@ -43,9 +43,8 @@ struct backfill {
     });
     if (found == nullptr) return verdict::pass;
     own.holder = job.id;
-    const bool made = cycle.enact([&](auto& change) {
-      return change.reserve(job, found->gpus, found->clear_at) != claim_handle::none;
-    });
+    const bool made = cycle.enact(
+        [&](auto& change) { return change.reserve_room(job, *found) != claim_handle::none; });
     return made ? verdict::acted : verdict::pass;
   }
 

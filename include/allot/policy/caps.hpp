@@ -9,9 +9,9 @@ namespace allot {
 /// own promise fits under every cap above it, and leaves room for the job that is first in line
 /// there. At a cap, runs get notice as their protection ends.
 struct caps {
-  using roles = allot::roles<role::setup, role::admission, role::gate, role::filter, role::bounds,
-                             role::guarantor, role::upkeep, role::follow_up,
-                             role::observer<event::account_added>>;
+  using roles = allot::roles<role::setup, role::admission, role::booking_admission, role::gate,
+                             role::filter, role::bounds, role::guarantor, role::upkeep,
+                             role::follow_up, role::observer<event::account_added>>;
   using needs = allot::needs<shares, ledger>;
   static constexpr bool reads_only_shapes = true;
 
@@ -38,6 +38,10 @@ struct caps {
     return books(view).admit(job, least_rate(view, job.size));
   }
 
+  static status admit_booking(const auto& view, const booking& wanted) {
+    return books(view).admit(wanted);
+  }
+
   /// A job with a claim has been promised its time already.
   [[nodiscard]] static bool honours_claim(const auto& /*view*/, const job_record& /*job*/) {
     return true;
@@ -46,7 +50,9 @@ struct caps {
   [[nodiscard]] static std::optional<refusal> refuse(const auto& view, const job_record& job) {
     if (state_of<caps>(view).capped.empty() || !job.is_funded() || job.has_claim())
       return std::nullopt;
-    return books(view).over_cap(job, least_gpu_hours(view, job));
+    const cap_books sums = books(view);
+    return sums.over_cap(
+        job, sums.is_extension(job) ? sums.extension_gpu_hours(job) : least_gpu_hours(view, job));
   }
 
   /// Where nodes differ in cost, the dearer ones may break a cap that the cheapest would not.
@@ -105,7 +111,8 @@ struct caps {
   static instant stop_at_cap(auto& cycle, account_id account) {
     if (const instant time = books(cycle).reaches_cap_at(account); time > cycle.now()) return time;
     cycle.preempt_each(cause::cap, [&](const run_record& run) {
-      return run.is_funded() && cycle.accounts().within(run.account, account);
+      return run.is_funded() && cycle.accounts().within(run.account, account) &&
+             !books(cycle).is_prepaid(run, account);
     });
     return never;
   }
@@ -118,7 +125,8 @@ struct caps {
     if (sums.fits(account, sums.standing(account) + least_gpu_hours(cycle, first))) return;
     cycle.preempt_each(cause::cap, [&](const run_record& run) {
       return run.is_funded() && cycle.accounts().within(run.account, account) &&
-             cycle[run.job].resumable && cycle.displaces(first, run) != cause::none;
+             !sums.is_prepaid(run, account) && cycle[run.job].resumable &&
+             cycle.displaces(first, run) != cause::none;
     });
   }
 
@@ -152,5 +160,8 @@ struct caps {
     }
   }
 };
+
+template <>
+inline constexpr bool detail::comes_with_shares<caps> = true;
 
 }  // namespace allot

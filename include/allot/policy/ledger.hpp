@@ -2,6 +2,7 @@
 
 #include <allot/parts/usage_ledger.hpp>
 #include <allot/policy.hpp>
+#include <allot/policy/detail/booked_time.hpp>
 #include <allot/policy/detail/past_usage.hpp>
 
 namespace allot {
@@ -12,7 +13,8 @@ struct ledger {
   using roles =
       allot::roles<role::setup,
                    role::observer<event::funded, event::protection_ended, event::released,
-                                  event::moved, event::used, event::claimed, event::unclaimed>>;
+                                  event::moved, event::used, event::claimed, event::unclaimed,
+                                  event::extended, event::booking_began, event::booking_ended>>;
 
   duration window = std::chrono::hours{7 * 24};
 
@@ -46,6 +48,15 @@ struct ledger {
   static void observe(const event::released& what, state& own, const facts& view);
   static void observe(const event::moved& what, state& own, const facts& view);
   static void observe(const event::used& what, state& own, const facts& view);
+  static void observe(const event::extended& what, state& own, const facts& view);
+
+  static void observe(const event::booking_began& what, state& own, const facts& view) {
+    detail::booked_time{own.books, view}.count(what.booking, 1);
+  }
+
+  static void observe(const event::booking_ended& what, state& own, const facts& view) {
+    detail::booked_time{own.books, view}.count(what.booking, -1);
+  }
 
   static void observe(const event::claimed& what, state& own, const facts& view) {
     earmark(own, view, what.job.account, promise(view, what.claim));
@@ -60,8 +71,7 @@ struct ledger {
 
   [[nodiscard]] static duration promise_left(const job_record& job, const run_record& run,
                                              instant now) {
-    const bool counts_down = run.state == run_state::safe && job.promise() > duration::zero();
-    return counts_down ? run.safe_until - now : duration::zero();
+    return detail::booked_time::is_promised(job, run) ? run.safe_until - now : duration::zero();
   }
 
   /// A run that is never interrupted has no end of protection to count down to. Its minimum runtime
@@ -78,7 +88,14 @@ struct ledger {
   }
 
   static void charge_extra(state& own, const facts& view, const job_record& job,
-                           const run_record& run);
+                           const run_record& run, int sign = 1);
+
+  /// Gives a booking's account back what a run on its nodes is charged, or with -1 stops that.
+  static void offset(state& own, const facts& view, const job_record& job, const run_record& run,
+                     int sign) {
+    detail::booked_time{own.books, view}.count(run, sign,
+                                               detail::booked_time::is_promised(job, run));
+  }
 
   static void earmark(state& own, const facts& view, account_id leaf, gpu_time amount) {
     if (amount == 0) return;
@@ -93,6 +110,7 @@ ALLOT_COMMON void ledger::observe(const event::funded& what, state& own, const f
                    promise_left(what.job, what.run, view.now()));
     own.books.earmark(account, deposit(what.job, what.run));
   });
+  offset(own, view, what.job, what.run, 1);
   if (what.run.state == run_state::safe) {
     earmark(own, view, what.run.account, surcharge(what.job, what.run));
   } else {
@@ -106,12 +124,16 @@ ALLOT_COMMON void ledger::observe(const event::protection_ended& what, state& ow
   view.accounts().climb(what.run.account, [&](account_id account) {
     own.books.end_promise(account, view.now(), what.run.rate, what.run.safe_until - view.now());
   });
+  const detail::booked_time booked{own.books, view};
+  booked.count(what.run, -1, true);
+  booked.count(what.run, 1, false);
   earmark(own, view, what.run.account, -surcharge(what.job, what.run));
   charge_extra(own, view, what.job, what.run);
 }
 
 ALLOT_COMMON void ledger::observe(const event::released& what, state& own, const facts& view) {
   if (!what.run.is_funded()) return;
+  detail::booked_time{own.books, view}.count(what.run, -1, false);
   view.accounts().climb(what.run.account, [&](account_id account) {
     own.books.close(account, view.now(), what.run.rate);
     own.books.earmark(account, -deposit(what.job, what.run));
@@ -129,9 +151,30 @@ ALLOT_COMMON void ledger::observe(const event::moved& what, state& own, const fa
                    promise_left(what.job, what.run, view.now()));
     own.books.earmark(account, deposit(what.job, what.run) - deposit(what.job, what.before));
   });
+  offset(own, view, what.job, what.before, -1);
+  offset(own, view, what.job, what.run, 1);
   if (what.run.state != run_state::safe) return;
   earmark(own, view, what.run.account,
           surcharge(what.job, what.run) - surcharge(what.job, what.before));
+}
+
+ALLOT_RARE void ledger::observe(const event::extended& what, state& own, const facts& view) {
+  const job_record& job = what.job_before;
+  const run_record& run = what.run_before;
+  // The run is taken off the books as it was, and funded as it is. What it has used stays.
+  offset(own, view, job, run, -1);
+  view.accounts().climb(run.account, [&](account_id account) {
+    if (detail::booked_time::is_promised(job, run))
+      own.books.end_promise(account, view.now(), run.rate, run.safe_until - view.now());
+    own.books.close(account, view.now(), run.rate);
+    own.books.earmark(account, -deposit(job, run));
+  });
+  if (run.state == run_state::safe) {
+    earmark(own, view, run.account, -surcharge(job, run));
+  } else {
+    charge_extra(own, view, job, run, -1);
+  }
+  observe(event::funded{what.job, what.run}, own, view);
 }
 
 ALLOT_COMMON void ledger::observe(const event::used& what, state& own, const facts& view) {
@@ -153,10 +196,11 @@ ALLOT_RARE void ledger::open(state& own, const cluster& machines) const {
 }
 
 ALLOT_COMMON void ledger::charge_extra(state& own, const facts& view, const job_record& job,
-                                       const run_record& run) {
+                                       const run_record& run, int sign) {
   if (surcharge(job, run) == 0) return;
   view.accounts().climb(run.account, [&](account_id account) {
-    own.books.amend(account, view.now(), static_cast<double>(run.rate) * (job.limit.cost - 1),
+    own.books.amend(account, view.now(),
+                    static_cast<double>(sign * run.rate) * (job.limit.cost - 1),
                     run.funded_at + job.limit.plain, std::min(view.now(), run.safe_until));
   });
 }

@@ -13,7 +13,7 @@ template <class Transaction, class Why>
   for (const run_handle victim : found.victims) {
     if (!change.preempt(view[victim], why(view[victim]), &job)) return false;
   }
-  return change.hand_over(job, found.gpus);
+  return change.hand_over_room(job, found);
 }
 
 /// Makes room for a job by giving notice to runs that it may displace, but only if that lets it

@@ -13,8 +13,9 @@ namespace allot {
 /// its long resumable jobs borrow instead of being promised GPUs, until enough is on loan. Its
 /// jobs that would run to their time limits cannot borrow, so they wait.
 struct ration {
-  using roles = allot::roles<role::setup, role::gate, role::guarantor,
-                             role::observer<event::submitted, event::ended, event::used>>;
+  using roles = allot::roles<
+      role::setup, role::gate, role::guarantor,
+      role::observer<event::submitted, event::ended, event::hold_changed, event::used>>;
   using needs = allot::needs<shares, ledger, lend>;
 
   /// Nothing is held back until this part of the healthy GPUs is protected.
@@ -47,11 +48,15 @@ struct ration {
   static void observe(const event::submitted& what, state& own, const auto& view) {
     double& lowest = own.accounts.ensure(what.job.account).lowest_priority;
     lowest = std::min(lowest, what.job.priority);
-    ask(own, view, state_of<shares>(view), what.job, what.job.size.gpus);
+    if (!what.job.held) ask(own, view, state_of<shares>(view), what.job, what.job.size.gpus);
   }
 
   static void observe(const event::ended& what, state& own, const auto& view) {
-    ask(own, view, state_of<shares>(view), what.job, -what.job.size.gpus);
+    if (!what.job.held) ask(own, view, state_of<shares>(view), what.job, -what.job.size.gpus);
+  }
+
+  static void observe(const event::hold_changed& what, state& own, const auto& view) {
+    ask(own, view, state_of<shares>(view), what.job, (what.job.held ? -1 : 1) * what.job.size.gpus);
   }
 
   /// What was asked for at the time is not known, so such use counts as owed.
@@ -65,7 +70,12 @@ struct ration {
   }
 
   [[nodiscard]] std::optional<refusal> refuse(const auto& view, const job_record& job) const {
-    if (!is_rationed(job) || view.gpus_in(run_state::safe) < when_protected * view.healthy_gpus())
+    if (job.is_running() && outgrows_its_turn(view, job)) {
+      return refusal{.rule = "it went before an older job of its account by being short",
+                     .why = cause::queue_order};
+    }
+    if (!is_rationed(job) || view.gpus_in(run_state::safe) < when_protected * view.healthy_gpus() ||
+        view.booking_for(job) != nullptr)
       return std::nullopt;
     const bool borrows = view.loan_for(job).has_value();
     if (borrows ? !lacks_loans(view, job) : !job.is_fragile()) return std::nullopt;
@@ -89,6 +99,19 @@ struct ration {
  private:
   [[nodiscard]] static bool is_rationed(const job_record& job) {
     return !job.is_short() && !job.has_claim() && !job.promoted;
+  }
+
+  /// Whether this is a short job's request for a long extension, while a job that it overtook
+  /// waits. Otherwise any job could jump its account's queue in two steps.
+  [[nodiscard]] static bool outgrows_its_turn(const facts& view, const job_record& longer) {
+    if (view[longer.handle].min_runtime > short_runtime || longer.min_runtime <= short_runtime)
+      return false;
+    bool overtook = false;
+    view.each_first_of(longer.account, [&](const job_record& other) {
+      overtook |= other.min_runtime > short_runtime && other.priority == longer.priority &&
+                  other.sequence < longer.sequence;
+    });
+    return overtook;
   }
 
   [[nodiscard]] bool must_wait(const auto& view, const job_record& job) const {

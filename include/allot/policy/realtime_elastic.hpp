@@ -8,10 +8,11 @@ namespace allot {
 /// Gives each service the replicas that its demand needs, and leaves the troughs to batch work.
 /// Services come first but never break a promise, so GPUs that a forecast needs are claimed ahead.
 struct realtime_elastic {
-  using roles = allot::roles<
-      role::setup, role::admission, role::upkeep,
-      role::observer<event::demand, event::submitted, event::started, event::noticed,
-                     event::released, event::moved, event::unclaimed, event::health_changed>>;
+  using roles =
+      allot::roles<role::setup, role::admission, role::upkeep,
+                   role::observer<event::demand, event::submitted, event::started, event::noticed,
+                                  event::released, event::moved, event::unclaimed,
+                                  event::health_changed, event::booked, event::booking_ended>>;
   using state = detail::services_state;
   static constexpr snapshot_section section{"allot.realtime_elastic"};
 
@@ -80,6 +81,14 @@ struct realtime_elastic {
   }
 
   static void observe(const event::health_changed& /*what*/, state& own, const facts& /*view*/) {
+    own.review_at = {};
+  }
+
+  static void observe(const event::booked& /*what*/, state& own, const facts& /*view*/) {
+    own.review_at = {};
+  }
+
+  static void observe(const event::booking_ended& /*what*/, state& own, const facts& /*view*/) {
     own.review_at = {};
   }
 

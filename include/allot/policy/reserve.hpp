@@ -128,7 +128,7 @@ struct reserve {
                  [](const claim_record& claim) { return claim.kind == claim_kind::reservation; });
     for (const job_handle holder : own.holders) {
       const claim_record& claim = cycle[cycle[holder].claim];
-      if (claim.touched || !cycle.is_shielded(claim.gpus))
+      if (claim.touched || !cycle.is_shielded(claim.to_clear()))
         reservation::settle(cycle, cycle[holder]);
     }
     if (const job_record* next = ticked ? next_to_improve(cycle, own) : nullptr)
@@ -159,7 +159,7 @@ struct reserve {
     for (std::size_t left = own.broken.size(); left > 0; --left) {
       const job_record* job = cycle.find(own.broken[0]);
       own.broken.erase(own.broken.begin());
-      if (job == nullptr || job->is_running() || job->has_claim()) continue;
+      if (job == nullptr || job->held || job->is_running() || job->has_claim()) continue;
       cycle.promote(*job);
       start_or_reserve(cycle, *job);
     }
@@ -208,7 +208,7 @@ ALLOT_COMMON void reserve::list_counting_on_limits(const facts& view, state& own
     const claim_record& claim = view[handle];
     if (claim.gpus.nodes() == 1) continue;
     bool counts = false;
-    view.each_holder(claim.gpus,
+    view.each_holder(claim.to_clear(),
                      [&](const run_record& run) { counts |= view[run.job].limit.protects(); });
     if (counts) own.holders.insert_sorted(claim.job, sooner);
   }

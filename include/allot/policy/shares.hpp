@@ -9,8 +9,8 @@ namespace allot {
 /// Gives each account its share, and admits only jobs that name a leaf of the tree.
 /// With no lines, any account is welcome and has weight 1 at its level.
 struct shares {
-  using roles =
-      allot::roles<role::setup, role::terms, role::admission, role::observer<event::account_added>>;
+  using roles = allot::roles<role::setup, role::terms, role::admission, role::booking_admission,
+                             role::observer<event::account_added>>;
   using state = share_table;
   static constexpr snapshot_section section = not_saved;
 
@@ -35,10 +35,16 @@ struct shares {
     return check(state_of<shares>(view), view.accounts(), job);
   }
 
+  /// Any account of the tree may book, for all that are below it.
+  static status admit_booking(const auto& view, const booking& wanted) {
+    return check(state_of<shares>(view), view.accounts(), wanted);
+  }
+
  private:
   /// Sends a job that names the parent of `/*` to its user's leaf.
   static void send_to_leaf(const share_table& table, const account_tree& tree, application& job);
   static status check(const share_table& table, const account_tree& tree, const application& job);
+  static status check(const share_table& table, const account_tree& tree, const booking& wanted);
 
   [[nodiscard]] static bool is_leaf(const share_table& table, const account_tree& tree,
                                     account_id id) {
@@ -90,6 +96,21 @@ ALLOT_COMMON status shares::check(const share_table& table, const account_tree& 
   return {error_code::unknown, detail::join({"there is no account ", detail::quote(job.account),
                                              nearest(table, tree, job)})};
 }
+ALLOT_RARE status shares::check(const share_table& table, const account_tree& tree,
+                                const booking& wanted) {
+  if (wanted.account.empty() || table.open()) return {};
+  const std::optional<account_id> parent = tree.find(account_tree::parent_path(wanted.account));
+  const std::optional<account_id> named = tree.find(wanted.account);
+  if ((named && table.declared(*named)) || (parent && table.per_user(*parent))) return {};
+  detail::buffer<std::string_view> names;
+  for (std::size_t at = 1; at < tree.size(); ++at) {
+    if (table.declared(static_cast<account_id>(at)))
+      names.push_back(tree.name(static_cast<account_id>(at)));
+  }
+  return {error_code::unknown, detail::join({"there is no account ", detail::quote(wanted.account),
+                                             detail::did_you_mean(wanted.account, names)})};
+}
+
 #endif
 
 }  // namespace allot

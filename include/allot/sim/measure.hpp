@@ -6,6 +6,7 @@
 #include <allot/sim/detail/percentile.hpp>
 #include <allot/sim/figures.hpp>
 #include <cmath>
+#include <map>
 #include <range/v3/view/zip.hpp>
 
 namespace allot::sim {
@@ -68,82 +69,131 @@ class measurer {
     bool listed = false;
   };
 
+  /// A job's terms from some time on.
+  struct phase {
+    instant from{};
+    account_id account{};
+    int gpus = 0;
+    footprint size{};
+    duration min_runtime{};
+    double priority = 1;
+    bool resumable = true;
+    bool held = false;
+  };
+
   struct presence {
     double priority = 0;
     duration running{};
     duration present{};
   };
 
-  account_totals& account(const std::string& name) {
-    if (!account_tree::check(name)) return accounts_.ensure(account_id::root);
+  account_id account(const std::string& name) {
+    accounts_.ensure(account_id::root);
+    if (!account_tree::check(name)) return account_id::root;
     const std::size_t known = tree_.size();
     const account_id id = tree_.add(name);
     for (std::size_t at = known; at < tree_.size(); ++at)
       shares_.adopt(static_cast<account_id>(at), tree_);
     accounts_.ensure(id).listed = true;
-    return accounts_[id];
+    return id;
   }
 
   void add_jobs() {
     std::vector<std::vector<const row*>> of_job(load_.jobs.size());
     for (const row& run : done_.runs) of_job[run.owner].push_back(&run);
+    std::multimap<std::size_t, const revision*> revised;
+    for (const revision& next : done_.revisions) revised.emplace(next.job, &next);
+    std::size_t which = 0;
     for (const auto [job, agreed, own] : ranges::views::zip(load_.jobs, done_.jobs, of_job)) {
+      const auto [first, last] = revised.equal_range(which++);
       // With no budgets, every account that appears has a share.
       if (agreed.rejected && shares_.open()) account(job.request.account);
       if (agreed.rejected) continue;
-      account_totals& totals = account(job.request.account);
-      if (job.submit < done_.end || !own.empty()) add_job(job, agreed, own, totals);
+      phases_.assign(1, {job.submit, account(job.request.account), job.request.gpus, agreed.size,
+                         agreed.min_runtime, job.request.priority, job.request.resumable});
+      for (auto at = first; at != last; ++at) {
+        const revision& next = *at->second;
+        phases_.push_back({next.at, account(next.account), next.size.gpus, next.size,
+                           next.min_runtime, next.priority, next.resumable, next.held});
+      }
+      if (job.submit < done_.end || !own.empty()) add_job(job.submit, own);
     }
   }
 
-  void add_job(const task<Data>& job, const terms& agreed, std::span<const row* const> runs,
-               account_totals& totals) {
-    const int gpus = job.request.gpus;
+  /// Calls `visit` on each part of a time in which the job had one set of terms and was not held.
+  void each_phase(instant from, instant until, auto visit) const {
+    for (std::size_t at = 0; at < phases_.size(); ++at) {
+      const instant begins = std::max(from, phases_[at].from);
+      const instant ends = at + 1 < phases_.size() ? std::min(until, phases_[at + 1].from) : until;
+      if (!phases_[at].held && (begins < ends || phases_.size() == 1))
+        visit(phases_[at], begins, ends);
+    }
+  }
+
+  [[nodiscard]] const phase& phase_at(instant time) const {
+    return *std::prev(
+        std::partition_point(phases_.begin() + 1, phases_.end(),
+                             [time](const phase& next) { return next.from <= time; }));
+  }
+
+  /// The job is counted under its last terms, and each run under those that it had.
+  void add_job(instant submit, std::span<const row* const> runs) {
+    const auto add_wait = [this](const phase& then, instant from, instant until) {
+      meter_.add_wait(then.size, from, until);
+    };
     duration waited{};
     duration running{};
-    instant free_since = job.submit;
+    instant free_since = submit;
     instant settled = never;
     for (const row* run : runs) {
-      meter_.add_wait(agreed.size, free_since, run->start);
+      const phase& then = phase_at(run->start);
+      each_phase(free_since, run->start, add_wait);
       waited += run->start - std::exchange(free_since, run->end);
       running += run->end - run->start;
-      if (run->notice >= run->start + agreed.min_runtime) settled = std::min(settled, run->start);
-      add_run(job, *run, run == runs.front(), waited, totals.figures);
+      if (run->notice >= run->start + then.min_runtime) settled = std::min(settled, run->start);
+      add_run(then, *run, run == runs.front(), waited);
     }
+    const phase& job = phases_.back();
     const ending last = runs.empty() ? ending::running : runs.back()->outcome;
-    const bool over =
-        last == ending::completed || (last != ending::running && !job.request.resumable);
+    const bool over = last == ending::completed ||
+                      (last != ending::running && !phase_at(runs.back()->start).resumable);
     const instant leaves = over ? free_since : done_.end;
-    meter_.add_wait(agreed.size, free_since, leaves);
-    asked_.add(job.submit, leaves, gpus);
-    if (taps_.job_asked) taps_.job_asked(job.submit, leaves, gpus);
-    if (agreed.min_runtime > duration::zero()) totals.asked.add(job.submit, leaves, gpus);
-    presences_.push_back({job.request.priority, running, leaves - job.submit});
+    each_phase(free_since, leaves, add_wait);
+    each_phase(submit, leaves, [this](const phase& then, instant from, instant until) {
+      asked_.add(from, until, then.gpus);
+      if (taps_.job_asked) taps_.job_asked(from, until, then.gpus);
+      if (then.min_runtime > duration::zero())
+        accounts_[then.account].asked.add(from, until, then.gpus);
+    });
+    presences_.push_back({job.priority, running, leaves - submit});
     ++out_.jobs;
-    ++totals.figures.jobs;
-    if (job.submit >= done_.end) return;
-
-    const double wait = to_seconds(std::min(settled, done_.end) - job.submit);
+    ++accounts_[job.account].figures.jobs;
+    if (submit >= done_.end) return;
+    duration unheld{};
+    each_phase(submit, std::min(settled, done_.end),
+               [&](const phase& /*then*/, instant from, instant until) { unheld += until - from; });
+    const double wait = to_seconds(unheld);
+    const phase& first = phase_at(settled);
     const bool is_short =
-        agreed.min_runtime > duration::zero() && agreed.min_runtime <= short_runtime;
-    if (taps_.waited) taps_.waited(gpus, wait);
+        first.min_runtime > duration::zero() && first.min_runtime <= short_runtime;
+    if (taps_.waited) taps_.waited(first.gpus, wait);
     waits_.push_back(wait);
-    totals.waits.push_back(wait);
-    if (is_short && gpus <= 2) debug_waits_.push_back(wait);
-    if (gpus >= 32) wide_waits_.push_back(wait);
+    accounts_[job.account].waits.push_back(wait);
+    if (is_short && first.gpus <= 2) debug_waits_.push_back(wait);
+    if (first.gpus >= 32) wide_waits_.push_back(wait);
   }
 
-  void add_run(const task<Data>& job, const row& run, bool first, duration waited,
-               account_figures& account) {
+  void add_run(const phase& job, const row& run, bool first, duration waited) {
+    account_figures& account = accounts_[job.account].figures;
     const auto gpu_hours = [&](instant from, instant until) {
-      return job.request.gpus * to_hours(std::max(until - from, duration{}));
+      return job.gpus * to_hours(std::max(until - from, duration{}));
     };
     job_held_ += gpu_hours(run.start, run.end);
     account.funded_gpu_hours += gpu_hours(run.funded, run.end);
     account.unfunded_gpu_hours += gpu_hours(run.start, std::min(run.funded, run.end));
     account.completed += run.outcome == ending::completed ? 1 : 0;
     account.preemptions += run.outcome == ending::preempted ? 1 : 0;
-    const bool killed = run.outcome == ending::preempted && !job.request.resumable;
+    const bool killed = run.outcome == ending::preempted && !job.resumable;
     if (killed || run.outcome == ending::lost) {
       account.killed += killed ? 1 : 0;
       account.lost_gpu_hours += gpu_hours(run.start, run.end);
@@ -153,8 +203,7 @@ class measurer {
     const instant stops = std::min(run.notice, run.end);
     useful_ += gpu_hours(begins, stops);
     useful_first_day_ += gpu_hours(begins, std::min(stops, day));
-    out_.value +=
-        job.request.priority * gpu_hours(begins, stops) * std::exp2(-to_hours(waited) / 24);
+    out_.value += job.priority * gpu_hours(begins, stops) * std::exp2(-to_hours(waited) / 24);
   }
 
   void add_service(std::size_t which) {
@@ -178,7 +227,7 @@ class measurer {
       const int gpus = done_.gpus(held).count();
       service_held_ += gpus * to_hours(held.end - held.start);
       if (!service.account.empty()) {
-        account(service.account).figures.service_gpu_hours +=
+        accounts_[account(service.account)].figures.service_gpu_hours +=
             gpus * to_hours(held.end - held.start);
       }
       if (held.outcome != ending::serving) continue;
@@ -262,6 +311,8 @@ class measurer {
   figures out_;
   level asked_;
   std::vector<presence> presences_;
+  /// Of the job that is being added.
+  std::vector<phase> phases_;
   std::vector<double> waits_;
   std::vector<double> debug_waits_;
   std::vector<double> wide_waits_;

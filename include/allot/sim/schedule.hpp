@@ -58,6 +58,24 @@ struct rejection {
   status reason{};
 };
 
+/// The terms of a job from the time of a change that was granted.
+struct revision {
+  std::size_t job = 0;
+  instant at{};
+  std::string account{};
+  footprint size{};
+  duration min_runtime{};
+  double priority = 1;
+  bool resumable = true;
+  bool held = false;
+};
+
+struct refused_change {
+  /// Its position in the workload's `changes`.
+  std::size_t change = 0;
+  status reason{};
+};
+
 /// The outcome of a simulation.
 struct schedule {
   /// Each in order of start.
@@ -68,6 +86,9 @@ struct schedule {
   std::vector<terms> jobs{};
   std::vector<rejection> rejections{};
   instant end{};
+  /// Each in order of time.
+  std::vector<revision> revisions{};
+  std::vector<refused_change> refused_changes{};
 
   [[nodiscard]] block gpus(const row& of) const {
     block found;

@@ -2,9 +2,10 @@
 
 #include <allot/engine/facts.hpp>
 #include <allot/sim/detail/replica_set.hpp>
+#include <allot/sim/detail/script.hpp>
 #include <allot/sim/schedule.hpp>
 #include <allot/sim/workload.hpp>
-#include <numeric>
+#include <map>
 #include <queue>
 #include <stdexcept>
 #include <tuple>
@@ -20,17 +21,17 @@ class simulator {
   simulator(Scheduler scheduler, const workload<Data>& load)
       : scheduler_{std::forward<Scheduler>(scheduler)},
         load_{&load},
-        arrivals_(load.jobs.size()),
-        events_{load.events},
+        arrivals_{load.jobs, &task<Data>::submit},
+        events_{load.events, &node_event::at},
+        changes_{load.changes, &job_change<Data>::at},
+        others_{load.others, &other_work::at},
         progress_(load.jobs.size()) {
     out_.jobs.resize(load.jobs.size());
-    std::iota(arrivals_.begin(), arrivals_.end(), std::size_t{0});
-    std::stable_sort(arrivals_.begin(), arrivals_.end(), [&](std::size_t left, std::size_t right) {
-      return load.jobs[left].submit < load.jobs[right].submit;
-    });
-    std::stable_sort(
-        events_.begin(), events_.end(),
-        [](const node_event& left, const node_event& right) { return left.at < right.at; });
+    if constexpr (takes_changes) {
+      for (const booking& next : load.bookings) require(scheduler_.book({}, next));
+    } else if (!load.bookings.empty() || !load.changes.empty() || !load.others.empty()) {
+      require({error_code::refused, "this scheduler takes no bookings, changes or other work"});
+    }
     for (std::size_t which = 0; which < load.services.size(); ++which) {
       replicas_.emplace_back(which);
       next_demand_.emplace_back();
@@ -48,7 +49,7 @@ class simulator {
     for (instant now = next_instant(); now <= std::min(time, until) && !is_over(now);
          now = next_instant()) {
       play(now, now < until);
-      watch(now, arrived_ - unfinished_);
+      watch(now, arrivals_.played() - unfinished_);
       if (now == until) break;
     }
     if (time < until && time > now_ && !is_over(time)) play(time, true);
@@ -94,14 +95,19 @@ class simulator {
     }
   };
 
+  /// A stand-in for a scheduler need not have the events that its workloads do not use.
+  static constexpr bool takes_changes = requires(Scheduler & scheduler) {
+    scheduler.book(instant{}, booking{});
+  };
+
   /// With nothing to come, jobs that make no progress for this long never will.
   static constexpr duration stalled = std::chrono::hours{400 * 24};
 
   [[nodiscard]] bool is_over(instant now) const {
     if (now >= never) return true;
-    if (load_->until || arrived_ < arrivals_.size()) return false;
+    if (load_->until || !arrivals_.is_over()) return false;
     return unfinished_ == 0 ||
-           (played_ == events_.size() && now > last_change_ + stalled && !anything_works(now));
+           (next_scripted() == never && now > last_change_ + stalled && !anything_works(now));
   }
 
   /// Whether a run is past its restart, or will be by the time that anything next happens.
@@ -115,11 +121,14 @@ class simulator {
     return works;
   }
 
+  [[nodiscard]] instant next_scripted() const {
+    return std::min({arrivals_.next(), events_.next(), changes_.next(), others_.next()});
+  }
+
   [[nodiscard]] instant next_instant() {
     while (!exits_.empty() && is_stale(exits_.top())) exits_.pop();
     instant next = std::min(scheduler_.next_wakeup(), exits_.empty() ? never : exits_.top().at);
-    if (arrived_ < arrivals_.size()) next = std::min(next, load_->jobs[arrivals_[arrived_]].submit);
-    if (played_ < events_.size()) next = std::min(next, events_[played_].at);
+    next = std::min(next, next_scripted());
     for (std::size_t which = 0; which < replicas_.size(); ++which) {
       next = std::min({next, next_demand_[which], replicas_[which].next_warm()});
     }
@@ -136,12 +145,12 @@ class simulator {
     now_ = now;
     end_due_runs();
     if (!decide) return;
-    for (; played_ < events_.size() && events_[played_].at <= now; ++played_)
-      apply(events_[played_]);
+    events_.play_to(now, [this](std::size_t which) { apply(load_->events[which]); });
     for (std::size_t which = 0; which < replicas_.size(); ++which) report_demand(which);
-    for (; arrived_ < arrivals_.size() && load_->jobs[arrivals_[arrived_]].submit <= now;
-         ++arrived_) {
-      submit(arrivals_[arrived_]);
+    arrivals_.play_to(now, [this](std::size_t which) { submit(which); });
+    if constexpr (takes_changes) {
+      changes_.play_to(now, [this](std::size_t which) { change(which); });
+      others_.play_to(now, [this](std::size_t which) { apply(load_->others[which]); });
     }
     do {
       for (const decision& next : scheduler_.decide(now)) obey(next);
@@ -166,6 +175,45 @@ class simulator {
     agreed.min_runtime = record.min_runtime;
     if (record.protection.minimum != forever) agreed.limit_effect = record.limit.effect;
     ++unfinished_;
+  }
+
+  void change(std::size_t which) {
+    const job_change<Data>& wanted = load_->changes[which];
+    if (wanted.job >= load_->jobs.size())
+      require({error_code::unknown, "a change names no job of the workload"});
+    last_change_ = now_;
+    job<Data>& kept =
+        changed_.try_emplace(wanted.job, load_->jobs[wanted.job].request).first->second;
+    request_ = kept;
+    if (status answer = ask_for(wanted); !answer) {
+      out_.refused_changes.push_back({which, std::move(answer)});
+      return;
+    }
+    kept = request_;
+    const job_record& record = *scheduler_.view().find(wanted.job);
+    out_.revisions.push_back({wanted.job, now_, kept.account, record.size, record.min_runtime,
+                              record.priority, record.resumable, record.held});
+  }
+
+  /// Leaves the job's request, as it would then be, in `request_`.
+  status ask_for(const job_change<Data>& wanted) {
+    switch (wanted.action) {
+      case job_action::hold: return scheduler_.hold(now_, wanted.job);
+      case job_action::lift_hold: return scheduler_.lift_hold(now_, wanted.job);
+      case job_action::extend:
+        if (wanted.longer.min_runtime) request_.min_runtime = wanted.longer.min_runtime;
+        if (wanted.longer.time_limit) request_.time_limit = wanted.longer.time_limit;
+        return scheduler_.extend(now_, wanted.job, wanted.longer);
+      case job_action::amend: break;
+    }
+    if (wanted.edit) wanted.edit(request_);
+    request_.id = wanted.job;
+    return scheduler_.amend(now_, request_);
+  }
+
+  void apply(const other_work& other) {
+    last_change_ = now_;
+    require(scheduler_.set_taken(now_, other.node, other.cpus, other.memory_gib));
   }
 
   void report_demand(std::size_t which) {
@@ -256,15 +304,17 @@ class simulator {
   Scheduler scheduler_;
   const workload<Data>* load_;
   schedule out_;
-  std::vector<std::size_t> arrivals_;
-  std::vector<node_event> events_;
+  detail::script arrivals_;
+  detail::script events_;
+  detail::script changes_;
+  detail::script others_;
+  /// The requests of the jobs that a change has named.
+  std::map<std::size_t, job<Data>> changed_;
   std::vector<progress> progress_;
   std::vector<detail::replica_set> replicas_;
   std::vector<instant> next_demand_;
   std::priority_queue<exit, std::vector<exit>, std::greater<>> exits_;
   job<Data> request_;
-  std::size_t arrived_ = 0;
-  std::size_t played_ = 0;
   std::size_t unfinished_ = 0;
   instant now_{};
   instant last_end_{};

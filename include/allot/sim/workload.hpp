@@ -1,7 +1,9 @@
 #pragma once
 
+#include <allot/core/booking.hpp>
 #include <allot/core/job.hpp>
 #include <allot/parts/demand_curve.hpp>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,6 +39,29 @@ struct node_event {
   node_action action = node_action::drain;
 };
 
+enum class job_action { amend, hold, lift_hold, extend };
+
+/// A request to change a job. One that the scheduler refuses is recorded, and the replay goes on.
+template <class Data = no_data>
+struct job_change {
+  instant at{};
+  /// The job's position in the workload.
+  std::size_t job = 0;
+  job_action action = job_action::hold;
+  /// For `amend`: edits the job's request as it then stands.
+  std::function<void(allot::job<Data>&)> edit{};
+  /// For `extend`.
+  extension longer{};
+};
+
+/// How much of a node other work has from some time on.
+struct other_work {
+  instant at{};
+  node_id node = 0;
+  double cpus = 0;
+  double memory_gib = 0;
+};
+
 /// All that happens to a cluster in one simulation.
 template <class Data = no_data>
 struct workload {
@@ -51,6 +76,11 @@ struct workload {
   duration restart{};
   /// When to stop. By default, when the last job ends.
   std::optional<instant> until{};
+  /// All are made at time 0, in this order. The replay throws if one is refused.
+  std::vector<booking> bookings{};
+  /// In any order. Those of one instant are made in this order, after its submissions.
+  std::vector<job_change<Data>> changes{};
+  std::vector<other_work> others{};
 };
 
 }  // namespace allot::sim

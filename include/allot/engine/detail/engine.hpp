@@ -16,6 +16,8 @@ class engine : public engine_state, public composition<Policies...> {
   static constexpr std::size_t count = policies::template count<Role>;
 
  public:
+  using data_type = Data;
+
   explicit engine(allot::cluster machines, const Policies&... given)
       : engine_state{std::move(machines),
                      {count<role::account_ordering>, count<role::ordering>,

@@ -41,6 +41,15 @@ class replica_picker {
     });
   }
 
+  /// No replica goes on these GPUs from `lead` before the booking until its end.
+  void mark_booked(const cluster& machines, const booking_record& booking, duration lead) {
+    each(machines, booking.gpus, [&](entry& gpu) {
+      if (booking.from - lead >= gpu.closes) return;
+      gpu.closes = booking.from - lead;
+      gpu.reopens = booking.until;
+    });
+  }
+
   /// Reads who holds and has claimed each GPU. `spare` says whether a replica may be taken.
   void survey(const facts& view, auto spare) {
     for (entry& gpu : gpus_) {
@@ -89,6 +98,9 @@ class replica_picker {
     slice place{};
     instant ready{};
     instant claimed_until{};
+    /// Around its next booking.
+    instant closes = never;
+    instant reopens{};
     /// The service that lately held it, or 0.
     job_id recent = 0;
     /// The service for which notice has been given there.
@@ -161,6 +173,7 @@ ALLOT_COMMON bool replica_picker::add_cheapest(const request& wanted, instant on
   for (std::size_t at = gpus_.size(); at-- > 0;) {
     entry& gpu = gpus_[at];
     if (gpu.taken || gpu.ready.count() > least[0] || (gpu.replica && !wanted.due)) continue;
+    if (gpu.closes <= wanted.by && wanted.by < gpu.reopens) continue;
     if (const auto next = cost(gpu); next < least) {
       least = next;
       best = &gpu;

@@ -16,7 +16,7 @@ class reservation {
     search terms{.out_of_turn = out_of_turn};
     if (job.has_claim()) {
       const claim_record& held = cycle[job.claim];
-      terms.before = would_kill(cycle, held.gpus) ? held.promised_by : held.from;
+      terms.before = would_kill(cycle, held.to_clear()) ? held.promised_by : held.from;
     }
     const room* found = find_block(cycle, job, terms);
     const instant harmless = found != nullptr ? found->clear_at : terms.before;
@@ -33,8 +33,8 @@ class reservation {
   /// Brings a reservation forward as its runs end, and gives notice once none is protected.
   static void settle(auto& cycle, const job_record& job) {
     const claim_record& claim = cycle[job.claim];
-    cycle.tighten(claim, cycle.clears_at(claim.gpus, claim.from));
-    if (!cycle.is_shielded(claim.gpus)) take_up(cycle, job);
+    cycle.tighten(claim, cycle.clears_at(claim.to_clear(), claim.from));
+    if (!cycle.is_shielded(claim.to_clear())) take_up(cycle, job);
   }
 
  private:
@@ -80,7 +80,7 @@ class reservation {
 
   static bool hold(auto& cycle, const job_record& job, const room& found, duration spare = {}) {
     const bool held = cycle.enact([&](auto& change) {
-      const claim_handle made = change.reserve(job, found.gpus, found.clear_at);
+      const claim_handle made = change.reserve_room(job, found);
       change.promise_by(made, found.clear_at + spare);
       return made != claim_handle::none;
     });
@@ -94,9 +94,9 @@ class reservation {
       return cycle.drop(job.claim);
     }
     if (cycle.try_start(job)) return;
-    const auto claimed = [&](const run_record& run) { return run.gpus.overlaps(claim.gpus); };
+    const auto claimed = [&](const run_record& run) { return run.gpus.overlaps(claim.to_clear()); };
     const room* found = nullptr;
-    if (would_kill(cycle, claim.gpus)) {
+    if (would_kill(cycle, claim.to_clear())) {
       const instant last = std::min(claim.promised_by, cycle.now() + detail::forbearance(job));
       search terms{.before = last + duration{1}};
       found = find_block(cycle, job, terms);
@@ -106,7 +106,10 @@ class reservation {
                (may_take(cycle, job, run, false) && !detail::is_own(cycle, job, run));
       };
       // The next tick looks again, if that is still in time for the promise.
-      const bool can_wait = cycle.next_tick() + job.protection.grace <= claim.promised_by;
+      const instant next_chance = cycle.next_tick() + job.protection.grace;
+      const bool can_wait =
+          next_chance <= claim.promised_by &&
+          (cycle.bookings().empty() || !cycle.is_barred(job, claim.to_clear(), next_chance));
       if (can_wait && detail::may_clear_unharmed(cycle, job, last, yields)) return;
       found = detail::find_least_loss(cycle, job, yields);
     } else {

@@ -82,8 +82,12 @@ class service_plan {
 
   [[nodiscard]] int minimum(std::size_t which) const { return fewest_replicas(options_[which]); }
 
+  /// Whether its GPUs are healthy, and no booking is near.
   [[nodiscard]] bool is_sound(const run_record& replica) const {
-    return view_.is_healthy(replica.gpus);
+    const auto is_near = [&](const booking_record& next) {
+      return next.from <= now_ + lead_ && replica.gpus.overlaps(next.gpus);
+    };
+    return view_.is_healthy(replica.gpus) && std::ranges::none_of(view_.bookings(), is_near);
   }
 
   /// Replicas on healthy GPUs that are warm by `time`.
@@ -126,6 +130,8 @@ class service_plan {
   services_state& state_;
   instant now_;
   instant review_at_ = never;
+  /// How long before a booking a replica must begin to move, for its successor to be warm in time.
+  duration lead_{};
 
  private:
   void foresee(std::size_t which);
@@ -146,6 +152,13 @@ class service_plan {
 ALLOT_COMMON void service_plan::begin() {
   state_.wanting = false;
   state_.picker.reset(view_.cluster());
+  for (std::size_t which = 0; which < options_.size(); ++which) {
+    lead_ = std::max(lead_, options_[which].warmup + notice() + record(which).protection.grace);
+  }
+  for (const booking_record& booking : view_.bookings()) {
+    review_by(booking.from - lead_);
+    state_.picker.mark_booked(view_.cluster(), booking, lead_);
+  }
   state_.old_claims.clear();
   for (const claim_kind kind : {claim_kind::forecast, claim_kind::replica}) {
     for (const claim_handle claim : view_.claims(kind)) {

@@ -29,6 +29,10 @@ concept plays = in_roles<Role, typename Policy::roles>;
 template <class Policy>
 concept reads_only_shapes = Policy::reads_only_shapes;
 
+/// Specialised for a policy that shows that the composition was given budgets.
+template <class Policy>
+inline constexpr bool comes_with_shares = false;
+
 // The hooks of `role::bounds`. They count without the role too, since release 1 had none.
 
 template <class Policy>
@@ -69,6 +73,9 @@ constexpr bool check_roles() {
   static_assert(plays<P, role::admission> == admission_policy<P, View>,
                 "allot: role::admission goes with "
                 "`status admit(const auto& view, const application&) const`");
+  static_assert(plays<P, role::booking_admission> == booking_admission_policy<P, View>,
+                "allot: role::booking_admission goes with "
+                "`status admit_booking(const auto& view, const booking&) const`");
   static_assert(plays<P, role::gate> == gate_policy<P, View>,
                 "allot: role::gate goes with "
                 "`std::optional<refusal> refuse(const auto& view, const job_record&) const`");

@@ -10,6 +10,9 @@ namespace allot::detail {
 void move_in(auto& engine, const run_record& run) {
   detail::break_claims_on(engine, run.gpus,
                           std::max(engine.clears_at(run), engine.now() + duration{1}));
+  for (const slice& part : run.gpus) {
+    if (run.per_gpu.any()) detail::break_claims_beyond(engine, part.node);
+  }
   engine.touch(run.gpus);
   engine.evict_if_failed(run);
   engine.requeue(engine.jobs[run.job]);
@@ -18,6 +21,7 @@ void move_in(auto& engine, const run_record& run) {
 
 void adopt_run(auto& engine, const job_record& job, std::uint32_t attempt, const found_run& found) {
   if (job.has_claim()) detail::drop_claim(engine, job.claim, false);
+  if (std::exchange(engine.jobs[job.handle].held, false)) engine.notify(event::hold_changed{job});
   const instant now = engine.now();
   const bool funded = job.is_funded() && found.funded;
   run_record made = engine.next_run(job, found.gpus, funded);

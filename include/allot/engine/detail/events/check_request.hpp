@@ -1,6 +1,7 @@
 #pragma once
 
 #include <allot/core/job.hpp>
+#include <allot/core/resources.hpp>
 #include <allot/parts/account_tree.hpp>
 #include <cmath>
 
@@ -24,6 +25,10 @@ status check_request(const auto& job) {
       !in_range(job.estimate.value_or(duration{})) ||
       !in_range(job.time_limit.value_or(duration{}))) {
     return invalid({"min_runtime, estimate and time_limit must be from 0 to 2^48 ms"});
+  }
+  if (!is_amount(job.cpus / job.gpus) || !is_amount(job.memory_gib / job.gpus)) {
+    return invalid({"cpus and memory_gib must be from 0 to 1,000,000 for each GPU, not ",
+                    number(is_amount(job.cpus / job.gpus) ? job.memory_gib : job.cpus)});
   }
   return account_tree::check(job.account);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/engine/detail/queue/booking_pass.hpp>
 #include <allot/engine/detail/queue/lending_pass.hpp>
 #include <allot/engine/detail/queue/queue_walk.hpp>
 
@@ -22,7 +23,8 @@ void complete_hand_overs(Engine& engine) {
   }
 }
 
-/// One decision: time, evictions, hand-overs, upkeep, the planner, and what follows its grants.
+/// One decision: time, evictions, hand-overs, upkeep, the planner, bookings, and what follows its
+/// grants.
 template <class Engine>
 void run_cycle(Engine& engine, instant time) {
   detail::advance(engine, time);
@@ -34,13 +36,19 @@ void run_cycle(Engine& engine, instant time) {
   now.enact([](proposals& change) { return detail::propose_evictions(change); });
   detail::complete_hand_overs(engine);
   engine.template each<role::upkeep>([&](const auto& policy) { policy.upkeep(now); });
+  detail::fill_bookings(engine, true);
   if constexpr (Engine::template has<role::planner>) {
     engine.template each<role::planner>([&](const auto& policy) { policy.plan(now); });
   } else {
     now.walk_queue();
   }
+  // Only now, so that nobody yields inside a booking to a job that had room outside it.
+  detail::fill_bookings(engine, false);
   // A policy may have handed over GPUs that were free already.
   detail::complete_hand_overs(engine);
+  for (const booking_record& booking : engine.bookings.all()) {
+    now.enact([&](proposals& change) { return detail::propose_clearing(change, booking); });
+  }
   engine.template each<role::follow_up>([&](const auto& policy) { policy.follow_up(now); });
   engine.timers.drop_stale(engine.held);
 }

@@ -19,8 +19,9 @@ status apply_for(auto& engine, const auto& request) {
 /// Admits the form with its limit as its minimum runtime if it can, and else as if it had none.
 status admit(auto& engine) {
   application& form = engine.work.form;
-  if (!engine.place(engine.nodes().all(), form.size, engine.work.found)) {
-    return never_fits(form.size, engine.cluster());
+  if (!engine.place(all_with(engine, form.per_gpu), form.size, engine.work.found)) {
+    const bool has_gpus = engine.place(engine.nodes().all(), form.size, engine.work.found);
+    return has_gpus ? never_fits(form.size, form.per_gpu) : never_fits(form.size, engine.cluster());
   }
   if (form.limit.protects()) {
     const duration without = std::exchange(form.min_runtime, form.limit.length);
@@ -39,6 +40,7 @@ job_record& enrol(auto& engine, const auto& request, const job_past& past) {
   engine.data(job) = request.data;
   job.protection = engine.protection_for(job);
   job.worked = past.worked;
+  job.held = past.held && !past.run;
   job.attempts = past.attempts - (past.run && past.attempts > 0 ? 1 : 0);
   if (job.worked > duration::zero()) detail::renew_terms(engine, job);
   job.attempts = past.attempts;

@@ -2,6 +2,7 @@
 
 #include <allot/core/past.hpp>
 #include <allot/engine/detail/events/terms.hpp>
+#include <allot/engine/detail/search/resource_fit.hpp>
 #include <allot/engine/events.hpp>
 
 /// What follows from each change to a job, a run or a claim: observers, ranks, queue and timers.
@@ -54,7 +55,10 @@ void announce(auto& engine, const step& done) {
     detail::announce_unclaim(engine, engine.held[done.claim], done.broken);
   } else if (const run_record& run = engine.held[done.run]; done.what == step::kind::notice) {
     detail::announce_notice(engine, run, done.was, done.reason);
-    engine.decisions.add(action::preempt, run, run.deadline, done.reason.why);
+    decision& notice = engine.decisions.add(action::preempt, run, run.deadline);
+    notice.why = done.reason.why;
+    notice.for_job = done.reason.for_job;
+    notice.for_booking = done.for_booking;
   } else {
     const bool starts = done.what == step::kind::start;
     detail::announce_grant(engine, run, starts);
@@ -77,6 +81,25 @@ void break_claims_on(auto& engine, const block& gpus, instant time = never) {
   for (claim_handle claim{}; (claim = engine.held.find_claim(gpus, due)) != claim_handle::none;) {
     detail::drop_claim(engine, claim, true);
   }
+}
+
+/// Breaks the claims on a node that it no longer has the CPUs or the memory for.
+void break_claims_beyond(auto& engine, node_id node) {
+  const auto lacks = [&](const claim_record& claim) {
+    return !resource_fit{engine, engine.jobs[claim.job], claim.from}.allows(claim.gpus,
+                                                                            claim.to_clear());
+  };
+  for (claim_handle claim{};
+       (claim = engine.held.find_claim({{node, all_gpus}}, lacks)) != claim_handle::none;) {
+    detail::drop_claim(engine, claim, true);
+  }
+}
+
+/// Ends a booking, on time or not.
+void end_booking(auto& engine, const booking_record& booking) {
+  engine.notify(event::booking_ended{booking});
+  if (booking.account) engine.rank_path(*booking.account);
+  engine.remove(booking);
 }
 
 /// Takes a job out of the queue for good. One that still runs ends when it is released.
@@ -138,7 +161,7 @@ void outlive(auto& engine, job_record& job) {
   });
 }
 
-void fire_timers(auto& engine, instant until) {
+void expire_runs(auto& engine, instant until) {
   while (const run_record* run = engine.expire_next(until)) {
     if (run->state == run_state::late) {
       detail::break_claims_on(engine, run->gpus);
@@ -149,6 +172,22 @@ void fire_timers(auto& engine, instant until) {
     engine.retry_preemption(run->account);
   }
   engine.time.move_to(until);
+}
+
+void fire_timers(auto& engine, instant until) {
+  while (true) {
+    detail::expire_runs(engine, std::min(until, engine.bookings.next_edge()));
+    if (engine.bookings.next_edge() > until) return;
+    engine.time.note_change();
+    const booking_record& booking = engine.bookings.at_next_edge();
+    if (booking.begun) {
+      detail::end_booking(engine, booking);
+      continue;
+    }
+    engine.bookings.begin(booking);
+    engine.notify(event::booking_began{booking});
+    if (booking.account) engine.rank_path(*booking.account);
+  }
 }
 
 /// Moves the time to `now`, never backwards. Ranks are taken at the tick itself, so that they do

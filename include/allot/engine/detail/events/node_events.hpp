@@ -34,6 +34,23 @@ status set_health(auto& engine, instant now, node_id node, gpu_mask gpus, health
   return {};
 }
 
+status set_taken(auto& engine, instant now, node_id node, double cpus, double memory_gib) {
+  if (!in_range(now)) return bad_time();
+  if (!engine.cluster().has(node)) return unknown_node(node, engine.cluster());
+  if (!is_amount(cpus) || !is_amount(memory_gib)) {
+    return {error_code::invalid, "other work takes from 0 to 1,000,000 CPUs, and GiB of memory"};
+  }
+  const resources taken = share_of(cpus, memory_gib);
+  if (taken == engine.nodes().taken(node)) return {};
+  detail::advance(engine, now);
+  const bool grows = !fits_in(taken, engine.nodes().taken(node));
+  engine.held.set_taken(node, taken);
+  if (grows) detail::break_claims_beyond(engine, node);
+  engine.touch({{node, all_gpus}});
+  engine.time.note_change();
+  return {};
+}
+
 /// Applies `edit` to a copy and sets that up again, so that a `config_error` changes nothing.
 template <class Engine, class Edit>
 void rebuild(Engine& engine, instant now, Edit edit) {

@@ -22,6 +22,9 @@ inline status already_here(job_id id) {
 status stale_run(run_id run);
 status unknown_node(node_id node, const cluster& machines);
 status never_fits(const footprint& size, const cluster& machines);
+/// For a job whose GPUs would fit.
+status never_fits(const footprint& size, const resources& per_gpu);
+status about_booking(error_code code, booking_id id, std::string_view what);
 
 #ifdef ALLOT_DEFINITIONS
 ALLOT_RARE status bad_time() { return {error_code::invalid, "the time must be from 0 to 2^48 ms"}; }
@@ -52,6 +55,20 @@ ALLOT_RARE status never_fits(const footprint& size, const cluster& machines) {
                                        ", and no model in one top-level group of this cluster of ",
                                        counted(machines.gpus(), "GPU"), " has such a block"})};
 }
+ALLOT_RARE status never_fits(const footprint& size, const resources& per_gpu) {
+  const auto all = [&](std::int64_t each) {
+    return number(static_cast<double>(each) * size.gpus / resource_scale);
+  };
+  return {error_code::too_large,
+          join({"the job needs ", all(per_gpu.cpus), " CPUs and ", all(per_gpu.memory),
+                " GiB of memory with its ", counted(size.gpus, "GPU"),
+                ", and no nodes that could hold those GPUs have that much"})};
+}
+
+ALLOT_RARE status about_booking(error_code code, booking_id id, std::string_view what) {
+  return {code, join({"booking ", std::to_string(id), what})};
+}
+
 #endif
 
 }  // namespace allot::detail

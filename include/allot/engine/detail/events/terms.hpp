@@ -13,6 +13,7 @@ status fill_form(engine_state& state, const auto& job) {
   form.account = job.account;
   form.user = job.user;
   form.size = {job.gpus, job.nodes, {}};
+  form.per_gpu = share_of(job.cpus, job.memory_gib, job.gpus);
   form.priority = job.priority;
   form.resumable = job.resumable;
   form.limit = {.length = job.time_limit.value_or(duration{})};
@@ -43,6 +44,7 @@ ALLOT_COMMON void fill_form(engine_state& state, const job_record& job, duration
   form.account = state.accounts.name(job.account);
   form.user = state.jobs.user(job);
   form.size = job.size;
+  form.per_gpu = job.per_gpu;
   form.priority = job.priority;
   form.resumable = job.resumable;
   form.estimate = job.has_estimate ? std::optional{job.expected} : std::nullopt;

@@ -29,35 +29,73 @@ inline void list_obstacles(const engine_state& engine, const job_record& job, co
   });
 }
 
+/// The first booking that would begin on `gpus` before the job could be gone, or null.
+inline const booking_record* booking_before(const facts& view, const job_record& job,
+                                            const block& gpus) {
+  const booking_record* first = nullptr;
+  for (const booking_record& next : view.bookings()) {
+    const bool due = next.from < view.now() + std::max(job.span(), job.caution());
+    if (due && gpus.overlaps(next.gpus) && (first == nullptr || next.from < first->from))
+      first = &next;
+  }
+  return first;
+}
+
 /// Finds why jobs wait that no gate and no claim of their own accounts for.
 template <class Engine>
 class wait_causes {
  public:
-  explicit wait_causes(Engine& engine) : now_{engine}, free_{engine.cluster()}, healthy_{free_} {
+  explicit wait_causes(Engine& engine)
+      : engine_{engine}, now_{engine}, free_{engine.cluster()}, healthy_{free_} {
     for (node_id node = 0; node < free_.nodes(); ++node) {
       free_.set(node, now_.free_on(node));
       healthy_.set(node, now_.healthy_on(node));
     }
   }
 
-  /// For `claimed`, it leaves the block that would do in `gpus`.
+  /// For `claimed` and `booking`, it leaves the block that would do in `gpus`.
   [[nodiscard]] cause of(const job_record& job, block& gpus) {
+    if (const cause why = never_fits(job); why != cause::none) return why;
     if (!now_.place(free_, job.size, gpus)) {
       if (!now_.place(healthy_, job.size, gpus)) return cause::drain;
       return job.size.gpus <= free_.count() ? cause::fragmentation : cause::capacity;
     }
     if (now_.find_free(job) != nullptr) return cause::queue_order;
-    if (!now_.is_filtered(job)) return cause::claimed;
     allowed_ = free_;
-    for (node_id node = 0; node < free_.nodes(); ++node) {
-      if (free_[node] != 0 && !now_.allows(job, node)) allowed_.set(node, 0);
+    if (!fits_filtered(job, gpus)) return cause::rule;
+    for (node_id node = 0; job.per_gpu.any() && node < free_.nodes(); ++node) {
+      const int count = std::popcount(allowed_[node]);
+      const int served = gpus_served(now_.spare_on(node), job.per_gpu, count);
+      if (served < std::min(count, job.size.piece()))
+        allowed_.set(node, keep_longest(allowed_[node], served));
     }
-    return now_.place(allowed_, job.size, gpus) ? cause::claimed : cause::rule;
+    if (!now_.place(allowed_, job.size, gpus)) return cause::resources;
+    return booking_before(now_, job, gpus) != nullptr ? cause::booking : cause::claimed;
+  }
+
+  /// Why even an empty cluster has no block for the job, if that is not for want of GPUs.
+  [[nodiscard]] cause never_fits(const job_record& job) {
+    block gpus;
+    if ((!job.per_gpu.any() && !now_.is_filtered(job)) ||
+        !now_.place(engine_.nodes().all(), job.size, gpus))
+      return cause::none;
+    allowed_ = all_with(engine_, job.per_gpu);
+    if (!now_.place(allowed_, job.size, gpus)) return cause::resources;
+    return fits_filtered(job, gpus) ? cause::none : cause::rule;
   }
 
   [[nodiscard]] const gpu_pool& free() const { return free_; }
 
  private:
+  /// Takes the nodes that a filter refuses out of `allowed_`, and looks for a block in the rest.
+  [[nodiscard]] bool fits_filtered(const job_record& job, block& gpus) {
+    for (node_id node = 0; now_.is_filtered(job) && node < allowed_.nodes(); ++node) {
+      if (allowed_[node] != 0 && !now_.allows(job, node)) allowed_.set(node, 0);
+    }
+    return now_.place(allowed_, job.size, gpus);
+  }
+
+  Engine& engine_;
   cycle<Engine> now_;
   gpu_pool free_;
   gpu_pool healthy_;
@@ -73,15 +111,21 @@ void find_cause(auto& engine, const job_record& job, explanation& answer) {
   block gpus;
   answer.why = causes.of(job, gpus);
   if (answer.why == cause::claimed) detail::list_obstacles(engine, job, gpus, answer);
-  if (engine.place(causes.free(), job.size, gpus)) return;
-  answer.shortfall = std::max(
-      {1, job.size.gpus - causes.free().count(), job.size.piece() - engine.widest(causes.free())});
+  if (answer.why == cause::booking) answer.booking = booking_before(engine.view(), job, gpus)->id;
+  answer.fits_nowhere = causes.never_fits(job) != cause::none;
+  if (!engine.place(causes.free(), job.size, gpus)) {
+    answer.shortfall = std::max({1, job.size.gpus - causes.free().count(),
+                                 job.size.piece() - engine.widest(causes.free())});
+  } else if (answer.why != cause::resources) {
+    return;
+  }
   if (answer.why == cause::drain) return;
   room_search search{engine, job, instant::min()};
   engine.view().each_run([&](const run_record& run) {
     if (run.state != run_state::leaving) search.offer(run, engine.clears_at(run));
   });
-  if (const room* found = search.find()) detail::list_obstacles(engine, job, found->gpus, answer);
+  if (const room* found = search.find())
+    detail::list_obstacles(engine, job, found->to_clear(), answer);
 }
 
 void explain_run(const auto& now, const job_record& job, explanation& answer) {
@@ -102,6 +146,10 @@ void explain_run(const auto& now, const job_record& job, explanation& answer) {
 
 void explain_wait(auto& engine, const job_record& job, explanation& answer) {
   const auto now = engine.view();
+  if (job.held) {
+    answer.why = cause::held;
+    return;
+  }
   now.each_waiting(
       [&](const job_record& other) { answer.jobs_ahead += now.goes_before(other, job) ? 1 : 0; });
   if (!job.has_claim()) {
@@ -117,9 +165,9 @@ void explain_wait(auto& engine, const job_record& job, explanation& answer) {
       (claim.kind == claim_kind::hand_over || now.template claim_is_honoured<role::filter>(job))) {
     answer.latest_start = claim.promised_by;
   }
-  for (const slice& part : claim.gpus)
+  for (const slice& part : claim.to_clear())
     answer.shortfall += std::popcount(part.gpus & ~now.free_on(part.node));
-  detail::list_obstacles(engine, job, claim.gpus, answer);
+  detail::list_obstacles(engine, job, claim.to_clear(), answer);
 }
 
 /// Takes a copy, which it is free to search in and to run forward.
@@ -135,12 +183,13 @@ void explain_wait(auto& engine, const job_record& job, explanation& answer) {
   }
   engine.template each<role::explainer>(
       [&](const auto& policy) { policy.explain(now, job, answer); });
-  answer.summary = summary(answer, engine.accounts, engine.now());
+  answer.summary = summary(answer, engine.accounts, engine.now(),
+                           answer.booking ? engine.bookings.find(*answer.booking) : nullptr);
   if (const std::string risk = kill_risk(job);
       !risk.empty() && answer.state != job_state::leaving) {
     answer.summary += " " + risk;
   }
-  if (answer.state == job_state::waiting || answer.state == job_state::leaving) {
+  if (!job.held && (answer.state == job_state::waiting || answer.state == job_state::leaving)) {
     const job_id id = job.id;
     detail::run_forward(
         engine, [&] { return !answer.expected_start && now.find(id) != nullptr; },
@@ -159,6 +208,7 @@ void explain_wait(auto& engine, const job_record& job, explanation& answer) {
     if (!job.is_running()) jobs.push_back(&job);
   });
   std::sort(jobs.begin(), jobs.end(), [&](const job_record* left, const job_record* right) {
+    if (left->held != right->held) return right->held;
     if (engine.waits(*left) != engine.waits(*right)) return engine.waits(*right);
     return now.goes_before(*left, *right);
   });
@@ -166,8 +216,14 @@ void explain_wait(auto& engine, const job_record& job, explanation& answer) {
   id_map<job_handle> unstarted;
   wait_causes causes{engine};
   block gpus;
+  std::size_t left = 0;
   for (const job_record* job : jobs) {
+    if (job->held) {
+      lines.push_back({job->id, cause::held});
+      continue;
+    }
     unstarted.insert(job->id, static_cast<job_handle>(lines.size()));
+    left += estimates ? 1 : 0;
     if (job->has_claim()) {
       lines.push_back({job->id, cause_of(now[job->claim])});
     } else {
@@ -175,7 +231,6 @@ void explain_wait(auto& engine, const job_record& job, explanation& answer) {
       lines.push_back({job->id, refused ? refused->why : causes.of(*job, gpus)});
     }
   }
-  std::size_t left = estimates ? lines.size() : 0;
   detail::run_forward(
       engine, [&] { return left > 0; },
       [&](job_id started) {

@@ -2,6 +2,7 @@
 
 #include <allot/core/explanation.hpp>
 #include <allot/detail/text.hpp>
+#include <allot/engine/records.hpp>
 #include <allot/parts/account_tree.hpp>
 #include <string>
 
@@ -26,7 +27,24 @@ inline std::string refusal_text(const refusal& refused, const account_tree& acco
   return text;
 }
 
+inline std::string booking_text(const booking_record& booking, const account_tree& accounts,
+                                instant now) {
+  const std::string owner =
+      booking.account ? quote(accounts.name(*booking.account)) : "maintenance";
+  const std::string ends = roughly(booking.until - now);
+  return join({"the free GPUs that would do are booked for ", owner,
+               booking.begun
+                   ? join({", for ", ends, " more"})
+                   : join({" in ", roughly(booking.from - now),
+                           ", before it is sure to be gone, and are free again in ", ends})});
+}
+
 inline std::string wait_text(const explanation& answer) {
+  if (answer.fits_nowhere) {
+    return answer.why == cause::rule
+               ? "filters leave it no node, or too few, even of those that are busy"
+               : "no nodes are left that have the CPUs and memory for it";
+  }
   const std::string needs = "it needs " + counted(answer.gpus, "GPU");
   const std::string free = std::to_string(answer.free_gpus) + " free";
   const std::string short_by = std::to_string(answer.shortfall);
@@ -40,12 +58,16 @@ inline std::string wait_text(const explanation& answer) {
     case cause::fragmentation:
       return needs + " in one block, and the " + free + " are scattered or of another model";
     case cause::drain: return needs + ", and too many are drained or failed to make such a block";
+    case cause::resources:
+      return needs + ", and the nodes that have them free lack the CPUs or the memory";
+    case cause::held: return "it is held";
     case cause::rule: return "a filter keeps it off the free GPUs that would do";
     default: return needs + ", with " + free;
   }
 }
 
-inline std::string summary(const explanation& answer, const account_tree& accounts, instant now) {
+inline std::string summary(const explanation& answer, const account_tree& accounts, instant now,
+                           const booking_record* booking) {
   const std::string refused = answer.refused ? refusal_text(*answer.refused, accounts, now) : "";
   std::string text;
   switch (answer.state) {
@@ -64,7 +86,8 @@ inline std::string summary(const explanation& answer, const account_tree& accoun
       }
       break;
     case job_state::waiting:
-      text = "It waits: " + (answer.refused ? refused : wait_text(answer)) + ".";
+      text = booking != nullptr ? booking_text(*booking, accounts, now) : wait_text(answer);
+      text = "It waits: " + (answer.refused ? refused : text) + ".";
       if (answer.jobs_ahead > 0) text += " It is behind " + counted(answer.jobs_ahead, "job") + ".";
       break;
   }

@@ -43,7 +43,11 @@ class archive {
       : version_{version}, unread_{bytes} {}
 
   /// The version of the section, as it was written.
-  [[nodiscard]] std::uint32_t version() const { return version_; }
+  [[nodiscard]] std::uint32_t version() const {
+    was_asked_ = true;
+    return version_;
+  }
+  [[nodiscard]] bool was_asked_for_version() const { return was_asked_; }
 
   template <class... Values>
   void operator()(Values&... values) {
@@ -158,6 +162,7 @@ class archive {
   }
 
   std::uint32_t version_;
+  mutable bool was_asked_ = false;
   std::string_view unread_;
   std::string written_;
 };

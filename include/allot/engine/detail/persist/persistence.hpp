@@ -2,8 +2,19 @@
 
 #include <allot/engine/detail/persist/archive.hpp>
 #include <allot/engine/detail/state/engine_state.hpp>
+#include <allot/engine/roles.hpp>
 
 namespace allot::detail {
+
+template <class Data>
+concept has_section = std::is_same_v<decltype(Data::section), const snapshot_section>;
+
+/// The version of a job's `Data`, which states it as a policy does.
+template <class Data>
+constexpr std::uint32_t version_of() {
+  if constexpr (has_section<Data>) return Data::section.version;
+  return 1;
+}
 
 /// Writes and reads the engine's facts. Indexes, lanes and timers are rebuilt from them. Handles
 /// keep their numbers, so that policies can store them. Enumerators are stored by number: add only
@@ -18,6 +29,7 @@ class persistence {
       bool present = machines.has(id);
       archive(next.gpus, next.model, next.group, next.name, next.cost, next.nvlink, next.numa,
               present);
+      if (archive.version() >= 2) archive(next.cpus, next.memory_gib);
       if (Archive::loading) machines.add(next);
       if (Archive::loading && !present) machines.remove(id);
     }
@@ -28,6 +40,11 @@ class persistence {
     job_table& jobs = engine.jobs;
     archive(engine.time.now_, engine.time.last_tick_, jobs.submissions_, engine.held.starts_);
     of_names(archive, engine);
+    // Release 1 gave the host's fields no version of their own.
+    std::uint32_t data_version = Archive::loading ? 1 : version_of<typename Engine::data_type>();
+    if (archive.version() >= 2) archive(data_version);
+    archive.require(data_version <= version_of<typename Engine::data_type>(),
+                    join({"its jobs' data has the newer version ", std::to_string(data_version)}));
     std::vector<job_handle> live;
     for (const job_record& job : jobs.records_) {
       if (job.handle != job_handle::none) live.push_back(job.handle);
@@ -38,20 +55,24 @@ class persistence {
                             index_of(job.user) < jobs.users_.names().size() && job.size.gpus > 0,
                         contradiction);
         jobs.handles_.insert(job.id, job.handle);
+        jobs.count(job, 1);
         engine.queue.set_key(job, {});
       }
-      archive(engine.data(job));
+      of_data(archive, engine.data(job), data_version);
     });
     of_allocations(archive, engine);
-    if (archive.version() >= 2) of_undelivered(archive, engine.decisions);
+    if (archive.version() < 2) return;
+    of_decisions(archive, engine.decisions);
+    of_bookings(archive, engine);
   }
 
   /// Ranks and keys are facts too, since they were taken at moments that have passed. Those that
-  /// another number of orderings gave are taken afresh.
+  /// other orderings gave are taken `afresh`.
   template <class Archive, class Engine>
-  static void of_order(Archive& archive, Engine& engine, std::size_t accounts) {
+  static void of_order(Archive& archive, Engine& engine, std::size_t accounts,
+                       bool afresh = false) {
     job_queue& queue = engine.queue;
-    bool changed = accounts != engine.accounts.size();
+    bool changed = afresh || accounts != engine.accounts.size();
     for (std::size_t at = 1; at < accounts; ++at) {
       const auto& own = queue.ranks().key(static_cast<account_id>(at));
       std::vector<double> fields(own.rest.begin(), own.rest.end());
@@ -68,7 +89,7 @@ class persistence {
       bool queued = queue.need_of(job.handle) != need::none;
       archive(keys, queued);
       if (!Archive::loading) return;
-      keys.size() == orderings ? queue.set_key(job, keys) : engine.set_key(job);
+      keys.size() == orderings && !afresh ? queue.set_key(job, keys) : engine.set_key(job);
       if (queued) engine.requeue(job);
     });
     archive(engine.time.alarm_, engine.time.decision_due_);
@@ -86,7 +107,30 @@ class persistence {
             job.interrupted.for_job);
     if (archive.version() < 2) return;
     archive(job.limit.length, job.limit.longest, job.limit.plain, job.limit.cost, job.limit.effect,
-            job.extension, job.outlived, job.let_down);
+            job.extension, job.outlived, job.let_down, job.held, job.per_gpu.cpus,
+            job.per_gpu.memory);
+  }
+
+  /// Each job's data has a length of its own, so that reading too much or too little shows.
+  template <class Archive>
+  static void of_data(Archive& archive, auto& data, std::uint32_t version) {
+    if (archive.version() < 2) return archive(data);
+    std::string bytes;
+    if constexpr (Archive::loading) {
+      archive(bytes);
+      Archive own{version, bytes};
+      try {
+        own(data);
+        own.require(own.unread().empty(), "it holds more than was read");
+      } catch (const bad_snapshot& wrong) {
+        throw bad_snapshot{join({"a job's data does not suit its persist (", wrong.what(),
+                                 "); a new field needs a higher version in the data's `section`"})};
+      }
+    } else {
+      Archive own{version};
+      own(data);
+      archive(own.written());
+    }
   }
 
   static void of_record(auto& archive, run_record& run) {
@@ -98,6 +142,7 @@ class persistence {
   static void of_record(auto& archive, claim_record& claim) {
     archive(claim.job, claim.kind, claim.funded, claim.touched, claim.from, claim.until,
             claim.promised_by, claim.gpus);
+    if (archive.version() >= 2) archive(claim.widened);
   }
 
   /// Transfers the records that are `live`, in that order, and calls `each` on them.
@@ -159,6 +204,7 @@ class persistence {
     archive.require(run.state <= run_state::late && !job.is_running() && !is_taken, contradiction);
     run.id.job = job.id;
     run.account = job.account;
+    run.per_gpu = job.per_gpu;
     run.width = run.gpus.count();
     job.outlived |= run.is_funded() && run.state == run_state::exposed;
     run.rate = state.cluster().rate(run.gpus);
@@ -171,7 +217,8 @@ class persistence {
 
   static void attach(auto& archive, engine_state& state, claim_record& claim) {
     job_record& job = owner_of(archive, state, claim.job, claim.gpus);
-    archive.require(claim.kind <= claim_kind::replica, contradiction);
+    archive.require(claim.kind <= claim_kind::replica && state.nodes().has(claim.widened),
+                    contradiction);
     state.held.attach(claim);
     if (!job.is_service()) job.claim = claim.handle;
   }
@@ -184,6 +231,9 @@ class persistence {
       archive(node.healthy, node.failed);
       if (Archive::loading)
         held.set_health(id, node.healthy & state.nodes().all()[id], node.failed);
+      resources taken = state.nodes().taken(id);
+      if (archive.version() >= 2) archive(taken.cpus, taken.memory);
+      if (Archive::loading) held.set_taken(id, taken);
     }
     std::vector<run_handle> runs;
     std::vector<claim_handle> claims;
@@ -201,9 +251,26 @@ class persistence {
       archive.require(held.runs_.has(next.run), contradiction);
   }
 
-  /// The decisions that a hook's exception kept from the host.
   template <class Archive>
-  static void of_undelivered(Archive& archive, outbox& box) {
+  static void of_bookings(Archive& archive, engine_state& state) {
+    archive(state.held.longest_grace_);
+    const std::size_t count = archive.count(state.bookings.all().size());
+    for (std::size_t at = 0; at < count; ++at) {
+      booking_record next = Archive::loading ? booking_record{} : state.bookings.all()[at];
+      archive(next.id, next.account, next.from, next.until, next.begun, next.gpus);
+      if (!Archive::loading) continue;
+      archive.require(!next.gpus.empty() &&
+                          std::prev(next.gpus.end())->node < state.cluster().size() &&
+                          index_of(next.account.value_or(account_id::root)) < state.accounts.size(),
+                      contradiction);
+      state.add(next);
+    }
+  }
+
+  /// The count of decisions, and those that a hook's exception kept from the host.
+  template <class Archive>
+  static void of_decisions(Archive& archive, outbox& box) {
+    archive(box.made_);
     const std::size_t count = archive.count(box.undelivered_ ? box.decisions_.size() : 0);
     if constexpr (Archive::loading) {
       box.decisions_.resize(count);
@@ -211,7 +278,7 @@ class persistence {
     }
     for (decision& made : std::span{box.decisions_}.first(count)) {
       archive(made.what, made.run.job, made.run.attempt, made.gpus, made.funded, made.until,
-              made.why);
+              made.why, made.sequence, made.for_job, made.for_booking);
     }
   }
 };

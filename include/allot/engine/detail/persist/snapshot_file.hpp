@@ -54,7 +54,8 @@ class snapshot_file {
     const std::string subject = join({"its section ", quote(named.name)});
     const auto found = find(named.name);
     if (found == sections_.end()) {
-      throw bad_snapshot{join({subject, " is missing, so other policies took it"})};
+      throw bad_snapshot{
+          join({subject, " is missing, so other policies took it; `migrate` makes it afresh"})};
     }
     archive<true> in{found->version, found->bytes};
     in.require(found->version <= named.version,
@@ -64,11 +65,20 @@ class snapshot_file {
     sections_.erase(found);
   }
 
+  [[nodiscard]] bool has(snapshot_section named) { return find(named.name) != sections_.end(); }
+
+  /// The sections that nobody has taken.
+  [[nodiscard]] std::vector<std::string> names() const {
+    std::vector<std::string> all;
+    for (const section& next : sections_) all.push_back(next.name);
+    return all;
+  }
+
   /// Loading would lose a section that nobody took.
   void require_all_taken() const {
     if (sections_.empty()) return;
     throw bad_snapshot{join({"its section ", quote(sections_.front().name),
-                             " belongs to no policy of this scheduler"})};
+                             " belongs to no policy of this scheduler; `migrate` drops it"})};
   }
 
  private:

@@ -28,7 +28,7 @@ ALLOT_COMMON const gpu_pool& backfill_pool(engine_state& state, duration span) {
 ALLOT_COMMON int reserved_and_reclaimable(const engine_state& state, const job_record& job) {
   if (!job.has_claim()) return 0;
   int count = 0;
-  for (const slice& part : state.held[job.claim].gpus) {
+  for (const slice& part : state.held[job.claim].to_clear()) {
     count += std::popcount(part.gpus & state.nodes()[part.node].reclaimable());
   }
   return count;
@@ -39,7 +39,7 @@ ALLOT_COMMON const gpu_pool* with_reservation(engine_state& state, const job_rec
   const int own = reserved_and_reclaimable(state, job);
   if (own == 0 || job.size.gpus > pool.count() + own) return nullptr;
   gpu_pool& wider = state.work.wider = pool;
-  for (const slice& part : state.held[job.claim].gpus) {
+  for (const slice& part : state.held[job.claim].to_clear()) {
     wider.set(part.node, wider[part.node] | (part.gpus & state.nodes()[part.node].reclaimable()));
   }
   return &wider;

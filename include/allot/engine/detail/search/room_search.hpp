@@ -15,18 +15,22 @@ class room_search : public search_pool {
   room_search(Engine& engine, const job_record& job, instant needed_until,
               purpose aim = purpose::start)
       : search_pool{engine, job, needed_until, aim, engine.least_part(job.size)},
-        filtered_{engine.is_filtered(job)} {}
+        filtered_{inside_ != nullptr || engine.is_filtered(job)} {}
 
   /// A block of free GPUs, on unclaimed ones if possible; or null.
   const block* find_free() {
     const node_table& nodes = state_.nodes();
     if (job_.size.gpus > nodes.free_gpus()) return nullptr;
-    if (!filtered_ && engine().place(nodes.open(), job_.size, work_.found, &job_))
-      return &work_.found;
-    if (!filtered_ && nodes.free_gpus() == nodes.open().count()) return nullptr;
+    if (!filtered_) {
+      // CPUs and memory can only take away from what the GPUs allow.
+      const bool is_open =
+          engine().place(nodes.open(), job_.size, work_.found, limited_ ? nullptr : &job_);
+      if (is_open && (!limited_ || place_on_open())) return &work_.found;
+      if (nodes.free_gpus() == nodes.open().count()) return nullptr;
+    }
     reset(false);
     filter_all();
-    return engine().place(pool(), job_.size, work_.found, &job_) ? &work_.found : nullptr;
+    return place_to_start() ? &work_.found : nullptr;
   }
 
   /// Takes from `runs` up to the first whose GPUs the job could use, and returns that; or null.
@@ -58,7 +62,9 @@ class room_search : public search_pool {
   [[nodiscard]] const Engine& engine() const { return static_cast<const Engine&>(state_); }
 
   [[nodiscard]] bool allows(node_id node) const {
-    return !filtered_ || engine().view().allows(job_, node);
+    if (!filtered_) return true;
+    return (inside_ == nullptr || inside_->gpus.on(node) != 0) &&
+           engine().view().allows(job_, node);
   }
 
   void filter_all() {
@@ -74,9 +80,27 @@ class room_search : public search_pool {
     }
   }
 
+  bool place_on_open() {
+    reset_to_open();
+    return place_to_start();
+  }
+
+  /// Of the blocks that the placer accepts, takes one that strands the fewest GPUs.
+  bool place_to_start() {
+    if (job_.size.gpus > pool().count() || !engine().place(fitted(), job_.size, work_.found, &job_))
+      return false;
+    while (limited_ && prefer_next(work_.found)) {
+      if (!engine().place(work_.preferred.gpus(), job_.size, work_.better, &job_)) continue;
+      work_.found = work_.better;
+      break;
+    }
+    return true;
+  }
+
   /// Leaves the last good block in place if there is none.
   bool place() {
-    if (!engine().place(pool(), job_.size, work_.found)) return false;
+    if (job_.size.gpus > pool().count() || !engine().place(fitted(), job_.size, work_.found))
+      return false;
     work_.room.gpus = work_.found;
     return true;
   }

@@ -38,4 +38,28 @@ class scratch_pool {
   std::uint64_t seen_ = 0;
 };
 
+/// A pool that is built up from nothing. Emptying it costs what was put in.
+class sparse_pool {
+ public:
+  void clear(const cluster& machines) {
+    if (pool_.nodes() != machines.size()) pool_ = gpu_pool{machines};
+    for (const node_id node : edited_) {
+      if (node < pool_.nodes()) pool_.set(node, 0);
+    }
+    edited_.clear();
+  }
+
+  void set(node_id node, gpu_mask gpus) {
+    if (pool_[node] == gpus) return;
+    if (pool_[node] == 0) edited_.push_back(node);
+    pool_.set(node, gpus);
+  }
+
+  [[nodiscard]] const gpu_pool& gpus() const { return pool_; }
+
+ private:
+  gpu_pool pool_;
+  buffer<node_id> edited_;
+};
+
 }  // namespace allot::detail

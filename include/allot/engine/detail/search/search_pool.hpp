@@ -1,6 +1,7 @@
 #pragma once
 
-#include <allot/engine/detail/state/engine_state.hpp>
+#include <allot/engine/detail/search/resource_fit.hpp>
+#include <climits>
 
 namespace allot::detail {
 
@@ -24,6 +25,13 @@ class search_pool {
  protected:
   [[nodiscard]] const gpu_pool& pool() const { return work_.pool.gpus(); }
 
+  /// What a placer is shown: the GPUs of the pool that the job has the CPUs and memory for.
+  [[nodiscard]] const gpu_pool& fitted() {
+    if (!limited_) return pool();
+    if (!std::exchange(is_fitted_, true)) fit_all();
+    return work_.fitted.gpus();
+  }
+
   [[nodiscard]] bool has_too_few() const {
     return job_.size.gpus >
            state_.nodes().free_gpus() + state_.held.gpus_in(run_state::leaving) + offered_;
@@ -33,11 +41,17 @@ class search_pool {
   [[nodiscard]] gpu_mask usable(node_id id) const {
     const node_table::node_state& node = state_.nodes()[id];
     if (node.claimed == 0) return node.healthy;
-    if (exclusive_ && !job_.has_claim() && node.claimed == node.firmly_claimed) {
+    if (exclusive_ && !job_.has_claim() && node.claimed == node.firmly_claimed &&
+        state_.bookings.all().empty()) {
       return node.healthy & ~node.claimed;
     }
     gpu_mask barred = 0;
     for (const timeline::entry& other : state_.nodes().timeline().on(id)) {
+      if (other.claim == claim_handle::booking) {
+        const bool own = inside_ && other.from == inside_->from && other.until == inside_->until;
+        if (!own && other.from < clear_of_bookings_) return 0;
+        continue;
+      }
       const bool due = other.from < needed_until_;
       const bool bars = other.firm ? exclusive_ || due : !unprotected_ && due;
       barred |= bars && other.claim != job_.claim ? other.gpus : 0;
@@ -56,6 +70,12 @@ class search_pool {
   /// Takes from `runs` up to the first that holds such GPUs, and returns that; or null.
   const run_record* next_of_use(std::span<const run_handle>& runs, bool soon) const;
 
+  /// Starts again from the free GPUs that nobody has claimed.
+  void reset_to_open() {
+    is_fitted_ = false;
+    work_.pool.reset(state_.nodes());
+  }
+
   /// Starts again from the free GPUs, and perhaps those whose runs have notice.
   void reset(bool with_leaving);
   void add(const block& gpus);
@@ -64,7 +84,14 @@ class search_pool {
     for (const slice& part : gpus) set(part.node, pool()[part.node] & ~part.gpus);
   }
 
-  void set(node_id node, gpu_mask gpus) { work_.pool.set(node, gpus); }
+  void set(node_id node, gpu_mask gpus) {
+    work_.pool.set(node, gpus);
+    if (is_fitted_) fit(node);
+  }
+
+  /// Leaves in the workspace's `preferred` pool the next nodes of its model that would strand fewer
+  /// GPUs than the block `found`, the best first. Returns false if there are no more.
+  bool prefer_next(const block& found);
 
   /// Gathers the GPUs by node first, since indexing them costs more than that.
   void add_all(std::span<const candidate> runs);
@@ -73,7 +100,7 @@ class search_pool {
   /// `at_once`, else the soonest to clear. Ties go to the newest.
   const candidate& take_best(buffer<candidate>& all, std::size_t left) const;
 
-  /// Lists the runs on the room's GPUs that have no notice.
+  /// Widens the room for CPUs and memory, and lists the runs there that have no notice.
   void list_victims();
 
   [[nodiscard]] bool is_victim(run_handle run) const {
@@ -86,14 +113,30 @@ class search_pool {
   engine_state& state_;
   workspace& work_;
   const job_record& job_;
+  /// The booking whose nodes alone are searched, or null.
+  const booking_record* inside_;
+  /// Whether CPUs and memory count.
+  bool limited_;
 
  private:
+  [[nodiscard]] resource_fit resources() const { return {state_, job_, state_.now()}; }
+  void fit(node_id node) {
+    const bool may_do = std::popcount(pool()[node]) >= least_part_;
+    work_.fitted.set(node, may_do ? resources().trim({node, pool()[node]}) : 0);
+  }
+  void fit_all();
+
   instant needed_until_;
+  instant clear_of_bookings_;
   /// No placer gives the job fewer GPUs than this on a node.
   int least_part_;
   bool exclusive_;
   bool unprotected_;
   int offered_ = 0;
+  /// Whether the workspace's `fitted` pool is in step.
+  bool is_fitted_ = false;
+  /// The nodes that strand up to this many GPUs are `preferred`.
+  std::optional<int> tolerated_;
 };
 
 #ifdef ALLOT_DEFINITIONS
@@ -102,7 +145,12 @@ ALLOT_COMMON search_pool::search_pool(engine_state& state, const job_record& job
     : state_{state},
       work_{state.work},
       job_{job},
+      inside_{state.bookings.visited_by(job, state.accounts)},
+      limited_{state.cluster().has_limits() && state.jobs.ask_for_resources()},
       needed_until_{needed_until},
+      clear_of_bookings_{job.can_be_killed() && needed_until > state.now()
+                             ? needed_until + std::max(job.caution() - job.span(), duration{})
+                             : needed_until},
       least_part_{least_part},
       exclusive_{aim == purpose::reservation || job.can_be_killed()},
       unprotected_{job.shield(aim != purpose::loan) == duration::zero()} {
@@ -124,7 +172,7 @@ ALLOT_COMMON const run_record* search_pool::next_of_use(std::span<const run_hand
 
 ALLOT_COMMON void search_pool::reset(bool with_leaving) {
   const node_table& nodes = state_.nodes();
-  work_.pool.reset(nodes);
+  reset_to_open();
   any_node(nodes.claimed_free(), nodes.claimed_free(), [&](node_id node) {
     work_.pool.set(node, nodes[node].free() & usable(node));
     return false;
@@ -151,6 +199,40 @@ ALLOT_COMMON void search_pool::add_all(std::span<const candidate> runs) {
   }
 }
 
+ALLOT_COMMON void search_pool::fit_all() {
+  work_.fitted.clear(state_.cluster());
+  pool().each_node([this](node_id node) { fit(node); });
+}
+
+ALLOT_COMMON bool search_pool::prefer_next(const block& found) {
+  const allot::resources mean = state_.jobs.mean_per_gpu();
+  const auto cost = [&](node_id node) {
+    return resources().strands(node, std::min(std::popcount(fitted()[node]), job_.size.piece()),
+                               mean);
+  };
+  if (!tolerated_) {
+    int worst = INT_MIN;
+    for (const slice& part : found) worst = std::max(worst, cost(part.node));
+    const model_id model = state_.cluster().layout_of(found.begin()->node).model;
+    work_.costs.clear();
+    work_.preferred.clear(state_.cluster());
+    fitted().each_node([&](node_id node) {
+      if (state_.cluster().layout_of(node).model != model) return;
+      if (const int stranded = cost(node); stranded < worst)
+        work_.costs.push_back({node, stranded});
+    });
+  }
+  int least = INT_MAX;
+  for (const node_cost& next : work_.costs) {
+    if (next.stranded > tolerated_) least = std::min(least, next.stranded);
+  }
+  for (const node_cost& next : work_.costs) {
+    if (next.stranded == least) work_.preferred.set(next.node, fitted()[next.node]);
+  }
+  tolerated_ = least;
+  return least != INT_MAX;
+}
+
 ALLOT_COMMON const candidate& search_pool::take_best(buffer<candidate>& all,
                                                      std::size_t left) const {
   const auto worse = [&, keyed = &all == &work_.at_once](const candidate& one,
@@ -170,8 +252,15 @@ ALLOT_COMMON const candidate& search_pool::take_best(buffer<candidate>& all,
 }
 
 ALLOT_COMMON void search_pool::list_victims() {
-  work_.room.victims.clear();
-  state_.held.each_holder(work_.room.gpus, [this](const run_record& run) {
+  room& found = work_.room;
+  found.victims.clear();
+  found.widened.clear();
+  if (limited_) {
+    for (const slice& part : found.gpus)
+      found.widened.add({part.node, resources().widen(part, pool()[part.node])});
+    if (found.widened == found.gpus) found.widened.clear();
+  }
+  state_.held.each_holder(found.to_clear(), [this](const run_record& run) {
     if (run.state != run_state::leaving) work_.room.victims.push_back(run.handle);
   });
 }
@@ -179,7 +268,7 @@ ALLOT_COMMON void search_pool::list_victims() {
 ALLOT_COMMON const room* search_pool::finish(instant earliest) {
   room& found = work_.room;
   found.clear_at = std::max(state_.now(), earliest);
-  state_.held.each_holder(found.gpus, [&](const run_record& run) {
+  state_.held.each_holder(found.to_clear(), [&](const run_record& run) {
     if (run.state != run_state::safe)
       found.clear_at = std::max(found.clear_at, state_.clears_at(run));
   });

@@ -20,6 +20,10 @@ class allocations {
   [[nodiscard]] const node_table& nodes() const { return nodes_; }
   void edit_cluster(auto edit) { nodes_.edit_cluster(edit); }
   void set_health(node_id id, gpu_mask good, gpu_mask bad) { nodes_.set_health(id, good, bad); }
+  void set_taken(node_id id, const resources& taken) { nodes_.set_taken(id, taken); }
+  void set_booked(const booking_record& booking, bool booked) {
+    nodes_.set_booked(booking, booked);
+  }
 
   // Runs.
 
@@ -31,6 +35,8 @@ class allocations {
 
   /// Held by the exposed runs that are not funded.
   [[nodiscard]] int unfunded_gpus() const { return unfunded_gpus_; }
+  /// No run has had a longer grace.
+  [[nodiscard]] duration longest_grace() const { return longest_grace_; }
   /// The account's funded runs that are past their protection.
   [[nodiscard]] std::span<const run_handle> expired(account_id id) const { return expired_[id]; }
   [[nodiscard]] run_handle find_replica(run_id run) const { return replicas_.find(key_of(run)); }
@@ -44,6 +50,12 @@ class allocations {
       }
     }
     return false;
+  }
+
+  /// The run on the lowest of these GPUs, which must be held.
+  [[nodiscard]] const run_record& holder(slice held) const {
+    return runs_[holders_[gpu_number{nodes_.cluster().layout_of(held.node).first_gpu +
+                                     take_bit(held.gpus)}]];
   }
 
   void each_holder(const block& gpus, auto visit) const {
@@ -61,6 +73,7 @@ class allocations {
   void detach(const run_record& run) {
     list(run, false);
     nodes_.set_held(run.gpus, false, false);
+    nodes_.count_load(run, -1);
   }
 
   void recycle(const run_record& run);
@@ -90,23 +103,25 @@ class allocations {
     return by_kind_[index_of(kind)].members();
   }
 
-  /// The first claim on any of `gpus` that `accept` takes, or `none`.
+  /// The first claim on any of `gpus` that `accept` takes, or `none`. Bookings are left out.
   claim_handle find_claim(const block& gpus, auto accept) const {
     for (const slice& part : gpus) {
       for (const timeline::entry& held : nodes_.timeline().on(part.node)) {
+        if (held.claim == claim_handle::booking) break;
         if ((held.gpus & part.gpus) != 0 && accept(claims_[held.claim])) return held.claim;
       }
     }
     return claim_handle::none;
   }
 
-  /// Gives `made` its handle and `gpus`, and attaches it.
-  claim_handle add(claim_record&& made, const block& gpus);
+  /// Gives `made` its handle and its blocks, and attaches it.
+  claim_handle add(claim_record&& made, const block& gpus, const block& widened);
   void attach(const claim_record& claim);
   void detach(const claim_record& claim);
 
   void recycle(const claim_record& claim) {
     blocks_.recycle(claims_[claim.handle].gpus);
+    blocks_.recycle(claims_[claim.handle].widened);
     claims_.recycle(claim.handle);
   }
 
@@ -146,6 +161,7 @@ class allocations {
   table<account_id, buffer<run_handle>> expired_;
   int unfunded_gpus_ = 0;
   std::uint64_t starts_ = 0;
+  duration longest_grace_{};
   slab<claim_handle, claim_record> claims_;
   std::array<handle_set<claim_handle>, 4> by_kind_;
   handle_set<claim_handle> touched_;
@@ -180,6 +196,8 @@ ALLOT_COMMON void allocations::attach(const run_record& run) {
   }
   list(run, true);
   nodes_.set_held(run.gpus, true, is_preemptible(run));
+  nodes_.count_load(run, 1);
+  longest_grace_ = std::max(longest_grace_, run.grace);
 }
 
 ALLOT_COMMON void allocations::recycle(const run_record& run) {
@@ -189,9 +207,11 @@ ALLOT_COMMON void allocations::recycle(const run_record& run) {
   runs_.recycle(run.handle);
 }
 
-ALLOT_COMMON claim_handle allocations::add(claim_record&& made, const block& gpus) {
+ALLOT_COMMON claim_handle allocations::add(claim_record&& made, const block& gpus,
+                                           const block& widened) {
   // Copied first, since `gpus` may lie in the table that is about to grow.
   blocks_.copy(gpus, made.gpus);
+  if (!widened.empty()) blocks_.copy(widened, made.widened);
   const claim_handle handle = made.handle = claims_.acquire();
   attach(claims_[handle] = std::move(made));
   return handle;
@@ -215,7 +235,8 @@ ALLOT_COMMON void allocations::set_touched(claim_handle claim, bool touched) {
 }
 
 ALLOT_COMMON void allocations::bring_forward(const claim_record& claim, instant from) {
-  if (from >= claim.from || nodes_.timeline().collides(claim.gpus, from, claim.from, claim.handle))
+  if (from >= claim.from ||
+      nodes_.timeline().collides(claim.to_clear(), from, claim.from, claim.handle))
     return;
   detach(claim);
   claims_[claim.handle].from = from;
@@ -224,8 +245,7 @@ ALLOT_COMMON void allocations::bring_forward(const claim_record& claim, instant 
 
 ALLOT_COMMON const run_record* allocations::take_holder(const block& gpus, node_id node,
                                                         gpu_mask& left) const {
-  const gpu_number lowest{nodes_.cluster().layout_of(node).first_gpu + take_bit(left)};
-  const run_record& run = runs_[holders_[lowest]];
+  const run_record& run = holder({node, left});
   left &= ~run.gpus.on(node);
   for (const slice* other = run.gpus.begin(); other->node < node; ++other) {
     if ((other->gpus & gpus.on(other->node)) != 0) return nullptr;

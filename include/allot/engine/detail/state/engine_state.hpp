@@ -2,6 +2,7 @@
 
 #include <allot/engine/detail/queue/job_queue.hpp>
 #include <allot/engine/detail/state/allocations.hpp>
+#include <allot/engine/detail/state/booking_table.hpp>
 #include <allot/engine/detail/state/calendar.hpp>
 #include <allot/engine/detail/state/hook_errors.hpp>
 #include <allot/engine/detail/state/job_table.hpp>
@@ -40,6 +41,7 @@ class engine_state {
   account_tree accounts;
   job_table jobs;
   allocations held;
+  booking_table bookings;
   run_timers timers;
   job_queue queue;
   journal proposed;
@@ -114,6 +116,20 @@ class engine_state {
   /// Frees a detached claim. Jobs that borrow its GPUs queue again, to be funded there.
   void recycle(const claim_record& claim);
 
+  /// Puts a booking on the timeline.
+  const booking_record& add(const booking_record& booking) {
+    held.set_booked(booking, true);
+    return bookings.add(booking);
+  }
+
+  /// Takes it off. Jobs that borrow its GPUs queue again, to be funded there.
+  void remove(const booking_record& booking);
+
+  /// Whether another's claim or a booking keeps the job off `gpus` between these times. A `from` of
+  /// `instant::min()` is a start now. Nothing is planned behind a booking.
+  [[nodiscard]] bool is_barred(const job_record& job, const block& gpus, bool funded, instant from,
+                               instant until) const;
+
   /// The hand-overs whose GPUs have all been released, in the order of submission.
   [[nodiscard]] std::span<const claim_handle> ready_hand_overs();
 
@@ -158,7 +174,7 @@ ALLOT_RARE engine_state::engine_state(allot::cluster machines, role_counts count
 ALLOT_COMMON instant engine_state::next_wakeup() const {
   if (time.is_decision_due()) return now();
   const instant tick = queue.size() > 0 ? time.next_tick() : never;
-  return std::min({timers.next(), tick, time.alarm(), never});
+  return std::min({timers.next(), bookings.next_edge(), tick, time.alarm(), never});
 }
 
 ALLOT_COMMON std::optional<account_id> engine_state::register_next_account() {
@@ -188,7 +204,8 @@ ALLOT_COMMON run_record engine_state::next_run(const job_record& job, const bloc
                  .id = {job.id, job.attempts + 1},
                  .rate = cluster().rate(gpus),
                  .started = now(),
-                 .grace = job.protection.grace};
+                 .grace = job.protection.grace,
+                 .per_gpu = job.per_gpu};
   set_terms(run, funded, now());
   return run;
 }
@@ -258,9 +275,36 @@ ALLOT_COMMON void engine_state::touch(const block& gpus) {
 }
 
 ALLOT_COMMON void engine_state::recycle(const claim_record& claim) {
-  held.each_holder(claim.gpus, [this](const run_record& run) { requeue(jobs[run.job]); });
-  touch(claim.gpus);
+  held.each_holder(claim.to_clear(), [this](const run_record& run) { requeue(jobs[run.job]); });
+  touch(claim.to_clear());
   held.recycle(claim);
+}
+
+ALLOT_RARE void engine_state::remove(const booking_record& booking) {
+  held.set_booked(booking, false);
+  held.each_holder(booking.gpus, [this](const run_record& run) { requeue(jobs[run.job]); });
+  touch(booking.gpus);
+  bookings.remove(booking);
+}
+
+ALLOT_COMMON bool engine_state::is_barred(const job_record& job, const block& gpus, bool funded,
+                                          instant from, instant until) const {
+  const bool unprotected = job.shield(funded) == duration::zero();
+  for (const slice& part : gpus) {
+    for (const timeline::entry& other : nodes().timeline().on(part.node)) {
+      if (other.claim == claim_handle::booking) break;
+      const bool meets = (other.gpus & part.gpus) != 0 && other.from < until && from < other.until;
+      if (meets && other.claim != job.claim && (other.firm || !unprotected)) return true;
+    }
+  }
+  if (bookings.all().empty()) return false;
+  // A replica has no end, but can be moved whenever there is time for its grace.
+  const instant clear = job.is_service() ? now() + job.protection.grace + duration{1}
+                                         : std::max(until, std::max(from, now()) + job.caution());
+  return std::ranges::any_of(bookings.all(), [&](const booking_record& booking) {
+    return booking.from < clear && gpus.overlaps(booking.gpus) &&
+           (job.is_service() || !is_open_to(booking, job.account, accounts));
+  });
 }
 
 ALLOT_COMMON std::span<const claim_handle> engine_state::ready_hand_overs() {
@@ -271,14 +315,14 @@ ALLOT_COMMON std::span<const claim_handle> engine_state::ready_hand_overs() {
   for (const claim_handle handle : held.of(claim_kind::hand_over)) {
     const claim_record& claim = held[handle];
     if (!claim.touched) continue;
-    const bool ready = !jobs[claim.job].is_running() && nodes().is_free(claim.gpus);
+    const bool ready = !jobs[claim.job].is_running() && nodes().is_free(claim.to_clear());
     ready ? work.claims.insert_sorted(handle, older) : held.set_touched(handle, false);
   }
   return work.claims;
 }
 
 ALLOT_COMMON need engine_state::need_of(const job_record& job) const {
-  if (job.is_service() || job.cancelled) return need::none;
+  if (job.is_service() || job.cancelled || job.held) return need::none;
   if (job.is_running()) {
     const run_record& run = held[job.run];
     const bool borrows = job.is_funded() && !run.is_funded() && run.state == run_state::exposed;

@@ -18,6 +18,7 @@ struct step {
   run_state was = run_state::safe;
   bool broken = false;
   interruption reason{};
+  std::optional<booking_id> for_booking{};
 };
 
 /// The steps of the one open transaction.

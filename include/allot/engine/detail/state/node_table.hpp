@@ -15,6 +15,7 @@ class node_table {
     gpu_mask held = 0;
     /// Held by runs that are exposed or leaving.
     gpu_mask preemptible = 0;
+    /// Bookings count in the first only, since a reservation may come before one.
     gpu_mask claimed = 0;
     gpu_mask firmly_claimed = 0;
 
@@ -33,9 +34,25 @@ class node_table {
   void set_health(node_id node, gpu_mask healthy, gpu_mask failed);
   void set_held(const block& gpus, bool held, bool preemptible);
   void set_claimed(const claim_record& claim, bool claimed);
+  void set_booked(const booking_record& booking, bool booked);
+  /// Counts the CPUs and memory of a run that comes, or with a `sign` of -1 of one that goes.
+  void count_load(const run_record& run, int sign) {
+    if (!run.per_gpu.any()) return;
+    for (const slice& part : run.gpus)
+      loads_[part.node].spare -= run.per_gpu * (std::int64_t{sign} * std::popcount(part.gpus));
+  }
+  void set_taken(node_id node, const resources& taken) {
+    loads_[node].spare += std::exchange(loads_[node].taken, taken) - taken;
+  }
 
   [[nodiscard]] const allot::cluster& cluster() const { return cluster_; }
   [[nodiscard]] const node_state& operator[](node_id id) const { return nodes_[id]; }
+  /// The CPUs and memory that other work has, and those that neither it nor any run has.
+  [[nodiscard]] const resources& taken(node_id id) const { return loads_[id].taken; }
+  [[nodiscard]] const resources& spare(node_id id) const { return loads_[id].spare; }
+  [[nodiscard]] bool is_booked(node_id id) const {
+    return !timeline_.on(id).empty() && timeline_.on(id).back().claim == claim_handle::booking;
+  }
   [[nodiscard]] const allot::timeline& timeline() const { return timeline_; }
   [[nodiscard]] int free_gpus() const { return free_; }
   [[nodiscard]] int healthy_gpus() const { return healthy_; }
@@ -64,11 +81,18 @@ class node_table {
   [[nodiscard]] node_id changed(std::uint64_t count) const { return changed_[count % remembered]; }
 
  private:
+  struct node_load {
+    resources taken{};
+    resources spare{};
+  };
+
   void follow_cluster();
+  void follow_timeline(const block& gpus);
   void change(node_id node, const node_state& state);
 
   allot::cluster cluster_;
   buffer<node_state> nodes_;
+  buffer<node_load> loads_;
   buffer<std::uint64_t> claimed_free_;
   std::array<node_id, remembered> changed_{};
   std::uint64_t changes_ = 0;
@@ -105,14 +129,24 @@ ALLOT_COMMON void node_table::set_held(const block& gpus, bool held, bool preemp
 
 ALLOT_COMMON void node_table::set_claimed(const claim_record& claim, bool claimed) {
   const bool firm = claim.kind != claim_kind::forecast;
-  claimed ? timeline_.add(claim.handle, claim.gpus, claim.from, claim.until, firm)
-          : timeline_.remove(claim.handle, claim.gpus);
-  for (const slice& part : claim.gpus) {
+  claimed ? timeline_.add(claim.handle, claim.to_clear(), claim.from, claim.until, firm)
+          : timeline_.remove(claim.handle, claim.to_clear());
+  follow_timeline(claim.to_clear());
+}
+
+ALLOT_RARE void node_table::set_booked(const booking_record& booking, bool booked) {
+  booked ? timeline_.add(claim_handle::booking, booking.gpus, booking.from, booking.until)
+         : timeline_.remove(claim_handle::booking, booking.gpus, booking.from, booking.until);
+  follow_timeline(booking.gpus);
+}
+
+ALLOT_COMMON void node_table::follow_timeline(const block& gpus) {
+  for (const slice& part : gpus) {
     node_state state = nodes_[part.node];
     state.claimed = state.firmly_claimed = 0;
     for (const timeline::entry& next : timeline_.on(part.node)) {
       state.claimed |= next.gpus;
-      state.firmly_claimed |= next.firm ? next.gpus : 0;
+      state.firmly_claimed |= next.firm && next.claim != claim_handle::booking ? next.gpus : 0;
     }
     change(part.node, state);
   }
@@ -139,6 +173,8 @@ ALLOT_COMMON bool node_table::suits(const footprint& size, const block& gpus) co
 ALLOT_RARE void node_table::follow_cluster() {
   const auto known = static_cast<node_id>(nodes_.size());
   nodes_.resize(cluster_.size());
+  for (node_id node = known; node < cluster_.size(); ++node)
+    loads_.push_back({.spare = cluster_.layout_of(node).capacity});
   claimed_free_.resize(words_for(cluster_.size()));
   timeline_.resize(cluster_.size());
   all_ = gpu_pool::full(cluster_);

@@ -14,7 +14,7 @@ class outbox {
 
   [[nodiscard]] std::span<const decision> all() const { return decisions_; }
 
-  void add(action what, const run_record& run, instant until, cause why = cause::none);
+  decision& add(action what, const run_record& run, instant until);
 
   /// Keeps the decisions for the next call, since a hook threw before the host had them.
   void hold_back(bool held = true) { undelivered_ = held && !decisions_.empty(); }
@@ -38,14 +38,17 @@ class outbox {
 
   std::vector<decision> decisions_;
   block_store blocks_;
+  std::uint64_t made_ = 0;
   bool undelivered_ = false;
 };
 
 #ifdef ALLOT_DEFINITIONS
-ALLOT_COMMON void outbox::add(action what, const run_record& run, instant until, cause why) {
-  decisions_.push_back({what, run.id, {}, run.is_funded(), until, why});
+ALLOT_COMMON decision& outbox::add(action what, const run_record& run, instant until) {
+  decisions_.push_back({what, run.id, {}, run.is_funded(), until, cause::none, ++made_});
   blocks_.copy(run.gpus, decisions_.back().gpus);
+  return decisions_.back();
 }
+
 #endif
 
 }  // namespace allot::detail

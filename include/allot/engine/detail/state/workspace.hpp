@@ -15,12 +15,23 @@ struct candidate {
   std::uint32_t row = 0;
 };
 
+/// How many more GPUs a job would strand on a node.
+struct node_cost {
+  node_id node = 0;
+  int stranded = 0;
+};
+
 /// Memory that every decision reuses, so that none allocates. It holds no facts.
 struct workspace {
   key_table victim_keys;
   application form{};
   backfill_pools backfill{};
   scratch_pool pool{};
+  /// For a job whose CPUs and memory count: the GPUs of `pool` that it could have, and the best.
+  sparse_pool fitted{};
+  sparse_pool preferred{};
+  buffer<node_cost> costs{};
+  block better{};
   gpu_pool wider{};
   buffer<gpu_mask> gathered{};
   block found{};

@@ -16,6 +16,8 @@ struct grid_job {
   const word_block* extra = nullptr;
   /// The GPUs that filters keep it off, a word each; or null.
   const std::uint64_t* barred = nullptr;
+  /// The same for a start now, where nodes lack its CPUs or memory.
+  const std::uint64_t* barred_now = nullptr;
 };
 
 /// Where and when a job goes.
@@ -108,7 +110,9 @@ class grid {
         spot.slot = start;
         break;
       }
-      for (++start; start < until && !frees_any(start) && (start > 1 || guards.empty());) ++start;
+      for (++start; start < until && !frees_any(start) &&
+                    (start > 1 || (guards.empty() && job.barred_now == nullptr));)
+        ++start;
       roomy = std::max(roomy, start);
     }
     return spot;
@@ -131,6 +135,7 @@ class grid {
   [[nodiscard]] std::uint64_t taken(const grid_job& job, std::size_t word,
                                     const window& when) const {
     std::uint64_t bits = job.barred != nullptr ? job.barred[word] : 0;
+    if (when.start == 0 && job.barred_now != nullptr) bits |= job.barred_now[word];
     for (std::size_t slot = when.start; slot < when.end; ++slot) bits |= busy(word, slot);
     return bits;
   }

@@ -54,6 +54,8 @@ class planning {
     for (const planned_start& next : plan_) {
       if (next.start == now_) start(next, planned);
     }
+    // The grid counts only GPUs, so jobs that fit a node one by one may not all have started.
+    if (crowded_out_ && started_) cycle_.wake_at(now_ + duration{1});
   }
 
  private:
@@ -146,14 +148,30 @@ class planning {
         made.extra = &extras_.emplace_back(memory_.layout.parts(*now));
       }
     }
-    if (!cycle_.is_filtered(job)) return made;
+    const bool limited = job.per_gpu.any() && cycle_.cluster().has_limits();
+    if (limited || cycle_.is_filtered(job)) {
+      made.barred = bar_nodes([&](node_id node) {
+        return !cycle_.allows(job, node) ||
+               !fits_in(need_on(job, node), cycle_.cluster().layout_of(node).capacity);
+      });
+    }
+    if (!limited) return made;
+    made.barred_now = bar_nodes(
+        [&](node_id node) { return !fits_in(need_on(job, node), cycle_.spare_on(node)); });
+    return made;
+  }
+
+  [[nodiscard]] resources need_on(const job_record& job, node_id node) const {
+    return job.per_gpu * std::min(job.size.piece(), cycle_.cluster()[node].gpus);
+  }
+
+  [[nodiscard]] const std::uint64_t* bar_nodes(auto is_barred) {
     std::vector<std::uint64_t>& barred = barred_.emplace_back(memory_.layout.words());
     for (node_id node = 0; node < cycle_.cluster().size(); ++node) {
       const word_part part = memory_.layout.part({node, all_gpus});
-      if (!cycle_.allows(job, node)) barred[part.word] |= part.bits;
+      if (is_barred(node)) barred[part.word] |= part.bits;
     }
-    made.barred = barred.data();
-    return made;
+    return barred.data();
   }
 
   /// Whether services leave the job room for its whole length at some time, were no other job
@@ -219,7 +237,10 @@ class planning {
       if (spot.slot != 0) closed_ = pin.gpus;
       const auto closes =
           static_cast<std::size_t>(std::max(pin.from - now_, duration{}) / options_.step);
-      for (const word_part& part : only.others.front()) base.bar(part, closes, spot.slot, true);
+      // Any other job on its nodes could take the CPUs or the memory that it waits for.
+      const gpu_mask beside = job.per_gpu.any() ? all_gpus : 0;
+      for (const slice& part : pin.gpus)
+        base.bar(memory_.layout.part({part.node, part.gpus | beside}), closes, spot.slot, true);
     }
     base.put(wanted, spot);
     note(job, spot);
@@ -299,7 +320,8 @@ class planning {
   void start(const planned_start& next, const grid& planned) {
     const job_record& job = *cycle_.find(next.job);
     if (cycle_.refusal_for(job)) return;
-    cycle_.enact([&](auto& change) {
+    crowded_out_ |= !cycle_.has_resources(job, next.gpus);
+    started_ |= cycle_.enact([&](auto& change) {
       if (cycle_.is_free(next.gpus)) return change.start(job, next.gpus) != nullptr;
       return services_.move_off(change, next.gpus, {&memory_.layout, &planned, &closed_}) &&
              change.hand_over(job, next.gpus);
@@ -315,6 +337,8 @@ class planning {
   std::size_t starts_;
   duration longest_{};
   double later_gpus_ = 1;
+  bool crowded_out_ = false;
+  bool started_ = false;
   /// Kept from other jobs for the pinned one, but open to services.
   block closed_;
   /// Jobs on the grid point into these.

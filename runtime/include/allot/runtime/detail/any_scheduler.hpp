@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/core/booking.hpp>
 #include <allot/core/decision.hpp>
 #include <allot/core/explanation.hpp>
 #include <allot/core/past.hpp>
@@ -58,6 +59,13 @@ class any_scheduler {
 
   virtual status submit(instant now, const job<fields>& request) = 0;
   virtual status cancel(instant now, job_id id) = 0;
+  virtual status amend(instant now, const job<fields>& request) = 0;
+  virtual status hold(instant now, job_id id) = 0;
+  virtual status lift_hold(instant now, job_id id) = 0;
+  virtual status extend(instant now, job_id id, const extension& longer) = 0;
+  virtual status book(instant now, const booking& wanted) = 0;
+  virtual status cancel_booking(instant now, booking_id id) = 0;
+  virtual status set_taken(instant now, node_id node, double cpus, double memory_gib) = 0;
   virtual status released(instant now, run_id run, outcome result) = 0;
   virtual status set_idle(instant now, run_id run, bool idle) = 0;
   virtual status drain(instant now, node_id node, gpu_mask gpus) = 0;
@@ -78,6 +86,8 @@ class any_scheduler {
   [[nodiscard]] virtual instant next_wakeup() const = 0;
   [[nodiscard]] virtual std::optional<explanation> explain(job_id id) const = 0;
   [[nodiscard]] virtual std::vector<waiting_job> waiting(bool estimates) const = 0;
+  [[nodiscard]] virtual std::optional<instant> earliest_for(instant now,
+                                                            const booking& wanted) const = 0;
   /// Each parent comes before its children.
   [[nodiscard]] virtual std::vector<account_usage> usage() const = 0;
   [[nodiscard]] virtual facts view() const = 0;

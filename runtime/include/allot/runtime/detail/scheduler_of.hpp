@@ -36,6 +36,21 @@ class scheduler_of final : public any_scheduler {
     return inner_.submit(now, request);
   }
   status cancel(instant now, job_id id) override { return inner_.cancel(now, id); }
+  status amend(instant now, const job<fields>& request) override {
+    return inner_.amend(now, request);
+  }
+  status hold(instant now, job_id id) override { return inner_.hold(now, id); }
+  status lift_hold(instant now, job_id id) override { return inner_.lift_hold(now, id); }
+  status extend(instant now, job_id id, const extension& longer) override {
+    return inner_.extend(now, id, longer);
+  }
+  status book(instant now, const booking& wanted) override { return inner_.book(now, wanted); }
+  status cancel_booking(instant now, booking_id id) override {
+    return inner_.cancel_booking(now, id);
+  }
+  status set_taken(instant now, node_id node, double cpus, double memory_gib) override {
+    return inner_.set_taken(now, node, cpus, memory_gib);
+  }
   status released(instant now, run_id run, outcome result) override {
     return inner_.released(now, run, result);
   }
@@ -75,6 +90,9 @@ class scheduler_of final : public any_scheduler {
   std::optional<explanation> explain(job_id id) const override { return inner_.explain(id); }
   std::vector<waiting_job> waiting(bool estimates) const override {
     return inner_.waiting(estimates);
+  }
+  std::optional<instant> earliest_for(instant now, const booking& wanted) const override {
+    return inner_.earliest_for(now, wanted);
   }
   facts view() const override { return inner_.view(); }
 
