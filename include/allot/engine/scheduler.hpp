@@ -13,6 +13,10 @@
 
 namespace allot {
 
+namespace testing::detail {
+struct clock_probe;
+}  // namespace testing::detail
+
 /// Events and the time go in, decisions come out. The same input gives the same output.
 ///
 /// A bad, stale or repeated event is a returned error that changes nothing. A time earlier than one
@@ -223,6 +227,8 @@ class scheduler {
   [[nodiscard]] std::vector<std::string> warnings() const { return detail::list_warnings(engine_); }
 
  private:
+  friend struct testing::detail::clock_probe;
+
   status restore(std::string_view snapshot, migration* changed) {
     return detail::load(engine_, snapshot, changed, [&](cluster machines) {
       return engine_type{std::move(machines), policy_of<Policies>(view())...};

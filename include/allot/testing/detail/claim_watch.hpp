@@ -20,6 +20,12 @@ class claim_watch {
     told_.clear();
   }
 
+  /// So may a change to its job.
+  void forget(job_id id) {
+    clearing_.erase(id);
+    told_.erase(id);
+  }
+
   void started(job_id id, instant now) {
     if (clearing_.erase(id) > 0) found_.check(hand_over_promise(), true, now, id);
     if (const auto told = told_.extract(id)) {

@@ -26,10 +26,14 @@ enum class promise : std::uint8_t {
   progress_with_restarts,
   share_by_label,
   share_by_limit,
+  resources,
+  hold,
+  booking_clear,
+  booking_owner,
 };
 
 /// In the order of `promise`.
-inline constexpr std::array<std::string_view, 17> promise_texts{
+inline constexpr std::array<std::string_view, 21> promise_texts{
     "no account goes over its cap",
     "a job that cannot checkpoint runs to its time limit",
     "a job is ended only as the last resort",
@@ -46,7 +50,11 @@ inline constexpr std::array<std::string_view, 17> promise_texts{
     "a wide job is not starved by a late host",
     "a job ends though a restart outlasts its minimum runtime",
     "nobody gains share by labelling long jobs short",
-    "nobody gains share by declaring jobs not resumable, with a limit"};
+    "nobody gains share by declaring jobs not resumable, with a limit",
+    "no node is over its CPUs or its memory",
+    "a held job neither starts nor reserves",
+    "booked nodes are clear in time",
+    "only a booking's account starts on its nodes"};
 
 /// How often each promise was put to the test, and how it was first broken.
 class findings {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <allot/sim/simulator.hpp>
+#include <allot/testing/detail/random_site.hpp>
 #include <allot/testing/detail/schedule_checks.hpp>
 #include <allot/testing/detail/witness.hpp>
 
@@ -10,8 +11,13 @@ namespace allot::testing::detail {
 template <class Data, class Recipe>
 class promise_check {
  public:
-  promise_check(Recipe& recipe, const decorator<Data>& decorate, bool strict, findings& found)
-      : recipe_{recipe}, decorate_{decorate}, strict_{strict}, found_{found} {}
+  promise_check(Recipe& recipe, const decorator<Data>& decorate, bool strict, findings& found,
+                bool all_events = false)
+      : recipe_{recipe},
+        decorate_{decorate},
+        strict_{strict},
+        all_events_{all_events},
+        found_{found} {}
 
   /// A medley, and one of the others in turn.
   void play(std::uint64_t seed) {
@@ -29,7 +35,9 @@ class promise_check {
 
   void play_cases() {
     random dice{~seed_};
-    replay(medley<Data>(dice));
+    const hard_case<Data> mixed = medley<Data>(dice);
+    replay(mixed);
+    if (all_events_) replay(on_a_site(mixed));
     switch (seed_ % 8) {
       case 0: replay(quiet_cap<Data>(dice)); break;
       case 1: replay(crowded_cap<Data>(dice)); break;
@@ -39,6 +47,15 @@ class promise_check {
       case 5: replay(knock_on<Data>(dice)); break;
       default: compare_declarations(rivals<Data>(dice, seed_ % 8 == 6));
     }
+  }
+
+  [[nodiscard]] hard_case<Data> on_a_site(hard_case<Data> given) const {
+    random dice{seed_ * 3};
+    given.name = "a medley with CPUs, changes and bookings";
+    add_resources(dice, given.machines, given.load);
+    add_events(dice, make_twin<Data>(given.machines, recipe_(given.options), given.gate, {}, false),
+               given.load);
+    return given;
   }
 
   void compare_declarations(const hard_case<Data>& honest) {
@@ -92,6 +109,7 @@ class promise_check {
     if (owed.terms) {
       check_caps(given.machines, given.options, given.load, done, found_);
       check_time_limits(given.machines, given.options, given.load, done, found_);
+      check_bookings(given.load, done, given.lateness, found_);
     }
     if (!owed.fairness || !watched.refused().empty()) return std::nullopt;
     return part_of("sly", given.load, done);
@@ -117,6 +135,7 @@ class promise_check {
   Recipe& recipe_;
   const decorator<Data>& decorate_;
   bool strict_;
+  bool all_events_;
   findings& found_;
   std::uint64_t seed_ = 0;
 };

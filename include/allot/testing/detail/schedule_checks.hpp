@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <allot/core/booking.hpp>
 #include <allot/presets/options.hpp>
 #include <allot/sim/schedule.hpp>
 #include <allot/sim/workload.hpp>
@@ -73,6 +74,23 @@ void check_caps(const cluster& machines, const presets::options& given, const au
         continue;
       charges.push_back({run.funded, std::min({run.notice, run.end, done.end}),
                          static_cast<double>(machines.rate(done.gpus(run))) / cost_scale});
+    }
+    for (const booking& booked : load.bookings) {
+      if (!is_within(booked.account, line.account)) continue;
+      // A booking is charged whole, and the runs on its nodes are not charged again.
+      const instant until = std::min(booked.at + booked.length, done.end);
+      for (node_id node = 0; node < machines.size(); ++node) {
+        if (std::ranges::count(booked.nodes, node) == 0) continue;
+        charges.push_back({booked.at, until, machines[node].gpus * machines[node].cost});
+        for (const sim::row& run : done.runs) {
+          if (run.funded == never ||
+              !is_within(load.jobs[run.owner].request.account, booked.account))
+            continue;
+          charges.push_back({std::max(run.funded, booked.at),
+                             std::min({run.notice, run.end, until}),
+                             -std::popcount(done.gpus(run).on(node)) * machines[node].cost});
+        }
+      }
     }
     // The fullest window begins as some charge does, or ends as one does.
     for (const charge& edge : charges) {

@@ -91,7 +91,11 @@ class twins {
  private:
   void compare(std::span<const decision> made, std::span<const decision> other, const char* whose,
                const char* advice) const {
-    if (std::equal(made.begin(), made.end(), other.begin(), other.end())) return;
+    const auto same = [](const decision& left, const decision& right) {
+      return left == right && left.sequence == right.sequence && left.for_job == right.for_job &&
+             left.for_booking == right.for_booking;
+    };
+    if (std::ranges::equal(made, other, same)) return;
     const cluster& machines = fast_.view().cluster();
     throw violation{allot::detail::join(
         {"it decided: ", describe(machines, made), whose, describe(machines, other), advice})};

@@ -2,6 +2,7 @@
 
 #include <allot/policy/ledger.hpp>
 #include <allot/testing/detail/random_scenario.hpp>
+#include <allot/testing/detail/site_events.hpp>
 #include <allot/testing/detail/twins.hpp>
 #include <map>
 
@@ -13,12 +14,21 @@ namespace allot::testing::detail {
 template <class Twins, class Data, bool Snapshots>
 class unruly_host {
  public:
-  unruly_host(Twins& schedulers, const sim::workload<Data>& load, std::uint64_t seed)
-      : twins_{schedulers}, load_{load}, dice_{seed} {}
+  unruly_host(Twins& schedulers, const sim::workload<Data>& load, std::uint64_t seed,
+              bool all_events)
+      : twins_{schedulers}, load_{load}, dice_{seed} {
+    if (all_events) site_.emplace(schedulers, load, seed);
+  }
 
   void play(instant now) {
+    if (site_) charged_ += site_->idle_rate() * (now - now_).count();
     now_ = now;
     deliver();
+    if (site_) {
+      site_->deliver(now, [this](const run_record& run) {
+        running_.at({run.id.job, run.id.attempt}).safe_until = run.safe_until;
+      });
+    }
     maybe_restart();
     // The planners ask gates about different jobs, so they would wake at different moments.
     twins_.tell([&](auto& scheduler) { return scheduler.reconsider(now_); });
@@ -156,10 +166,12 @@ class unruly_host {
     for (const auto& other : running_)
       require(!other.second.gpus.overlaps(next.gpus), "two runs share a GPU");
     require(view().is_healthy(next.gpus), "a run starts on a GPU that is out");
+    if (site_) site_->check_start(next);
     holding& run = running_[{next.run.job, next.run.attempt}] = {next.run, next.gpus};
     run.launched = now_;
     if (!next.is_replica()) {
-      require(next.gpus.count() == load_.jobs[next.run.job].request.gpus,
+      require(next.gpus.count() == (site_ ? view().find(next.run.job)->size.gpus
+                                          : load_.jobs[next.run.job].request.gpus),
               "a run has the wrong number of GPUs");
       run.ends = now_ + load_.jobs[next.run.job].length;
     }
@@ -170,6 +182,7 @@ class unruly_host {
   }
 
   void obey(const decision& next) {
+    require(next.sequence == ++decisions_, "decisions are not numbered in order");
     if (next.what == action::start) launch(next);
     holding& run = running_.at({next.run.job, next.run.attempt});
     if (next.what != action::preempt) {
@@ -191,6 +204,8 @@ class unruly_host {
   random dice_;
   std::map<std::pair<job_id, std::uint32_t>, holding> running_;
   gpu_time charged_ = 0;
+  std::uint64_t decisions_ = 0;
+  std::optional<site_events<Twins, Data, Snapshots>> site_;
   instant now_{};
 };
 

@@ -2,6 +2,7 @@
 
 #include <allot/policy/time_slice.hpp>
 #include <allot/testing/detail/findings.hpp>
+#include <allot/testing/detail/site_rules.hpp>
 #include <map>
 
 namespace allot::testing::detail {
@@ -22,7 +23,8 @@ struct victim_watch {
     found->check(promise::fresh_run, victim.started < view.now(), view.now(), holder.id);
     if (!holder.interrupted.for_job) return;
     const job_record& job = *view.find(*holder.interrupted.for_job);
-    if (second_guesses) {
+    const bool has_choice = second_guesses && view.booking_for(job) == nullptr;
+    if (has_choice) {
       const auto leaves_too = [&](const run_record& run) {
         return run.state == run_state::leaving && run.handle != victim.handle;
       };
@@ -34,7 +36,7 @@ struct victim_watch {
       found->check(promise::own_work, holder.account != job.account || holder.user != job.user,
                    view.now(), holder.id);
     }
-    if (second_guesses) {
+    if (has_choice) {
       const auto harmless = [&](const run_record& run) { return clears_unharmed(view, job, run); };
       found->check(promise::last_resort, !fits(view, job, harmless), view.now(), holder.id);
     }
@@ -54,6 +56,19 @@ struct victim_watch {
     return view.displaces(job, run) != cause::none && clears < view.now() + forbearance;
   }
 
+  /// Whether a node surely has the CPUs and memory for the job, and no booking.
+  [[nodiscard]] static bool is_plain(const facts& view, const job_record& job, slice offered,
+                                     auto goes) {
+    for (const timeline::entry& claim : view.timeline().on(offered.node)) {
+      if (claim.claim == claim_handle::booking || (claim.claim != job.claim && job.per_gpu.any()))
+        return false;
+    }
+    const int gpus = std::min(std::popcount(offered.gpus), job.size.piece());
+    return has_room(view, job, offered.node, gpus, [&](const run_record& run) {
+      return !goes(run) || (run.gpus.on(offered.node) & offered.gpus) == 0;
+    });
+  }
+
   /// Whether the job fits on free GPUs and those of the runs that `goes` accepts, outside the
   /// claims of others.
   [[nodiscard]] static bool fits(const auto& view, const job_record& job, auto goes) {
@@ -66,7 +81,7 @@ struct victim_watch {
       // Observers hear of a notice before its hand-over, so a filter's books are not yet true.
       const bool allowed =
           !view.is_filtered(job) || (job.has_claim() && view[job.claim].gpus.on(node) != 0);
-      pool.set(node, allowed ? gpus : 0);
+      pool.set(node, allowed && is_plain(view, job, {node, gpus}, goes) ? gpus : 0);
     }
     for (const claim_kind kind : {claim_kind::reservation, claim_kind::hand_over}) {
       for (const claim_handle claim : view.claims(kind)) {

@@ -37,6 +37,16 @@ class witness : public Scheduler {
     claims_.forget();
     return Scheduler::fail(now, node, gpus);
   }
+  status amend(instant now, const job<Data>& request) {
+    claims_.forget(request.id);
+    return Scheduler::amend(now, request);
+  }
+
+  status hold(instant now, job_id id) {
+    claims_.forget(id);
+    return Scheduler::hold(now, id);
+  }
+
   [[nodiscard]] instant next_wakeup() const {
     return std::min(Scheduler::next_wakeup(), overdue_.empty() ? never : overdue_.begin()->first);
   }
@@ -56,12 +66,12 @@ class witness : public Scheduler {
     victims_.found = nullptr;
     std::set<job_id> newcomers;
     for (const decision& next : decisions) {
-      if (next.what == action::start) claims_.started(next.run.job, now);
-      const std::optional<job_id> newcomer = view().find(next.run.job)->interrupted.for_job;
-      if (next.what == action::preempt && newcomer) newcomers.insert(*newcomer);
+      if (next.what == action::start) started(next, now);
+      if (next.for_job) newcomers.insert(*next.for_job);
     }
     claims_.decided(*this, newcomers);
     view().each_job([&](const job_record& job) {
+      if (job.held) found_.check(promise::hold, !job.is_running() && !job.has_claim(), now, job.id);
       if (!job.is_running() && users_gate_refuses(*this, job)) refused_.insert(job.id);
     });
     return decisions;
@@ -71,6 +81,17 @@ class witness : public Scheduler {
   [[nodiscard]] const std::set<job_id>& refused() const { return refused_; }
 
  private:
+  void started(const decision& start, instant now) {
+    claims_.started(start.run.job, now);
+    const job_record& job = *view().find(start.run.job);
+    for (const slice& part : start.gpus) {
+      if (!job.per_gpu.any()) return;
+      const bool fits = has_room(view(), job, part.node, std::popcount(part.gpus),
+                                 [](const run_record& /*run*/) { return true; });
+      found_.check(promise::resources, fits, now, job.id);
+    }
+  }
+
   findings& found_;
   victim_watch& victims_;
   claim_watch claims_;
