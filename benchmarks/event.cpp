@@ -13,6 +13,29 @@ void event(benchmark::State& state) {
   time_policies(state, size, presets::fair_share(size.options()));
 }
 
+/// As `event`, where nodes have 12 CPUs and 48 GiB for each GPU. Jobs ask for one of `range(1)`
+/// pairs, from a quarter of that to a half more, so that either can run out before the GPUs do.
+void event_resources(benchmark::State& state) {
+  const testing::cluster_scale size = scale_of(state);
+  const cluster machines{std::vector(static_cast<std::size_t>(size.gpus / 8),
+                                     node{.model = "H100", .cpus = 96, .memory_gib = 384})};
+  const auto kinds = static_cast<int>(state.range(1));
+  const auto decorate = [kinds, dice = detail::random{2}](job<>& request, instant /*now*/) mutable {
+    const int kind = dice.below(kinds);
+    // A job that fills its nodes can have no more than they do.
+    const auto part = [&](int step) {
+      return std::min(0.25 + 1.25 * step / (kinds - 1), request.gpus < 8 ? 1.5 : 1);
+    };
+    request.cpus = 12 * part(kind) * request.gpus;
+    request.memory_gib = 48 * part((kind + 1) % kinds) * request.gpus;
+  };
+  testing::busy_cluster host{make_scheduler(machines, presets::fair_share(size.options())), size,
+                             decorate};
+  host.warm_up(usual_warm_up);
+  testing::time_events<std::chrono::steady_clock>(state, host, allocations);
+  state.counters["free_gpus"] = host.scheduler().view().free_gpus();
+}
+
 void event_naive(benchmark::State& state) {
   const testing::cluster_scale size = scale_of(state);
   time_policies(state, size, bundle{presets::fair_share(size.options()), testing::naive_planner{}},
@@ -61,6 +84,11 @@ void memory(benchmark::State& state) {
 }
 
 BENCHMARK(event)->Arg(1024)->Arg(10240)->Iterations(100'000)->Apply(timed_by_event);
+BENCHMARK(event_resources)
+    ->Args({1024, 4})
+    ->Args({1024, 16})
+    ->Iterations(100'000)
+    ->Apply(timed_by_event);
 BENCHMARK(event_naive)->Arg(1024)->Iterations(2'000)->Apply(timed_by_event);
 BENCHMARK(estimates)->Arg(1024)->Unit(benchmark::kMillisecond);
 BENCHMARK(memory)->Arg(3'000)->Arg(30'000)->Arg(300'000)->Iterations(1)->Unit(

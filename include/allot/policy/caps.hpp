@@ -35,7 +35,7 @@ struct caps {
 
   static status admit(const auto& view, const application& job) {
     if (state_of<shares>(view).open()) return {};
-    return books(view).admit(job, least_rate(view, job.size));
+    return books(view).admit(job, least_rate(view, job));
   }
 
   static status admit_booking(const auto& view, const booking& wanted) {
@@ -80,7 +80,7 @@ struct caps {
       const job_record* first = nullptr;
       find_first(cycle, own.capped[at], own.capped[at], first);
       if (first == nullptr) continue;
-      own.first_in_line[own.capped[at]] = {first->id, least_rate(cycle, first->size)};
+      own.first_in_line[own.capped[at]] = {first->id, least_rate(cycle, *first)};
       stop_for(cycle, own.capped[at], *first);
     }
   }
@@ -99,12 +99,12 @@ struct caps {
     return {view, state_of<caps>(view), state_of<shares>(view), state_of<ledger>(view).books};
   }
 
-  [[nodiscard]] static std::int64_t least_rate(const auto& view, const footprint& size) {
-    return state_of<caps>(view).prices.least_rate(view, size);
+  [[nodiscard]] static std::int64_t least_rate(const auto& view, const auto& job) {
+    return state_of<caps>(view).prices.least_rate(view, job);
   }
 
   [[nodiscard]] static double least_gpu_hours(const auto& view, const job_record& job) {
-    return cap_books::gpu_hours(least_rate(view, job.size), job);
+    return cap_books::gpu_hours(least_rate(view, job), job);
   }
 
   /// Gives notice if the account is at its cap. Otherwise, returns when it will be.
@@ -149,8 +149,8 @@ struct caps {
       // The cap may have been lowered since the job was admitted.
       const double needed = least_gpu_hours(view, job);
       if (!books(view).fits(capped, needed)) return;
-      block gpus;
-      if (is_degraded(view) && !view.place(state_of<caps>(view).healthy, job.size, gpus)) return;
+      if (is_degraded(view) && !detail::could_place(view, state_of<caps>(view).healthy, job))
+        return;
       const std::optional<refusal> refused = view.template refusal_besides<caps>(job);
       if ((!refused || refused->may_borrow) && !books(view).over_cap(job, needed, capped))
         first = &job;

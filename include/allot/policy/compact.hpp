@@ -18,7 +18,7 @@ struct compact {
   static constexpr snapshot_section section = not_saved;
 
   static bool remedy(auto& cycle, const job_record& job) {
-    if (!job.is_funded() || cycle.free_gpus() < job.size.gpus) return false;
+    if (!job.is_funded() || job.size.gpus == 1 || cycle.free_gpus() < job.size.gpus) return false;
     state& own = state_of<compact>(cycle);
     own.stuck.clear();
     const auto movable = [&](const run_record& run) {

@@ -35,8 +35,7 @@ struct realtime_elastic {
 
   status admit(const auto& view, const application& job) const {
     const gpu_pool& left = state_of<realtime_elastic>(view).left_for_jobs;
-    block found;
-    return services.empty() || view.place(left, job.size, found)
+    return services.empty() || detail::could_place(view, left, job)
                ? status{}
                : no_room(job, view.cluster(), left);
   }

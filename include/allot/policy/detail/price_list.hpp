@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <allot/engine/detail/search/resource_fit.hpp>
 #include <allot/parts/gpu_pool.hpp>
 #include <vector>
 
@@ -29,9 +30,9 @@ class price_list {
 
   [[nodiscard]] bool costs_differ() const { return rates_.size() > 1; }
 
-  [[nodiscard]] std::int64_t least_rate(const auto& view, const footprint& size) const {
+  [[nodiscard]] std::int64_t least_rate(const auto& view, const auto& job) const {
     for (std::size_t at = 0; at + 1 < rates_.size(); ++at) {
-      if (block found; view.place(within_[at], size, found)) return rates_[at];
+      if (could_place(view, within_[at], job)) return rates_[at];
     }
     return rates_[rates_.size() - 1];
   }

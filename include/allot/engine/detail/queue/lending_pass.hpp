@@ -20,6 +20,7 @@ void lending_pass(Engine& engine) {
       if (job.has_claim() || job.size.piece() > widest) return next::lane;
       const auto refused = now.refusal_for(job);
       if (refused && !refused->may_borrow) return scan.skip(job, *refused);
+      scan.begin_searches();
       if (now.try_lend(job)) return next::restart;
       const bool filtered = engine.is_filtered(job);
       if (!Engine::template only_shapes<role::lender> ||

@@ -42,9 +42,12 @@ class queue_scan {
   /// Whether the next account's first job counts as the first in the queue.
   void keep_front(bool kept) { at_front_ = kept && state_.queue.ranks_accounts(); }
 
-  /// No later job of this lane's shape can do better, unless by a retry.
+  /// The searches for a lane's job are about to begin.
+  void begin_searches() { state_.work.trace.clear(); }
+
+  /// They failed, and no later job of its shape can do better, unless by a retry.
   void rule_out(const lane& line) {
-    if (line.bit != shape_table::unlisted) untried_.reset(line.bit);
+    untried_ -= state_.queue.shapes().hopeless(line.bit, line.shape.per_gpu, state_.work.trace);
   }
 
   /// Not even by a retry.

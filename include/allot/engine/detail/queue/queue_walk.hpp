@@ -52,6 +52,7 @@ class queue_walk {
     const bool hopeful = may_fit(scan, own);
     if (!hopeful && !own.first) return next::lane;
     if (const auto refused = cycle_.refusal_for(job)) return scan.skip(job, *refused);
+    scan.begin_searches();
     if (hopeful && (cycle_.try_start(job) || cycle_.try_remedies(job))) return next::restart;
     if (std::exchange(own.first, false)) {
       const verdict answer = cycle_.blocked(job);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/detail/bits.hpp>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -28,6 +29,12 @@ class shape_set {
   }
 
   [[nodiscard]] bool any() const { return shared(*this) != 0; }
+
+  void each(auto visit) const {
+    for (std::size_t at = 0; at < size; ++at) {
+      for (std::uint64_t left = words_[at]; left != 0;) visit(at * 64 + take_bit(left));
+    }
+  }
 
   shape_set& operator|=(const shape_set& other) {
     for (std::size_t at = 0; at < size; ++at) words_[at] |= other.words_[at];

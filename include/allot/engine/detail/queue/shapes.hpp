@@ -2,6 +2,7 @@
 
 #include <allot/detail/buffer.hpp>
 #include <allot/engine/detail/queue/shape_set.hpp>
+#include <allot/engine/detail/search/search_trace.hpp>
 #include <allot/engine/records.hpp>
 
 namespace allot::detail {
@@ -48,37 +49,13 @@ class shape_table {
     for (shape_set& narrow : up_to_) narrow.set(unlisted).set(reserving).set(borrowing);
   }
 
-  /// A job with a reservation shares the number of those without.
-  [[nodiscard]] std::size_t acquire(shape wanted) {
-    if (wanted.needs == need::funding) return borrowing;
-    wanted.needs = need::start;
-    wanted.sent_back = wanted.promoted = false;
-    wanted.only = job_handle::none;
-    std::size_t spare = entries_.size();
-    for (std::size_t bit = 0; bit < entries_.size(); ++bit) {
-      if (entries_[bit].value == wanted) {
-        ++entries_[bit].lanes;
-        return bit;
-      }
-      if (entries_.size() == unlisted && entries_[bit].lanes == 0) spare = bit;
-    }
-    if (spare == unlisted) return unlisted;
-    if (spare == entries_.size()) entries_.push_back({});
-    entries_[spare] = {wanted, 1, {}};
-    for (std::size_t bit = 0; bit < entries_.size(); ++bit) {
-      const bool alike = entries_[bit].value.span == wanted.span;
-      entries_[bit].same_span.set(spare, alike);
-      entries_[spare].same_span.set(bit, alike);
-    }
-    unfunded_.set(spare, wanted.min_runtime == duration::zero());
-    for (std::size_t width = 0; width < up_to_.size(); ++width) {
-      up_to_[width].set(spare, width >= slot(wanted.size.piece()));
-    }
-    return spare;
-  }
+  /// A job with a reservation shares the number of those without. Where numbers run short, so does
+  /// a job with CPUs or memory.
+  [[nodiscard]] std::size_t acquire(shape wanted);
 
   void release(std::size_t bit) {
-    if (bit < unlisted) --entries_[bit].lanes;
+    if (bit < unlisted && --entries_[bit].lanes == 0 && entries_[bit].value.per_gpu.any())
+      --with_resources_;
   }
 
   /// At least every shape that a block of `width` GPUs could serve.
@@ -86,6 +63,19 @@ class shape_table {
   [[nodiscard]] const shape_set& same_span(std::size_t bit) const {
     return entries_[bit].same_span;
   }
+  /// The shapes that are sure to fail where a job of this one, which needs `per_gpu`, has.
+  [[nodiscard]] shape_set hopeless(std::size_t bit, const resources& per_gpu,
+                                   const search_trace& trace) const {
+    if (bit >= unlisted) return {};
+    shape_set found = entries_[bit].alike;
+    if (!trace.had_gpus()) return found;
+    entries_[bit].alike.each([&](std::size_t other) {
+      found.set(other, !entries_[other].is_shared &&
+                           trace.rules_out(entries_[other].value.per_gpu, per_gpu));
+    });
+    return found;
+  }
+
   [[nodiscard]] const shape_set& unfunded() const { return unfunded_; }
 
  private:
@@ -93,9 +83,17 @@ class shape_table {
     shape value{};
     int lanes = 0;
     shape_set same_span{};
+    /// Those that differ only in CPUs and memory.
+    shape_set alike{};
+    /// It has stood for jobs that need more.
+    bool is_shared = false;
   };
 
   static constexpr int widest_listed = 256;
+  /// Shapes with CPUs or memory get no more numbers than this.
+  static constexpr int most_with_resources = 176;
+
+  void list(std::size_t bit, const shape& added);
 
   [[nodiscard]] static std::size_t slot(int width) {
     return static_cast<std::size_t>(std::min(width, widest_listed));
@@ -104,6 +102,56 @@ class shape_table {
   buffer<entry> entries_;
   buffer<shape_set> up_to_;
   shape_set unfunded_;
+  int with_resources_ = 0;
 };
+
+#ifdef ALLOT_DEFINITIONS
+
+ALLOT_COMMON std::size_t shape_table::acquire(shape wanted) {
+  if (wanted.needs == need::funding) return borrowing;
+  wanted.needs = need::start;
+  wanted.sent_back = wanted.promoted = false;
+  wanted.only = job_handle::none;
+  std::size_t bit = 0;
+  std::size_t spare = entries_.size();
+  for (; bit < entries_.size() && !(entries_[bit].value == wanted); ++bit) {
+    if (entries_.size() == unlisted && entries_[bit].lanes == 0) spare = bit;
+  }
+  const bool is_listed = bit < entries_.size();
+  if (wanted.per_gpu.any() && !(is_listed && entries_[bit].lanes > 0)) {
+    if (with_resources_ == most_with_resources || (!is_listed && spare == unlisted)) {
+      wanted.per_gpu = {};
+      bit = acquire(wanted);
+      if (bit != unlisted) entries_[bit].is_shared = true;
+      return bit;
+    }
+    ++with_resources_;
+  }
+  if (!is_listed && spare == unlisted) return unlisted;
+  if (!is_listed) list(bit = spare, wanted);
+  ++entries_[bit].lanes;
+  return bit;
+}
+
+ALLOT_COMMON void shape_table::list(std::size_t bit, const shape& added) {
+  if (bit == entries_.size()) entries_.push_back({});
+  entry& own = entries_[bit] = {added};
+  for (std::size_t at = 0; at < entries_.size(); ++at) {
+    entry& other = entries_[at];
+    shape but_resources = other.value;
+    but_resources.per_gpu = added.per_gpu;
+    const bool alike = but_resources == added;
+    other.same_span.set(bit, other.value.span == added.span);
+    own.same_span.set(at, other.value.span == added.span);
+    other.alike.set(bit, alike);
+    own.alike.set(at, alike);
+  }
+  unfunded_.set(bit, added.min_runtime == duration::zero());
+  for (std::size_t width = 0; width < up_to_.size(); ++width) {
+    up_to_[width].set(bit, width >= slot(added.size.piece()));
+  }
+}
+
+#endif
 
 }  // namespace allot::detail

@@ -18,7 +18,8 @@ class resource_fit {
   [[nodiscard]] bool allows(const block& gpus, const block& cleared) const;
 
   /// As many of the `offered` GPUs as the job could have, once the runs on all of them have gone.
-  [[nodiscard]] gpu_mask trim(slice offered) const;
+  /// It raises `seen` to the most that was left for the job on any of them.
+  [[nodiscard]] gpu_mask trim(slice offered, resources& seen) const;
 
   /// `gpus`, and those of the fewest runs on `offered` that must go with the runs there.
   [[nodiscard]] gpu_mask widen(slice gpus, gpu_mask offered) const;
@@ -49,6 +50,18 @@ class resource_fit {
 /// The `count` GPUs of `gpus` that a placer is likeliest to use: from its longest stretches.
 [[nodiscard]] gpu_mask keep_longest(gpu_mask gpus, int count);
 
+/// Leaves in `pool` only as many GPUs of each node as that would have `per_gpu` for if nothing ran.
+void keep_served(gpu_pool& pool, const cluster& machines, const resources& per_gpu);
+
+/// Whether a placer would find the job a block in `pool`, with the CPUs and memory of empty nodes.
+[[nodiscard]] bool could_place(const auto& view, const gpu_pool& pool, const auto& job) {
+  block found;
+  if (!job.per_gpu.any() || !view.cluster().has_limits()) return view.place(pool, job.size, found);
+  gpu_pool served = pool;
+  keep_served(served, view.cluster(), job.per_gpu);
+  return view.place(served, job.size, found);
+}
+
 /// Every GPU, in any health, that its node would have `per_gpu` for if nothing ran.
 [[nodiscard]] const gpu_pool& all_with(engine_state& state, const resources& per_gpu);
 
@@ -62,17 +75,20 @@ ALLOT_COMMON bool resource_fit::allows(const block& gpus, const block& cleared) 
   });
 }
 
-ALLOT_COMMON gpu_mask resource_fit::trim(slice offered) const {
-  const auto [node, gpus] = offered;
+ALLOT_COMMON gpu_mask resource_fit::trim(slice offered, resources& seen) const {
+  const node_id node = offered.node;
+  const gpu_mask gpus = offered.gpus;
   const auto served = [&](gpu_mask among, gpu_mask under, claim_handle own) {
-    return gpus_served(spare(offered, under, own), job_.per_gpu,
-                       std::min(std::popcount(among), job_.size.piece()));
+    const resources left = spare(offered, under, own);
+    seen = {std::max(seen.cpus, left.cpus), std::max(seen.memory, left.memory)};
+    return gpus_served(left, job_.per_gpu, std::min(std::popcount(among), job_.size.piece()));
   };
   const int wanted = std::min(std::popcount(gpus), job_.size.piece());
   const claim_record* held = job_.has_claim() ? &state_.held[job_.claim] : nullptr;
-  // Otherwise a job could start where the queue has seen its shape fail, and has no cause to retry.
+  // The queue retries a job whose shape has failed only once some of its claim can be had.
+  const gpu_mask in_reach = gpus | state_.nodes()[node].reclaimable();
   const claim_handle own =
-      held && (held->to_clear().on(node) & offered.gpus) != 0 ? job_.claim : claim_handle::none;
+      held && (held->to_clear().on(node) & in_reach) != 0 ? job_.claim : claim_handle::none;
   int most = served(gpus, 0, own);
   if (most == wanted) return gpus;
   gpu_mask best = gpus;
@@ -179,15 +195,18 @@ ALLOT_COMMON gpu_mask keep_longest(gpu_mask gpus, int count) {
   return kept;
 }
 
-ALLOT_COMMON const gpu_pool& all_with(engine_state& state, const resources& per_gpu) {
-  const cluster& machines = state.cluster();
-  if (!per_gpu.any() || !machines.has_limits()) return state.nodes().all();
-  gpu_pool& pool = state.work.wider = state.nodes().all();
-  for (node_id node = 0; node < machines.size(); ++node) {
-    const cluster::layout& layout = machines.layout_of(node);
-    pool.set(node, layout.gpus & gpu_run(0, gpus_served(layout.capacity, per_gpu, layout.size)));
+ALLOT_COMMON void keep_served(gpu_pool& pool, const cluster& machines, const resources& per_gpu) {
+  for (node_id node = 0; node < pool.nodes(); ++node) {
+    const int gpus = std::popcount(pool[node]);
+    const int served = gpus_served(machines.layout_of(node).capacity, per_gpu, gpus);
+    if (served < gpus) pool.set(node, keep_longest(pool[node], served));
   }
-  return pool;
+}
+
+ALLOT_COMMON const gpu_pool& all_with(engine_state& state, const resources& per_gpu) {
+  if (!per_gpu.any() || !state.cluster().has_limits()) return state.nodes().all();
+  keep_served(state.work.wider = state.nodes().all(), state.cluster(), per_gpu);
+  return state.work.wider;
 }
 
 #endif

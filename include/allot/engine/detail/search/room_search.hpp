@@ -22,15 +22,13 @@ class room_search : public search_pool {
     const node_table& nodes = state_.nodes();
     if (job_.size.gpus > nodes.free_gpus()) return nullptr;
     if (!filtered_) {
-      // CPUs and memory can only take away from what the GPUs allow.
-      const bool is_open =
-          engine().place(nodes.open(), job_.size, work_.found, limited_ ? nullptr : &job_);
-      if (is_open && (!limited_ || place_on_open())) return &work_.found;
+      if (place_in(nodes.open(), &job_)) return least_stranding();
       if (nodes.free_gpus() == nodes.open().count()) return nullptr;
+      if (limited_) return fit_claimed() && place_in_fitted(&job_) ? least_stranding() : nullptr;
     }
     reset(false);
     filter_all();
-    return place_to_start() ? &work_.found : nullptr;
+    return place_in(pool(), &job_) ? least_stranding() : nullptr;
   }
 
   /// Takes from `runs` up to the first whose GPUs the job could use, and returns that; or null.
@@ -80,27 +78,35 @@ class room_search : public search_pool {
     }
   }
 
-  bool place_on_open() {
-    reset_to_open();
-    return place_to_start();
+  /// Asks the placers for a block in `gpus`, for `starter` if the job would start at once.
+  bool place_in(const gpu_pool& gpus, const job_record* starter = nullptr) {
+    // CPUs and memory can only take away from what the GPUs allow, and cost more to look at.
+    if (!engine().place(gpus, job_.size, work_.found, limited_ ? nullptr : starter)) return false;
+    work_.trace.note_gpus();
+    if (limited_) fit_all(gpus);
+    return place_in_fitted(starter);
   }
 
-  /// Of the blocks that the placer accepts, takes one that strands the fewest GPUs.
-  bool place_to_start() {
-    if (job_.size.gpus > pool().count() || !engine().place(fitted(), job_.size, work_.found, &job_))
+  bool place_in_fitted(const job_record* starter) {
+    if (limited_ && !engine().place(work_.fitted.gpus(), job_.size, work_.found, starter))
       return false;
+    work_.trace.note_block();
+    return true;
+  }
+
+  /// Moves the block that was found to where the placers allow and it strands the fewest GPUs.
+  const block* least_stranding() {
     while (limited_ && prefer_next(work_.found)) {
       if (!engine().place(work_.preferred.gpus(), job_.size, work_.better, &job_)) continue;
       work_.found = work_.better;
       break;
     }
-    return true;
+    return &work_.found;
   }
 
   /// Leaves the last good block in place if there is none.
   bool place() {
-    if (job_.size.gpus > pool().count() || !engine().place(fitted(), job_.size, work_.found))
-      return false;
+    if (!place_in(pool())) return false;
     work_.room.gpus = work_.found;
     return true;
   }

@@ -25,12 +25,13 @@ class search_pool {
  protected:
   [[nodiscard]] const gpu_pool& pool() const { return work_.pool.gpus(); }
 
-  /// What a placer is shown: the GPUs of the pool that the job has the CPUs and memory for.
-  [[nodiscard]] const gpu_pool& fitted() {
-    if (!limited_) return pool();
-    if (!std::exchange(is_fitted_, true)) fit_all();
-    return work_.fitted.gpus();
-  }
+  /// Makes the workspace's `fitted` pool those of `gpus`, the open ones or the pool, that the job
+  /// has the CPUs and memory for.
+  void fit_all(const gpu_pool& gpus);
+
+  /// The same for all the free GPUs that claims leave to the job. Returns false if that is no more
+  /// than the open ones.
+  bool fit_claimed();
 
   [[nodiscard]] bool has_too_few() const {
     return job_.size.gpus >
@@ -70,12 +71,6 @@ class search_pool {
   /// Takes from `runs` up to the first that holds such GPUs, and returns that; or null.
   const run_record* next_of_use(std::span<const run_handle>& runs, bool soon) const;
 
-  /// Starts again from the free GPUs that nobody has claimed.
-  void reset_to_open() {
-    is_fitted_ = false;
-    work_.pool.reset(state_.nodes());
-  }
-
   /// Starts again from the free GPUs, and perhaps those whose runs have notice.
   void reset(bool with_leaving);
   void add(const block& gpus);
@@ -86,7 +81,7 @@ class search_pool {
 
   void set(node_id node, gpu_mask gpus) {
     work_.pool.set(node, gpus);
-    if (is_fitted_) fit(node);
+    if (fitted_from_ == &pool()) fit({node, gpus});
   }
 
   /// Leaves in the workspace's `preferred` pool the next nodes of its model that would strand fewer
@@ -120,11 +115,7 @@ class search_pool {
 
  private:
   [[nodiscard]] resource_fit resources() const { return {state_, job_, state_.now()}; }
-  void fit(node_id node) {
-    const bool may_do = std::popcount(pool()[node]) >= least_part_;
-    work_.fitted.set(node, may_do ? resources().trim({node, pool()[node]}) : 0);
-  }
-  void fit_all();
+  void fit(slice offered);
 
   instant needed_until_;
   instant clear_of_bookings_;
@@ -133,8 +124,8 @@ class search_pool {
   bool exclusive_;
   bool unprotected_;
   int offered_ = 0;
-  /// Whether the workspace's `fitted` pool is in step.
-  bool is_fitted_ = false;
+  /// What the workspace's `fitted` pool was made from.
+  const gpu_pool* fitted_from_ = nullptr;
   /// The nodes that strand up to this many GPUs are `preferred`.
   std::optional<int> tolerated_;
 };
@@ -172,7 +163,8 @@ ALLOT_COMMON const run_record* search_pool::next_of_use(std::span<const run_hand
 
 ALLOT_COMMON void search_pool::reset(bool with_leaving) {
   const node_table& nodes = state_.nodes();
-  reset_to_open();
+  fitted_from_ = nullptr;
+  work_.pool.reset(nodes);
   any_node(nodes.claimed_free(), nodes.claimed_free(), [&](node_id node) {
     work_.pool.set(node, nodes[node].free() & usable(node));
     return false;
@@ -199,15 +191,42 @@ ALLOT_COMMON void search_pool::add_all(std::span<const candidate> runs) {
   }
 }
 
-ALLOT_COMMON void search_pool::fit_all() {
+ALLOT_COMMON void search_pool::fit(slice offered) {
+  if (std::popcount(offered.gpus) < least_part_) return work_.fitted.set(offered.node, 0);
+  allot::resources best;
+  const gpu_mask served = resources().trim(offered, best);
+  work_.fitted.set(offered.node, std::popcount(served) >= least_part_ ? served : 0);
+  if (least_part_ > 1) best = {best.cpus / least_part_, best.memory / least_part_};
+  work_.trace.note_offer(best);
+}
+
+ALLOT_COMMON void search_pool::fit_all(const gpu_pool& gpus) {
+  if (std::exchange(fitted_from_, &gpus) == &gpus) return;
   work_.fitted.clear(state_.cluster());
-  pool().each_node([this](node_id node) { fit(node); });
+  gpus.each_node([&](node_id node) { fit({node, gpus[node]}); });
+}
+
+ALLOT_COMMON bool search_pool::fit_claimed() {
+  const node_table& nodes = state_.nodes();
+  bool adds = false;
+  any_node(nodes.claimed_free(), nodes.claimed_free(), [&](node_id node) {
+    if (std::popcount(nodes[node].free()) < least_part_) return false;
+    const gpu_mask gpus = nodes[node].free() & usable(node);
+    if (gpus == nodes.open()[node] || std::popcount(gpus) < least_part_) return false;
+    work_.trace.note_gpus();
+    fit_all(nodes.open());
+    fit({node, gpus});
+    adds |= work_.fitted.gpus()[node] != 0;
+    return false;
+  });
+  return adds;
 }
 
 ALLOT_COMMON bool search_pool::prefer_next(const block& found) {
+  const gpu_pool& fitted = work_.fitted.gpus();
   const allot::resources mean = state_.jobs.mean_per_gpu();
   const auto cost = [&](node_id node) {
-    return resources().strands(node, std::min(std::popcount(fitted()[node]), job_.size.piece()),
+    return resources().strands(node, std::min(std::popcount(fitted[node]), job_.size.piece()),
                                mean);
   };
   if (!tolerated_) {
@@ -216,7 +235,7 @@ ALLOT_COMMON bool search_pool::prefer_next(const block& found) {
     const model_id model = state_.cluster().layout_of(found.begin()->node).model;
     work_.costs.clear();
     work_.preferred.clear(state_.cluster());
-    fitted().each_node([&](node_id node) {
+    fitted.each_node([&](node_id node) {
       if (state_.cluster().layout_of(node).model != model) return;
       if (const int stranded = cost(node); stranded < worst)
         work_.costs.push_back({node, stranded});
@@ -227,7 +246,7 @@ ALLOT_COMMON bool search_pool::prefer_next(const block& found) {
     if (next.stranded > tolerated_) least = std::min(least, next.stranded);
   }
   for (const node_cost& next : work_.costs) {
-    if (next.stranded == least) work_.preferred.set(next.node, fitted()[next.node]);
+    if (next.stranded == least) work_.preferred.set(next.node, fitted[next.node]);
   }
   tolerated_ = least;
   return least != INT_MAX;

@@ -3,6 +3,7 @@
 #include <allot/engine/detail/queue/backfill_pools.hpp>
 #include <allot/engine/detail/queue/key_table.hpp>
 #include <allot/engine/detail/search/scratch_pool.hpp>
+#include <allot/engine/detail/search/search_trace.hpp>
 
 namespace allot::detail {
 
@@ -34,6 +35,7 @@ struct workspace {
   block better{};
   gpu_pool wider{};
   buffer<gpu_mask> gathered{};
+  search_trace trace{};
   block found{};
   allot::room room{};
   buffer<candidate> at_once{};
