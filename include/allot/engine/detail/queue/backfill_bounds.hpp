@@ -14,6 +14,9 @@ namespace allot::detail {
 [[nodiscard]] const gpu_pool* with_reservation(engine_state& state, const job_record& job,
                                                const gpu_pool& pool);
 
+/// The shapes for which no node with a free GPU has the CPUs and memory, even for that one.
+[[nodiscard]] shape_set starved_shapes(const engine_state& state);
+
 /// Parks a job that has too few GPUs even with its reservation. Returns whether it did.
 bool park(engine_state& state, const job_record& job, duration span);
 
@@ -43,6 +46,18 @@ ALLOT_COMMON const gpu_pool* with_reservation(engine_state& state, const job_rec
     wider.set(part.node, wider[part.node] | (part.gpus & state.nodes()[part.node].reclaimable()));
   }
   return &wider;
+}
+
+ALLOT_COMMON shape_set starved_shapes(const engine_state& state) {
+  const node_table& nodes = state.nodes();
+  shape_set starved = state.queue.shapes().up_to(max_cluster_gpus);
+  const auto serve = [&](node_id node) {
+    starved -= state.queue.shapes().served_by(nodes.spare(node));
+    return false;
+  };
+  nodes.open().each_node(serve);
+  any_node(nodes.claimed_free(), nodes.claimed_free(), serve);
+  return starved;
 }
 
 ALLOT_COMMON bool park(engine_state& state, const job_record& job, duration span) {

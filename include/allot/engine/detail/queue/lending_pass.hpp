@@ -1,6 +1,7 @@
 #pragma once
 
 #include <allot/engine/cycle.hpp>
+#include <allot/engine/detail/queue/backfill_bounds.hpp>
 #include <allot/engine/detail/queue/queue_scan.hpp>
 
 namespace allot::detail {
@@ -14,6 +15,7 @@ void lending_pass(Engine& engine) {
     const int widest = std::min(now.free_gpus(), engine.widest(engine.nodes().reclaimable()));
     if (widest == 0) return;
     shape_set fitting = engine.queue.shapes().up_to(widest);
+    if (engine.counts_resources()) fitting -= starved_shapes(engine);
     queue_scan scan{engine, fitting.set(shape_table::borrowing, false), {}, false};
     end = scan.run([&](const queue_scan::turn& own) {
       const job_record& job = own.job;

@@ -76,6 +76,15 @@ class shape_table {
     return found;
   }
 
+  /// The shapes that have enough in `spare` for at least one GPU.
+  [[nodiscard]] shape_set served_by(const resources& spare) const {
+    shape_set found = shape_set{}.set(unlisted).set(reserving);
+    for (const demand& next : demands_) {
+      if (fits_in(next.per_gpu, spare)) found |= next.shapes;
+    }
+    return found;
+  }
+
   [[nodiscard]] const shape_set& unfunded() const { return unfunded_; }
 
  private:
@@ -89,6 +98,11 @@ class shape_table {
     bool is_shared = false;
   };
 
+  struct demand {
+    resources per_gpu{};
+    shape_set shapes{};
+  };
+
   static constexpr int widest_listed = 256;
   /// Shapes with CPUs or memory get no more numbers than this.
   static constexpr int most_with_resources = 176;
@@ -100,6 +114,7 @@ class shape_table {
   }
 
   buffer<entry> entries_;
+  buffer<demand> demands_;
   buffer<shape_set> up_to_;
   shape_set unfunded_;
   int with_resources_ = 0;
@@ -146,6 +161,13 @@ ALLOT_COMMON void shape_table::list(std::size_t bit, const shape& added) {
     other.alike.set(bit, alike);
     own.alike.set(at, alike);
   }
+  bool is_known = false;
+  for (std::size_t at = demands_.size(); at-- > 0;) {
+    demand& next = demands_[at];
+    is_known |= next.per_gpu == added.per_gpu;
+    if (!next.shapes.set(bit, next.per_gpu == added.per_gpu).any()) demands_.erase(&next);
+  }
+  if (!is_known) demands_.push_back({added.per_gpu, shape_set{}.set(bit)});
   unfunded_.set(bit, added.min_runtime == duration::zero());
   for (std::size_t width = 0; width < up_to_.size(); ++width) {
     up_to_[width].set(bit, width >= slot(added.size.piece()));

@@ -43,6 +43,8 @@ class room_search : public search_pool {
   /// The best room, or null.
   const room* find() {
     if (has_too_few()) return nullptr;
+    // GPUs that lack CPUs stay free, so this is common, and free ones are far cheaper to search.
+    if (limited_ && has_only_free() && find_free() == nullptr) return nullptr;
     reset(true);
     add_all(work_.at_once);
     filter_all();

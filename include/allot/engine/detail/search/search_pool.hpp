@@ -38,6 +38,12 @@ class search_pool {
            state_.nodes().free_gpus() + state_.held.gpus_in(run_state::leaving) + offered_;
   }
 
+  /// Whether no run was offered, and none that is leaving has a GPU that the job could use.
+  [[nodiscard]] bool has_only_free() const {
+    auto leaving = state_.held.in(run_state::leaving);
+    return offered_ == 0 && next_of_use(leaving, true) == nullptr;
+  }
+
   /// The GPUs of a node that claims leave to the job, whoever holds them now.
   [[nodiscard]] gpu_mask usable(node_id id) const {
     const node_table::node_state& node = state_.nodes()[id];
@@ -137,7 +143,7 @@ ALLOT_COMMON search_pool::search_pool(engine_state& state, const job_record& job
       work_{state.work},
       job_{job},
       inside_{state.bookings.visited_by(job, state.accounts)},
-      limited_{state.cluster().has_limits() && state.jobs.ask_for_resources()},
+      limited_{state.counts_resources()},
       needed_until_{needed_until},
       clear_of_bookings_{job.can_be_killed() && needed_until > state.now()
                              ? needed_until + std::max(job.caution() - job.span(), duration{})

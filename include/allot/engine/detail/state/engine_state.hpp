@@ -52,6 +52,9 @@ class engine_state {
   [[nodiscard]] instant now() const { return time.now(); }
   [[nodiscard]] const node_table& nodes() const { return held.nodes(); }
   [[nodiscard]] const allot::cluster& cluster() const { return nodes().cluster(); }
+  [[nodiscard]] bool counts_resources() const {
+    return cluster().has_limits() && jobs.ask_for_resources();
+  }
 
   [[nodiscard]] instant next_wakeup() const;
 
