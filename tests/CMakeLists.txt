@@ -76,3 +76,19 @@ must_not_compile(MISSING_DEPENDENCY "a policy needs another that has no defaults
 must_not_compile(UNSTATED_DEPENDENCY "this policy is not in the scheduler")
 must_not_compile(TWO_PLANNERS "a scheduler has at most one planner")
 must_not_compile(UNSAVED_STATE "for a snapshot, a policy with a state says")
+
+# The headers count as system headers here, as installed ones do. `warnings()` is the exit code.
+function(must_warn mistake expected)
+  add_test(NAME "a compile warning names the mistake: ${mistake}"
+    COMMAND sh -c "\"$@\" -o ${mistake} 2>&1 | grep -o 'warning: .*' | grep -o 'allot: .*'\n./${mistake}\necho listed $?" sh
+      ${CMAKE_CXX_COMPILER} -std=c++20 -pedantic -Werror -D${mistake} -isystem ${PROJECT_SOURCE_DIR}/include
+      "-I$<JOIN:$<TARGET_PROPERTY:allot_test_support,INCLUDE_DIRECTORIES>,;-I>"
+      ${CMAKE_CURRENT_SOURCE_DIR}/must_not_compile/doubtful_compositions.cc
+    COMMAND_EXPAND_LISTS)
+  set_tests_properties("a compile warning names the mistake: ${mistake}" PROPERTIES
+    LABELS library PASS_REGULAR_EXPRESSION "^${expected}")
+endfunction()
+
+must_warn(UNLISTED_EVENT "allot: a policy has an `observe`[^\n]*\nlisted 1")
+must_warn(UNRANKED_BUDGETS "allot: `budgets` has no `fair_share`[^\n]*\nlisted 1")
+must_warn(NONE "listed 0")

@@ -1,29 +1,37 @@
-// A day of a cluster manager that embeds allot: work already running, repeated events, a restart,
-// and a node that replaces another.
+// A day of a cluster manager that embeds allot: work already running, repeated events, a crash
+// between a decision and its launch, a wait for CPUs, and a node that replaces another.
 
 #include "manager.hpp"
 
 int main() {
   using namespace std::chrono_literals;
   agents fleet;
-  std::string saved;
+  saved_state disk;
   {
-    manager first{fleet};
-    first.found_running(9h, {1, "pretrain", "language", 16, 4h}, {{0, 0xff}, {1, 0xff}}, 6h);
-    const workflow detector{2, "detector", "vision", 8, 2h};
+    manager first{fleet, disk};
+    first.found_running(9h, {"pretrain", "language", 16, 192, 4h}, {{0, 0xff}, {1, 0xff}}, 6h);
+    const workflow detector{"detector", "vision", 4, 90, 2h};
     first.submit(9h, detector);
     first.submit(9h, detector);
+    first.amend(9h, {"detector", "vison", 4, 90, 2h});
     first.run_until(9h + 30min);
-    std::cout << "Why does detector wait? " << first.why(detector.number) << '\n';
-    saved = first.save();
+    std::cout << "Why does detector wait? " << first.why("detector") << '\n';
+    first.run_until(10h + 2min);
+    first.exited(10h + 2min, "pretrain");
+    first.decide_and_save(10h + 2min);
+    std::cout << "The manager crashes before it has sent its orders.\n";
   }
 
-  manager second{fleet};
-  second.resume(9h + 30min, saved.substr(0, saved.size() / 2));
-  second.resume(9h + 30min, saved);
-  second.run_until(10h + 2min);
-  second.exited(10h + 2min, "pretrain");
-  second.exited(10h + 2min, "pretrain");
+  manager second{fleet, disk};
+  second.recover(10h + 3min);
+  second.exited(10h + 3min, "pretrain");
+  second.submit(10h + 3min, {"labels", "vision", 1, 90, 10min});
+  second.submit(10h + 3min, {"tracker", "vision", 1, 24, 10min});
+  second.run_until(10h + 5min);
+  std::cout << "Why does tracker wait? " << second.why("tracker") << '\n';
+  second.exited(10h + 10min, "labels");
+  second.run_until(10h + 20min);
+  second.exited(10h + 20min, "tracker");
   second.run_until(11h);
 
   second.node_joined(11h, "gpu-c");

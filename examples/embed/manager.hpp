@@ -1,85 +1,82 @@
 #pragma once
 
 #include <allot/presets/fair_share.hpp>
-#include <iostream>
-#include <map>
 
-/// The host's own clock counts whole minutes.
-using minute = std::chrono::minutes;
+#include "site.hpp"
 
-/// The host's own record of a job.
-struct workflow {
-  allot::job_id number = 0;
-  std::string name{};
-  std::string team{};
-  int gpus = 1;
-  minute safe_for{60};
-};
-
-/// The part of it that travels with the job, and is saved with it.
+/// The part of a workflow that travels with its job, and is saved with it.
 struct label {
-  std::string name{};
+  /// A new field raises the version.
+  static constexpr allot::snapshot_section section{"label", 1};
 
-  void persist(auto& archive) { archive(name); }
+  std::string id{};
+
+  void persist(auto& archive) { archive(id); }
 };
 
-/// What the manager asks of the machines' agents.
-struct agents {
-  struct task {
-    allot::run_id run{};
-    bool saving = false;
-  };
-
-  /// By name. Agents outlive a restart of the manager.
-  std::map<std::string, task> tasks{};
-};
+inline allot::node our_node(const std::string& name) {
+  return {.gpus = 8, .model = "H100", .name = name, .cpus = 96};
+}
 
 inline auto make_our_scheduler() {
   using namespace allot::literals;
-  const allot::cluster machines{{{.gpus = 8, .model = "H100", .name = "gpu-a"},
-                                 {.gpus = 8, .model = "H100", .name = "gpu-b"}}};
   return allot::make_scheduler<label>(
-      machines, allot::budgets{{"language", 60_percent}, {"vision", 40_percent}},
-      allot::fair_share{}, allot::time_slice{}, allot::contiguous{});
+      allot::cluster{{our_node("gpu-a"), our_node("gpu-b")}},
+      allot::budgets{{"language", 60_percent}, {"vision", 40_percent}}, allot::fair_share{},
+      allot::time_slice{}, allot::contiguous{});
 }
 
-/// A cluster manager that leaves its decisions to allot.
+/// A cluster manager that leaves its decisions to allot. It saves before it answers an event and
+/// before it sends an order, so a crash at any point loses neither.
 class manager {
  public:
-  explicit manager(agents& fleet) : fleet_{fleet} {}
+  manager(agents& fleet, saved_state& disk) : fleet_{fleet}, disk_{disk} {}
+
+  /// Goes on from what was saved, and sends again the orders that may not have arrived.
+  void recover(minute now) {
+    const allot::status loaded = scheduler_.load(disk_.snapshot);
+    if (!loaded) throw std::runtime_error{loaded.message};
+    const auto view = scheduler_.view();
+    view.each_job([&](const allot::job_record& job) { numbers_[view.data(job).id] = job.id; });
+    send(now);
+  }
 
   void submit(minute now, const workflow& wanted) {
-    report(now, "submit " + wanted.name, scheduler_.submit(now, request_for(wanted)));
+    answer(now, "submit " + wanted.id, scheduler_.submit(now, request_for(wanted)));
+  }
+
+  void amend(minute now, const workflow& wanted) {
+    answer(now, "amend " + wanted.id, scheduler_.amend(now, request_for(wanted)));
   }
 
   /// For work that an agent was running before allot came.
   void found_running(minute now, const workflow& found, const allot::block& gpus, minute since) {
     const allot::job_past past{
         .since = since, .attempts = 1, .run = allot::found_run{gpus, since, since}};
-    report(now, "adopt " + found.name, scheduler_.adopt(now, request_for(found), past));
-    fleet_.tasks[found.name] = {{found.number, 1}};
+    answer(now, "adopt " + found.id, scheduler_.adopt(now, request_for(found), past));
+    fleet_.tasks[found.id] = {.run = {number_of(found.id), 1}};
   }
 
   /// Agents report at least once, so the same exit may come again.
-  void exited(minute now, const std::string& name) {
-    const agents::task& task = fleet_.tasks.at(name);
-    const auto how = task.saving ? allot::outcome::preempted : allot::outcome::completed;
-    report(now, name + (task.saving ? " has saved" : " is done"),
+  void exited(minute now, const std::string& id) {
+    const order& task = fleet_.tasks.at(id);
+    const auto how = task.stops ? allot::outcome::preempted : allot::outcome::completed;
+    answer(now, id + (task.stops ? " has saved" : " is done"),
            scheduler_.released(now, task.run, how));
+    if (scheduler_.view().find(task.run.job) == nullptr) numbers_.erase(id);
   }
 
   void node_joined(minute now, const std::string& name) {
-    report(now, "add " + name,
-           scheduler_.add_node(now, {.gpus = 8, .model = "H100", .name = name}));
+    answer(now, "add " + name, scheduler_.add_node(now, our_node(name)));
   }
 
   /// A node goes once it is empty.
   void retire(minute now, allot::node_id node) {
-    report(now, "drain " + scheduler_.view().cluster()[node].name, scheduler_.drain(now, node));
+    answer(now, "drain " + scheduler_.view().cluster()[node].name, scheduler_.drain(now, node));
   }
 
   void remove(minute now, allot::node_id node) {
-    report(now, "remove " + scheduler_.view().cluster()[node].name,
+    answer(now, "remove " + scheduler_.view().cluster()[node].name,
            scheduler_.remove_node(now, node));
   }
 
@@ -88,45 +85,65 @@ class manager {
   void run_until(minute time) {
     for (allot::instant now = scheduler_.next_wakeup(); now < time;
          now = scheduler_.next_wakeup()) {
-      for (const allot::decision& next : scheduler_.decide(now)) obey(now, next);
+      decide_and_save(now);
+      send(now);
     }
   }
 
-  [[nodiscard]] std::string why(allot::job_id number) const {
-    return scheduler_.explain(number).value().summary;
+  /// The snapshot and the orders go in one write.
+  void decide_and_save(allot::instant now) {
+    std::vector<order> orders = disk_.orders;
+    for (const allot::decision& next : scheduler_.decide(now)) {
+      if (next.what != allot::action::fund) orders.push_back(order_for(next));
+    }
+    disk_ = {scheduler_.snapshot(), disk_.last_number, std::move(orders)};
   }
 
-  [[nodiscard]] std::string save() const { return scheduler_.snapshot(); }
-
-  void resume(minute now, std::string_view saved) {
-    report(now, "load the snapshot", scheduler_.load(saved));
+  [[nodiscard]] std::string why(const std::string& id) const {
+    return scheduler_.explain(numbers_.at(id)).value().summary;
   }
 
  private:
-  static allot::job<label> request_for(const workflow& wanted) {
-    return {.id = wanted.number,
+  void send(allot::instant now) {
+    for (const order& next : disk_.orders) fleet_.receive(now, next);
+    disk_.orders.clear();
+  }
+
+  void answer(allot::instant now, const std::string& event, const allot::status& result) {
+    if (result) disk_.snapshot = scheduler_.snapshot();
+    std::cout << allot::to_string(now) << ": " << event
+              << (result ? "" : ", ignored: " + result.message) << '\n';
+  }
+
+  /// allot's ids are numbers. None is used twice, so that a late event cannot hit another job.
+  allot::job_id number_of(const std::string& id) {
+    if (!numbers_.contains(id)) numbers_[id] = ++disk_.last_number;
+    return numbers_[id];
+  }
+
+  allot::job<label> request_for(const workflow& wanted) {
+    return {.id = number_of(wanted.id),
             .account = wanted.team,
             .gpus = wanted.gpus,
             .min_runtime = wanted.safe_for,
-            .data = {wanted.name}};
+            .data = {wanted.id},
+            .cpus = wanted.cpus};
   }
 
-  static void report(allot::instant now, const std::string& event, const allot::status& answer) {
-    std::cout << allot::to_string(now) << ": " << event
-              << (answer ? "" : ", ignored: " + answer.message) << '\n';
-  }
-
-  void obey(allot::instant now, const allot::decision& next) {
-    if (next.what == allot::action::fund) return;
+  [[nodiscard]] order order_for(const allot::decision& next) const {
     const auto view = scheduler_.view();
-    const std::string& name = view.data(*view.find(next.run.job)).name;
-    const bool stops = next.what == allot::action::preempt;
-    fleet_.tasks[name] = {next.run, stops};
-    std::cout << allot::to_string(now) << ": -> " << (stops ? "stop " : "start ") << name << " on";
-    for (const allot::slice& part : next.gpus) std::cout << ' ' << view.cluster()[part.node].name;
-    std::cout << (stops ? " for " + std::string{to_string(next.why)} : "") << '\n';
+    const auto id_of = [&](allot::job_id job) { return view.data(*view.find(job)).id; };
+    order made{next.sequence, id_of(next.run.job), next.run, next.what == allot::action::preempt,
+               " on"};
+    for (const allot::slice& part : next.gpus) made.details += " " + view.cluster()[part.node].name;
+    if (made.stops)
+      made.details +=
+          " for " + (next.for_job ? id_of(*next.for_job) : std::string{to_string(next.why)});
+    return made;
   }
 
   agents& fleet_;
+  saved_state& disk_;
+  std::map<std::string, allot::job_id> numbers_;
   decltype(make_our_scheduler()) scheduler_ = make_our_scheduler();
 };

@@ -10,7 +10,7 @@ namespace {
 
 using testing::check_conformance;
 
-enum class flaw { none, too_wide_a_scope, forgetful_snapshot };
+enum class flaw { none, too_wide_a_scope, forgetful_snapshot, no_retry_at, refuses_everything };
 
 /// Makes each eleventh submission wait a while, to cover gates that speak for one job only.
 struct moody {
@@ -41,6 +41,7 @@ struct moody {
   }
 
   std::optional<refusal> refuse(const auto& view, const job_record& job) const {
+    if (flaw == flaw::refuses_everything) return refusal{.rule = "never"};
     const std::vector<job_id>& delayed = state_of<moody>(view).delayed;
     const instant opens = job.since + 50min;
     if (job.attempts > 0 || view.now() >= opens ||
@@ -48,7 +49,7 @@ struct moody {
       return std::nullopt;
     }
     return refusal{.rule = "not yet",
-                   .retry_at = opens,
+                   .retry_at = flaw == flaw::no_retry_at ? never : opens,
                    .covers = flaw == flaw::too_wide_a_scope ? scope::shape : scope::job};
   }
 };
@@ -67,12 +68,17 @@ constexpr auto plain_fair_share = [](const presets::options& given) {
 
 TEST_CASE("fair-share conforms") { CHECK(is_blank(fair_share_with(flaw::none, seeds(20)))); }
 
+TEST_CASE("fair-share conforms with CPUs, changes and bookings") {
+  CHECK(is_blank(
+      check_conformance(plain_fair_share, {.seeds = seeds(12), .all_events = true}).message));
+}
+
 TEST_CASE("every promise is put to the test, and none is broken") {
   using namespace testing::detail;
   findings found;
   const decorator<no_data> plain;
   auto recipe = plain_fair_share;
-  promise_check<no_data, decltype(recipe)> check{recipe, plain, true, found};
+  promise_check<no_data, decltype(recipe)> check{recipe, plain, true, found, true};
   for (std::uint64_t seed = 1; seed <= seeds(32); ++seed) check.play(seed);
   CHECK(is_blank(found.first_failure()));
   for (std::size_t at = 0; at < promise_texts.size(); ++at) {
@@ -98,15 +104,34 @@ TEST_CASE("the check finds a state that is not all saved") {
   CHECK(mentions(fair_share_with(flaw::forgetful_snapshot, 200), "after a snapshot"));
 }
 
+TEST_CASE("the check finds a gate that lacks its retry_at, and one that refuses everything") {
+  CHECK(mentions(fair_share_with(flaw::no_retry_at, 20), "Its retry_at is missing"));
+  CHECK(mentions(fair_share_with(flaw::refuses_everything, 1), "\"never\" refuses everything"));
+}
+
+TEST_CASE("the check takes an invariant of the user's own") {
+  const auto verdict = [](std::size_t most) {
+    const auto few_at_once = [most](const facts& /*view*/, std::span<const decision> decisions) {
+      return decisions.size() <= most ? status{} : status{error_code::refused, "too many at once"};
+    };
+    return check_conformance(plain_fair_share, {.seeds = 1}, few_at_once).message;
+  };
+  CHECK(is_blank(verdict(1000)));
+  CHECK(mentions(verdict(0), "your invariant fails: too many at once"));
+}
+
 TEST_CASE("priority, with its backfill, conforms") {
-  CHECK(is_blank(check_conformance(presets::priority, {.seeds = seeds(6)}).message));
+  const bool all_events = GENERATE(false, true);
+  CHECK(is_blank(
+      check_conformance(presets::priority, {.seeds = seeds(6), .all_events = all_events}).message));
 }
 
 TEST_CASE("horizon conforms") {
+  const bool all_events = GENERATE(false, true);
   const auto recipe = [](const presets::options& given) {
     return presets::horizon(given, horizon<>{.length = 4h, .effort = 30, .depth = 8});
   };
-  CHECK(is_blank(check_conformance(recipe, {.seeds = seeds(2)}).message));
+  CHECK(is_blank(check_conformance(recipe, {.seeds = seeds(2), .all_events = all_events}).message));
 }
 
 }  // namespace

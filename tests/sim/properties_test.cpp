@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <allot/sim/simulator.hpp>
+#include <allot/testing/detail/random_site.hpp>
+#include <allot/testing/detail/site_rules.hpp>
 
 #include "schedulers/simulation.hpp"
 #include "support/random_trial.hpp"
@@ -52,6 +54,39 @@ TEST_CASE("every admitted job ends, and a replay repeats exactly") {
   CHECK(first.slices == given.done.slices);
   CHECK(std::ranges::equal(first.rejections, given.done.rejections, {}, &sim::rejection::job,
                            &sim::rejection::job));
+}
+
+TEST_CASE("with CPUs, memory and bookings, every scheduler keeps the rules and ends every job") {
+  using namespace testing::detail;
+  const std::string policy =
+      GENERATE("fair-share", "horizon", "fair-tree", "fifo", "backfill", "priority");
+  findings found;
+  for (std::uint64_t seed = 0; seed < seeds(20); ++seed) {
+    CAPTURE(policy, seed);
+    trial given = punctual_trial(seed);
+    given.load.until.reset();
+    given.load.services.clear();
+    given.setup.options.realtime.services.clear();
+    allot::detail::random dice{seed};
+    add_resources(dice, given.setup.machines, given.load);
+    for (runtime::task& job : given.load.jobs) {
+      // Schedulers that never interrupt can keep a booking only if the estimates hold.
+      job.request.estimate = job.length;
+    }
+    const auto scheduler = runtime::open_scheduler(policy, given.setup);
+    for (booking_id id = 0; id < 3; ++id) {
+      const booking next =
+          random_booking(dice, id, 1h + up_to(dice, 30h), given.setup.machines.size(), given.load);
+      if (scheduler->book({}, next)) given.load.bookings.push_back(next);
+    }
+    given.run(policy);
+    check_bookings(given.load, given.done, {}, found);
+    REQUIRE(is_blank(found.first_failure()));
+    CHECK(given.figures.completed + given.figures.killed + given.figures.rejected ==
+          std::ssize(given.load.jobs));
+  }
+  CHECK(found[promise::booking_clear].applied > 0);
+  CHECK(found[promise::booking_owner].applied > 0);
 }
 
 /// Returns how many latest starts it checked.

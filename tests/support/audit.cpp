@@ -27,6 +27,8 @@ class auditor {
 
   void check() const {
     check_exclusive();
+    check_resources(&node::cpus, &job<runtime::fields>::cpus);
+    check_resources(&node::memory_gib, &job<runtime::fields>::memory_gib);
     std::map<std::size_t, std::vector<row>> by_job;
     for (const row& run : done_.runs) by_job[run.owner].push_back(run);
     for (const auto& [job, runs] : by_job) check_job(load_.jobs[job], runs);
@@ -54,6 +56,24 @@ class auditor {
       for (const auto& [start, end] : stretches) {
         require(start >= std::exchange(free_from, end), "a row", {.start = start}, "shares a GPU");
       }
+    }
+  }
+
+  void check_resources(std::optional<double> node::*limit,
+                       double job<runtime::fields>::*asked) const {
+    std::map<std::pair<node_id, instant>, double> changes;
+    for (const row& run : done_.runs) {
+      const job<runtime::fields>& request = load_.jobs[run.owner].request;
+      for (const slice& part : done_.gpus(run)) {
+        const double load = request.*asked * std::popcount(part.gpus) / request.gpus;
+        changes[{part.node, run.start}] += load;
+        changes[{part.node, run.end}] -= load;
+      }
+    }
+    double used = 0;
+    for (const auto& [where, change] : changes) {
+      require((used += change) <= (setup_.machines[where.first].*limit).value_or(HUGE_VAL) + 1e-6,
+              "a node", {.start = where.second}, "is over its CPUs or memory");
     }
   }
 

@@ -21,7 +21,9 @@ void trial::add(const entry& job) {
                         .min_runtime = job.min_runtime,
                         .resumable = job.resumable,
                         .estimate = job.estimate,
-                        .time_limit = job.time_limit}});
+                        .time_limit = job.time_limit,
+                        .cpus = job.cpus,
+                        .memory_gib = job.memory_gib}});
 }
 
 void trial::add(int count, entry job, duration gap) {

@@ -24,6 +24,8 @@ struct entry {
   int nodes = 0;
   std::optional<duration> estimate{};
   std::optional<duration> time_limit{};
+  double cpus = 0;
+  double memory_gib = 0;
 };
 
 /// A small scenario, replayed through a ready-made scheduler. Every replay is audited.

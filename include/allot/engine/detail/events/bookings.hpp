@@ -37,7 +37,7 @@ status book(auto& engine, instant now, const booking& wanted) {
 
   detail::advance(engine, now);
   booking_record made{.id = wanted.id,
-                      .from = std::max(wanted.at, engine.now()),
+                      .from = wanted.at,
                       .until = wanted.at + wanted.length,
                       .gpus = gpus_of(engine.cluster(), wanted)};
   if (!wanted.account.empty()) made.account = engine.open_account(wanted.account);

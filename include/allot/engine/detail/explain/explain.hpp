@@ -188,6 +188,7 @@ void explain_wait(auto& engine, const job_record& job, explanation& answer) {
   if (const std::string risk = kill_risk(job);
       !risk.empty() && answer.state != job_state::leaving) {
     answer.summary += " " + risk;
+    if (answer.booking) answer.summary += " A time limit that ends before a booking lets it start there.";
   }
   if (!job.held && (answer.state == job_state::waiting || answer.state == job_state::leaving)) {
     const job_id id = job.id;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <allot/engine/cycle.hpp>
-#include <allot/engine/detail/queue/queue_scan.hpp>
+#include <allot/engine/detail/queue/queue_walk.hpp>
 
 namespace allot::detail {
 
@@ -28,10 +28,8 @@ void booking_pass(Engine& engine, const booking_record& booking, bool at_once) {
       if (refused && refused->may_borrow && now.try_lend(job)) return next::restart;
       if (refused) return scan.skip(job, *refused);
       if (now.try_start(job) || (!at_once && now.try_remedies(job))) return next::restart;
-      const bool alike = Engine::template only_shapes<role::remedy> &&
-                         Engine::template only_shapes<role::displacement> &&
-                         (!engine.is_filtered(job) || Engine::template only_shapes<role::filter>);
-      return alike ? next::lane : scan.set_aside(job);
+      const bool filtered = engine.is_filtered(job) && !Engine::template only_shapes<role::filter>;
+      return is_predictable<Engine> && !filtered ? next::lane : scan.set_aside(job);
     });
   }
 }

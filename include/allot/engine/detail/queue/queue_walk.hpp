@@ -6,6 +6,10 @@
 
 namespace allot::detail {
 
+/// Whether one job's failure speaks for the later ones of its shape.
+template <class Engine>
+inline constexpr bool is_predictable = Engine::template only_shapes<role::remedy> && Engine::template only_shapes<role::displacement>;
+
 /// The default planner. Each job in its turn meets the gates, the placers and the remedies. After
 /// each grant the walk begins again from the top, since ranks have moved.
 template <class Engine>
@@ -35,8 +39,6 @@ class queue_walk {
   static constexpr bool leaves_unfunded = Engine::template has<role::lender>;
   /// Whether no remedy can use GPUs that are protected or claimed.
   static constexpr bool bounded = Engine::template only_shapes<role::remedy>;
-  /// Whether one job's failure speaks for the later ones of its shape.
-  static constexpr bool predictable = bounded && Engine::template only_shapes<role::displacement>;
 
   /// No wider block can be had in this pass.
   [[nodiscard]] int widest() const {
@@ -62,7 +64,7 @@ class queue_walk {
     }
     if (!hopeful) return next::lane;
     const bool filtered = engine_.is_filtered(job);
-    if (!predictable || (filtered && !Engine::template only_shapes<role::filter>))
+    if (!is_predictable<Engine> || (filtered && !Engine::template only_shapes<role::filter>))
       return scan.set_aside(job);
     if (!filtered && reserved_and_reclaimable(engine_, job) == 0) scan.rule_out(own.line);
     return next::lane;

@@ -175,17 +175,18 @@ class grid {
         starts &= ~gpu_run(first, 1);
       }
     }
-    const auto fits = [&](const word_block& gpus) {
+    const auto fits = [&](const grid_job& as, const word_block& gpus) {
       spot.other = &gpus;
       return std::none_of(gpus.begin(), gpus.end(),
                           [&](const word_part& part) {
                             return (busy(part.word, when.start) & part.bits) != 0 ||
-                                   (taken(job, part.word, when) & part.bits) != 0;
+                                   (taken(as, part.word, when) & part.bits) != 0;
                           }) &&
              passes(spot, when.guards);
     };
-    return std::any_of(job.menu->others.begin(), job.menu->others.end(), fits) ||
-           (job.extra != nullptr && fits(*job.extra));
+    // The engine found the extra block, and can use part of a node that is barred as a whole.
+    return std::ranges::any_of(job.menu->others, [&](const word_block& gpus) { return fits(job, gpus); }) ||
+           (job.extra != nullptr && fits({}, *job.extra));
   }
 
   /// A row of slots for each word.
