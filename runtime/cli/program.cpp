@@ -1,4 +1,5 @@
 #include <allot/runtime/detail/program.hpp>
+#include <atomic>
 #include <memory>
 
 #include "cli/parser.hpp"
@@ -44,6 +45,12 @@ void add_serve_command(std::vector<command>& commands) {
 }
 
 }  // namespace
+
+void tell_warnings_once(std::string_view policy, const std::vector<std::string>& warnings) {
+  static std::atomic_flag told;
+  if (told.test_and_set()) return;
+  for (const std::string& warning : warnings) tell(std::string{policy} + ": " + warning);
+}
 
 int run_program(int count, char** arguments) {
   try {

@@ -9,11 +9,13 @@ namespace allot::runtime {
 /// as its default. Returns the exit code.
 ///
 /// `recipe` takes the `presets::options` of the scenario or the config, and returns a policy or a
-/// bundle. Its jobs' data is `fields`.
+/// bundle. Its jobs' data is `fields`. A command that uses it prints its `warnings()` on stderr.
 template <class Recipe>
 [[nodiscard]] int run(int count, char** arguments, std::string_view name, Recipe recipe) {
-  set_own_scheduler(name, [recipe](const config& setup, const node_rule& rule) {
-    return open_preset(recipe, setup, rule);
+  set_own_scheduler(name, [name, recipe](const config& setup, const node_rule& rule) {
+    std::unique_ptr<any_scheduler> opened = open_preset(recipe, setup, rule);
+    tell_warnings_once(name, opened->warnings());
+    return opened;
   });
   return run_program(count, arguments);
 }

@@ -91,6 +91,7 @@ class any_scheduler {
   /// Each parent comes before its children.
   [[nodiscard]] virtual std::vector<account_usage> usage() const = 0;
   [[nodiscard]] virtual facts view() const = 0;
+  [[nodiscard]] virtual std::vector<std::string> warnings() const = 0;
   [[nodiscard]] virtual std::unique_ptr<any_scheduler> copy() const = 0;
 
  protected:

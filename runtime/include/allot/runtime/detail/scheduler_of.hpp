@@ -95,6 +95,7 @@ class scheduler_of final : public any_scheduler {
     return inner_.earliest_for(now, wanted);
   }
   facts view() const override { return inner_.view(); }
+  std::vector<std::string> warnings() const override { return inner_.warnings(); }
 
   std::vector<account_usage> usage() const override {
     const auto now = inner_.view();
