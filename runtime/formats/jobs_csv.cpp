@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <allot/engine/detail/events/check_request.hpp>
 #include <array>
+#include <functional>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -73,8 +74,6 @@ task read_job(const csv_table& table, std::size_t row, time_reader& times) {
   request.user = table.cell(row, job_column::user);
   request.model = table.cell(row, job_column::model);
   request.priority = table.read(row, job_column::priority, number).value_or(1);
-  request.cpus = table.read(row, job_column::cpus, number).value_or(0);
-  request.memory_gib = table.read(row, job_column::memory_gib, number).value_or(0);
   request.min_runtime = table.read(row, job_column::min_runtime, length);
   request.estimate = table.read(row, job_column::estimate, length);
   request.resumable = table.read(row, job_column::resumable, parse_flag).value_or(true);
@@ -137,36 +136,75 @@ duration parse_time_limit(std::string_view text, const csv_table& table) {
   return parse_duration(text, table.style().decimal);
 }
 
-/// Gives each row's job the limit in `column`. A file may hold something of its own under that
-/// name, so a value that cannot be read is noted, and is no limit.
-void read_time_limits(const csv_table& table, std::size_t column, std::span<task> jobs,
-                      std::vector<std::string>& notes) {
-  const auto parse = [&table](std::string_view text) { return parse_time_limit(text, table); };
+/// A file may hold something of its own under the name of an `also_other` column, so a value that
+/// cannot be read only gets a note, which says that the job `goes_without`.
+void read_leniently(const csv_table& table, const std::function<void(std::size_t row)>& read_row,
+                    std::string_view goes_without, std::vector<std::string>& notes) {
   std::string first_wrong;
   std::size_t wrong = 0;
-  std::size_t limited = 0;
-  std::size_t far_over = 0;
-  for (std::size_t row = 0; row < jobs.size(); ++row) {
+  for (std::size_t row = 0; row < table.rows(); ++row) {
     try {
-      const duration limit = table.read(row, column, parse).value_or(duration{});
-      if (limit == duration::zero()) continue;
-      jobs[row].request.time_limit = limit;
-      ++limited;
-      far_over += jobs[row].length > 2 * limit ? 1U : 0U;
+      read_row(row);
     } catch (const input_error& error) {
       if (wrong++ == 0) first_wrong = error.what();
     }
   }
-  if (wrong > 0) {
-    notes.push_back(fmt::format(
-        "{}. The job gets no limit{}", first_wrong,
-        wrong > 1 ? fmt::format(", nor do {} more whose limit cannot be read", wrong - 1) : ""));
-  }
+  if (wrong == 0) return;
+  notes.push_back(fmt::format(
+      "{}. The job {}{}", first_wrong, goes_without,
+      wrong > 1 ? fmt::format(", nor do {} more whose value cannot be read", wrong - 1) : ""));
+}
+
+void read_time_limits(const csv_table& table, std::span<task> jobs,
+                      std::vector<std::string>& notes) {
+  const auto parse = [&table](std::string_view text) { return parse_time_limit(text, table); };
+  std::size_t limited = 0;
+  std::size_t far_over = 0;
+  const auto read_row = [&](std::size_t row) {
+    const duration limit = table.read(row, job_column::time_limit, parse).value_or(duration{});
+    if (limit == duration::zero()) return;
+    jobs[row].request.time_limit = limit;
+    ++limited;
+    far_over += jobs[row].length > 2 * limit ? 1U : 0U;
+  };
+  read_leniently(table, read_row, "gets no limit", notes);
   if (2 * far_over > limited) {
     notes.push_back(table.file() +
                     ": most jobs run for over twice their time_limit; a bare number is seconds, so "
                     "write minutes as in 90m");
   }
+}
+
+/// These two columns may be a file's own, so they settle the mark only for themselves.
+decimal_mark mark_of_resources(const csv_table& table) {
+  decimal_mark mark = table.style().decimal;
+  for (const std::size_t column : {job_column::cpus, job_column::memory_gib}) {
+    for (std::size_t row = 0; mark == decimal_mark::unknown && row < table.rows(); ++row) {
+      mark = decimal_evidence(table.cell(row, column));
+    }
+  }
+  return mark;
+}
+
+void read_resources(const csv_table& table, std::span<task> jobs, std::vector<std::string>& notes) {
+  if (!table.has(job_column::cpus) && !table.has(job_column::memory_gib)) return;
+  const decimal_mark mark = mark_of_resources(table);
+  const auto read_column = [&](std::size_t column, double job<fields>::*amount) {
+    const auto read_row = [&](std::size_t row) {
+      job<fields>& request = jobs[row].request;
+      const auto parse = [&](std::string_view text) {
+        if (says_no_limit(text)) return 0.0;
+        if (mark == decimal_mark::unknown) table.check_decimal(text);
+        const double value = parse_number(text, mark);
+        if (detail::is_amount(value / request.gpus)) return value;
+        throw value_error{in_quotes(text) + (value < 0 ? " is negative" : " is too large")};
+      };
+      request.*amount = table.read(row, column, parse).value_or(0);
+    };
+    read_leniently(table, read_row, "gets none", notes);
+  };
+  read_column(job_column::cpus, &job<fields>::cpus);
+  read_column(job_column::memory_gib, &job<fields>::memory_gib);
 }
 
 }  // namespace
@@ -217,7 +255,8 @@ job_list read_jobs(const std::filesystem::path& file, conventions given,
       throw table.error(row, "submit: it is over 100 years after the earliest job; check the year");
     }
   }
-  read_time_limits(table, job_column::time_limit, list.jobs, notes);
+  read_time_limits(table, list.jobs, notes);
+  read_resources(table, list.jobs, notes);
   note_oddities(file, list, times.has_dates(), notes);
   return list;
 }

@@ -102,11 +102,11 @@ TEST_CASE("what is ambiguous is an error that says how to settle it") {
 TEST_CASE("likely slips that are valid get a note") {
   const scratch files;
   files.write("jobs.csv",
-              "id,submit,duration,gpus,account,cpus\na,46095.5,1,1,lab,4\nb,46096,1,1,Lab,4\n");
+              "id,submit,duration,gpus,account,disk\na,46095.5,1,1,lab,4\nb,46096,1,1,Lab,4\n");
   std::vector<std::string> notes;
   CHECK(read_jobs(files.folder() / "jobs.csv", {}, notes).jobs.size() == 2);
   REQUIRE(notes.size() == 3);
-  CHECK(mentions(notes[0], "the column \"cpus\" is not read"));
+  CHECK(mentions(notes[0], "the column \"disk\" is not read"));
   CHECK(mentions(notes[1], "day numbers"));
   CHECK(mentions(notes[2], ":3: \"Lab\" and \"lab\" are different accounts"));
 }
