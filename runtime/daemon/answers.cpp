@@ -57,7 +57,10 @@ std::string usage_answer(const daemon_view& daemon, bool as_json) {
 }
 
 std::string why_answer(const daemon_view& daemon, const job_entry& job, bool as_json) {
-  why_report report{.job = daemon.served.label(job.id), .at = wall_time(), .state = job.state};
+  why_report report{.job = daemon.served.label(job.id),
+                    .at = wall_time(),
+                    .state = job.state,
+                    .account = job.account};
   report.clock = clock_time;
   report.name_of = [&daemon](job_id id) {
     const std::vector<service_program>& services = daemon.config.options.services;
@@ -68,6 +71,12 @@ std::string why_answer(const daemon_view& daemon, const job_entry& job, bool as_
   if (auto known = job.ended ? std::nullopt : daemon.served.scheduler().explain(job.id)) {
     report.details = *std::move(known);
     if (report.state.empty()) report.state = to_string(report.details.state);
+  }
+  const auto view = daemon.served.scheduler().view();
+  for (const booking_record& next : view.bookings()) {
+    if (next.id != report.details.booking) continue;
+    report.booked = {next.account ? std::string{view.accounts().name(*next.account)} : "",
+                     next.from, next.until};
   }
   std::string& summary = report.details.summary;
   if (!job.note.empty()) summary += (summary.empty() ? "" : " ") + as_sentence(job.note);

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <allot/runtime/detail/any_scheduler.hpp>
 
+#include "formats/bookings_toml.hpp"
+#include "formats/changes_toml.hpp"
 #include "formats/config_toml.hpp"
 #include "formats/workload_csv.hpp"
 #include "text/text.hpp"
@@ -30,18 +32,6 @@ sim::node_event read_event(toml_section section, const cluster& machines) {
   return event;
 }
 
-booking read_booking(toml_section section, booking_id id) {
-  booking made{.id = id};
-  std::vector<int> nodes;
-  section.read("at", made.at);
-  section.read("length", made.length);
-  section.read("nodes", nodes);
-  section.read("account", made.account);
-  section.finish({"at", "length", "nodes"});
-  made.nodes.assign(nodes.begin(), nodes.end());
-  return made;
-}
-
 std::optional<fs::path> read_path(toml_section& section, std::string_view key) {
   std::string name;
   if (!section.read(key, name)) return std::nullopt;
@@ -56,14 +46,29 @@ const fs::path& existing(const fs::path& file, const toml_section& section, std:
                                        in_quotes(file.string())));
 }
 
-/// What `[workload]` says about the job list.
+/// What a scenario says about the job list.
 struct job_source {
   std::optional<fs::path> file{};
   conventions style{};
   bool exact_estimates = false;
   bool cap_min_runtime = false;
   bool resumable = true;
+  std::vector<listed_change> changes{};
 };
+
+/// A node that gives none has no limit, which is easily taken for the jobs' requests at work.
+void note_uncounted(scenario& made, std::string_view key, double job<fields>::*asked,
+                    std::optional<double> node::*given) {
+  const cluster& machines = made.setup.machines;
+  const auto asks = [asked](const task& job) { return job.request.*asked > 0; };
+  if (std::ranges::none_of(made.load.jobs, asks)) return;
+  for (node_id id = 0; id < machines.size(); ++id) {
+    if (machines[id].*given) return;
+  }
+  made.notes.push_back(fmt::format(
+      "{0}: jobs ask for {1}, but no node gives any, so there is no limit; add {1} under [[nodes]]",
+      made.jobs_file, key));
+}
 
 void add_jobs(scenario& made, const fs::path& file, const job_source& source) {
   job_list list = read_jobs(file, source.style, made.notes,
@@ -93,6 +98,8 @@ void add_jobs(scenario& made, const fs::path& file, const job_source& source) {
     made.notes.push_back(fmt::format("{}: {} of {} jobs come too late for the scenario's until",
                                      made.jobs_file, late, made.load.jobs.size()));
   }
+  note_uncounted(made, "cpus", &job<fields>::cpus, &node::cpus);
+  note_uncounted(made, "memory_gib", &job<fields>::memory_gib, &node::memory_gib);
 }
 
 job_source read_workload(toml_section& section, scenario& made) {
@@ -157,15 +164,22 @@ job_source read_document(toml::table& document, const std::string& file,
   }
   toml_section replayed = top.section("workload");
   const std::vector<toml_section> events = top.sections("events");
-  for (const toml_section& next : top.sections("bookings")) {
-    made.load.bookings.push_back(read_booking(next, made.load.bookings.size() + 1));
-  }
+  std::vector<toml_section> bookings = top.sections("bookings");
+  const std::vector<toml_section> changes = top.sections("changes");
   top.finish();
   check_config(made.setup, file, lines);
   for (const toml_section& event : events) {
     made.load.events.push_back(read_event(event, made.setup.machines));
   }
-  return read_workload(replayed, made);
+  job_source jobs = read_workload(replayed, made);
+  made.load.bookings = read_replay_bookings(bookings, made.setup);
+  const duration longest =
+      jobs.cap_min_runtime ? made.setup.options.time_slice.max_min_runtime : forever;
+  for (const toml_section& change : changes) {
+    jobs.changes.push_back(read_change(change, longest));
+    made.change_lines.push_back(change.line());
+  }
+  return jobs;
 } catch (const input_error& wrong) {
   if (settings.empty()) throw;
   throw input_error{fmt::format("with {}: {}", settings_text(settings), wrong.what())};
@@ -184,10 +198,11 @@ scenario read_scenario(const fs::path& path, const std::optional<fs::path>& jobs
     add_jobs(made, jobs ? *jobs : existing(*source.file, section, "jobs"), source);
   } else if (!made.load.until) {
     throw input_error{
-        file, std::max<std::size_t>(1, section.table().source().begin.line),
+        file, std::max<std::size_t>(1, section.line()),
         "there are no jobs; add jobs = \"jobs.csv\" under [workload], pass --jobs, or "
         "set until to replay only services"};
   }
+  made.load.changes = match_changes(source.changes, made.load.jobs);
   return made;
 }
 

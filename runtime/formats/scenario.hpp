@@ -35,6 +35,8 @@ struct scenario {
   /// Where each job came from.
   std::string jobs_file{};
   std::vector<std::size_t> job_lines{};
+  /// Where each change stands in the first of `files`.
+  std::vector<std::size_t> change_lines{};
   /// When each job really began, where the job list says.
   std::vector<std::optional<instant>> observed_starts{};
   /// The jobs that are resumable only because the job list does not say otherwise.

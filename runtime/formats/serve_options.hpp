@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/core/booking.hpp>
 #include <allot/core/time.hpp>
 #include <optional>
 #include <string>
@@ -33,11 +34,18 @@ struct budget_members {
   std::vector<std::string> groups{};
 };
 
+/// One of `[[bookings]]`, with no id yet. Its time counts from 1970.
+struct listed_booking {
+  booking wanted{};
+  std::size_t line = 0;
+};
+
 struct serve_options {
   /// One for each service, in order.
   std::vector<service_program> services{};
   /// Only for the budgets that give a list.
   std::vector<budget_members> members{};
+  std::vector<listed_booking> bookings{};
   /// Logins, and groups as `@name`. Root and the daemon's own user always are.
   std::vector<std::string> admins{};
   /// The GPUs to hand out, each an index or a UUID. Empty for all.

@@ -75,7 +75,7 @@ void apply_setting(const setting& given, toml::table& document) {
     throw input_error{"name the key's section too, as in time_slice.max_min_runtime"};
   }
   const std::string_view name = detail::take_until(key, '.');
-  if (name == "nodes" || name == "services" || name == "events") {
+  if (is_among(name, "nodes services events bookings changes")) {
     toml::table& section = listed_section(document[name].as_array(), name, key);
     return assign_setting(section, key, given.value);
   }

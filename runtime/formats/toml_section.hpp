@@ -42,6 +42,7 @@ class toml_section {
   [[nodiscard]] const toml::node* find(std::string_view key);
   [[nodiscard]] const toml::table& table() const { return *table_; }
   [[nodiscard]] const std::string& file() const { return file_; }
+  [[nodiscard]] std::size_t line() const { return table_->source().begin.line; }
 
   /// Refuses keys that were never asked for, then insists on the `required` ones.
   void finish(const std::vector<std::string_view>& required = {}) const;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <allot/detail/text.hpp>
+
 #include "text/json.hpp"
 #include "text/table.hpp"
 #include "text/text.hpp"
@@ -23,15 +25,34 @@ std::string when(instant time, const why_report& report) {
   return fmt::format("{} (in {})", time_text(time, report), to_string(wait));
 }
 
+std::string booking_row(const booking_in_the_way& booked, const why_report& report) {
+  return fmt::format("for {}, {}until {}",
+                     booked.account.empty() ? "maintenance" : in_quotes(booked.account),
+                     booked.from > report.at ? "from " + when(booked.from, report) + " " : "",
+                     when(booked.until, report));
+}
+
+std::string expected_start_text(const why_report& report) {
+  const explanation& details = report.details;
+  if (details.expected_start) return when(*details.expected_start, report);
+  if (details.why == cause::held) return "none while it is held";
+  return details.fits_nowhere ? "none, since it fits nowhere" : "not within a year";
+}
+
 table_rows facts(const why_report& report) {
   const explanation& details = report.details;
   table_rows rows;
   if (details.why != cause::none) rows.push_back({"Cause", std::string{to_string(details.why)}});
+  if (report.booked) rows.push_back({"Booked", booking_row(*report.booked, report)});
+  if (report.amended) {
+    rows.push_back(
+        {"Amended to", fmt::format("{}, in the account {}", detail::counted(details.gpus, "GPU"),
+                                   in_quotes(report.account))});
+  }
   if (report.state == "waiting") {
     rows.push_back({"GPUs", fmt::format("needs {}; {} free; {} short", details.gpus,
                                         details.free_gpus, details.shortfall)});
-    rows.push_back({"Expected start", details.expected_start ? when(*details.expected_start, report)
-                                                             : "not within a year"});
+    rows.push_back({"Expected start", expected_start_text(report)});
     rows.push_back({"Latest start", details.latest_start ? when(*details.latest_start, report)
                                                          : "none is guaranteed"});
   } else if (details.expected_start) {
@@ -88,6 +109,7 @@ std::string why_json(const why_report& report) {
             {"state", report.state},
             {"cause", to_string(details.why)},
             {"summary", details.summary},
+            {"account", report.account},
             {"gpus", details.gpus},
             {"free_gpus", details.free_gpus},
             {"shortfall", details.shortfall},
@@ -95,10 +117,17 @@ std::string why_json(const why_report& report) {
             {"expected_start_s", seconds_or_null(details.expected_start)},
             {"latest_start_s", seconds_or_null(details.latest_start)},
             {"protected_until_s", seconds_or_null(details.protected_until)},
+            {"fits_nowhere", details.fits_nowhere},
+            {"booking", nullptr},
             {"refusal", nullptr},
             {"interruption", nullptr},
             {"standings", json::array()},
             {"in_the_way", json::array()}};
+  if (const auto& booked = report.booked) {
+    made["booking"] = {{"account", booked->account.empty() ? json{} : json(booked->account)},
+                       {"from_s", seconds_or_null(booked->from)},
+                       {"until_s", seconds_or_null(booked->until)}};
+  }
   if (const auto& refused = details.refused) {
     made["refusal"] = {{"rule", refused->rule},
                        {"needed", json_number(refused->needed)},

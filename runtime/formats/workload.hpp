@@ -6,6 +6,7 @@
 namespace allot::runtime {
 
 using task = sim::task<fields>;
+using job_change = sim::job_change<fields>;
 using workload = sim::workload<fields>;
 
 [[nodiscard]] inline double gpu_hours_of(const task& job) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <allot/detail/text.hpp>
+#include <charconv>
 
 namespace allot::runtime {
 
@@ -62,6 +63,21 @@ std::string in_quotes(std::string_view text) {
   std::size_t length = std::min<std::size_t>(text.size(), 80);
   while (length > 0 && length < text.size() && (text[length] & 0xC0) == 0x80) --length;
   return fmt::format("\"{}{}\"", text.substr(0, length), length < text.size() ? "..." : "");
+}
+
+std::string with_names(std::string_view text, std::string_view noun,
+                       const std::function<std::string(std::uint64_t)>& name_of) {
+  const std::string opening = std::string{noun} + ' ';
+  std::string named;
+  for (std::size_t at = 0; (at = text.find(opening)) != std::string_view::npos;) {
+    named += text.substr(0, at);
+    text.remove_prefix(at + opening.size());
+    std::uint64_t id = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), id);
+    named += error == std::errc{} ? name_of(id) : opening;
+    if (error == std::errc{}) text.remove_prefix(static_cast<std::size_t>(end - text.data()));
+  }
+  return named.append(text);
 }
 
 }  // namespace allot::runtime

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,5 +31,9 @@ constexpr bool is_digits(std::string_view text) {
 
 /// In quotes and cut to a sensible length, for a message.
 [[nodiscard]] std::string in_quotes(std::string_view text);
+
+/// With what `name_of` gives in place of each mention such as `job 12`, where `noun` is `job`.
+[[nodiscard]] std::string with_names(std::string_view text, std::string_view noun,
+                                     const std::function<std::string(std::uint64_t)>& name_of);
 
 }  // namespace allot::runtime

@@ -6,6 +6,7 @@
 #include "formats/values.hpp"
 #include "schedulers/simulation.hpp"
 #include "study/replay/study.hpp"
+#include "study/report/term_history.hpp"
 #include "text/input_error.hpp"
 #include "text/text.hpp"
 
@@ -70,12 +71,20 @@ why_report ask_why(const scenario& given, std::string_view policy, const std::st
                                   : load.jobs[id].name;
   };
   moment then = replay_to(report.at, asked, policy, given.setup, load);
+  const term_history history{load, then.so_far};
+  const shown_terms terms = history.at(asked, report.at);
+  report.account = terms.account;
+  report.amended = terms != history.submitted(asked);
   if (then.why) {
     report.details = *std::move(then.why);
     report.state = to_string(report.details.state);
   } else {
-    report.details.gpus = load.jobs[asked].request.gpus;
+    report.details.gpus = terms.gpus;
     explain_absence(then.so_far, asked, load.jobs[asked].submit, report);
+  }
+  for (const booking& next : load.bookings) {
+    if (next.id == report.details.booking)
+      report.booked = {next.account, next.at, next.at + next.length};
   }
   return report;
 }

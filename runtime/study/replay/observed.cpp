@@ -84,6 +84,9 @@ column_result observed_column(const scenario& given, std::size_t boxes,
   if (unknown > 0)
     note += " It leaves out " + so_many(static_cast<std::size_t>(unknown), "job") +
             " with no such start.";
+  if (!given.load.bookings.empty() || !given.load.changes.empty()) {
+    note += " The scenario's bookings and changes do not apply to it.";
+  }
   notes.push_back(std::move(note));
   return made;
 }

@@ -51,7 +51,7 @@ struct study {
                                             std::vector<std::string>& notes);
 
 /// Lines for the user on the jobs that the replay `name` rejected, did not protect to their time
-/// limits, or never finished.
+/// limits, or never finished, and on the changes that it did not make.
 [[nodiscard]] std::vector<std::string> replay_warnings(const scenario& given,
                                                        const sim::schedule& done,
                                                        const std::string& name);

@@ -8,6 +8,7 @@
 #include "formats/csv_table.hpp"
 #include "study/report/figure_list.hpp"
 #include "study/report/summary.hpp"
+#include "study/report/term_history.hpp"
 #include "text/json.hpp"
 #include "text/text.hpp"
 
@@ -143,17 +144,27 @@ std::string comparison_json(const comparison& done) {
 }
 
 std::string schedule_csv(const cluster& machines, const workload& load, const sim::schedule& done) {
-  std::string text = "job,start,funded,notice,end,gpus,outcome\n";
-  const auto add = [&](const std::string& name, const sim::row& run) {
-    text += fmt::format("{},{},{},{},{},{},{}\n", csv_field(name), csv_seconds(run.start),
-                        csv_seconds(run.funded), csv_seconds(run.notice), csv_seconds(run.end),
-                        gpu_list(machines, done.gpus(run)), to_string(run.outcome));
+  // Without changes, the job list gives each run's account.
+  const bool with_accounts = !load.changes.empty();
+  const auto line_end = [with_accounts](std::string_view account) {
+    return with_accounts ? "," + csv_field(account) + "\n" : "\n";
   };
-  for (const sim::row& run : done.runs) add(load.jobs[run.owner].name, run);
-  for (const sim::row& stretch : done.service_rows)
-    add(load.services[stretch.owner].service, stretch);
+  std::string text = "job,start,funded,notice,end,gpus,outcome" + line_end("account");
+  const auto add = [&](const std::string& name, const sim::row& run, std::string_view account) {
+    text +=
+        fmt::format("{},{},{},{},{},{},{}{}", csv_field(name), csv_seconds(run.start),
+                    csv_seconds(run.funded), csv_seconds(run.notice), csv_seconds(run.end),
+                    gpu_list(machines, done.gpus(run)), to_string(run.outcome), line_end(account));
+  };
+  const term_history terms{load, done};
+  for (const sim::row& run : done.runs) add(load.jobs[run.owner].name, run, terms.of(run).account);
+  for (const sim::row& stretch : done.service_rows) {
+    const sim::traffic& service = load.services[stretch.owner];
+    add(service.service, stretch, service.account);
+  }
   for (const sim::rejection& refused : done.rejections) {
-    text += csv_field(load.jobs[refused.job].name) + ",,,,,,rejected\n";
+    const task& job = load.jobs[refused.job];
+    text += csv_field(job.name) + ",,,,,,rejected" + line_end(job.request.account);
   }
   return text;
 }
