@@ -41,8 +41,11 @@ class Reader:
         self.program = program
         self.browser = browser
 
-    def write_scenario(self, jobs: str, last_column: str = "observed_start") -> None:
-        Path("scenario.toml").write_text('[[nodes]]\ngpus = 4\n[workload]\njobs = "jobs.csv"\n')
+    def write_scenario(
+        self, jobs: str, last_column: str = "observed_start", more: str = ""
+    ) -> None:
+        scenario = '[[nodes]]\ngpus = 4\n[workload]\njobs = "jobs.csv"\n'
+        Path("scenario.toml").write_text(scenario + more)
         Path("jobs.csv").write_text(f"id,submit,duration,gpus,account,user,{last_column}\n{jobs}")
 
     def open_report(self, *arguments: str, width: int = 1200) -> None:

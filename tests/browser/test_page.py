@@ -115,6 +115,52 @@ class Page(unittest.TestCase):
         self.assertIn("killed, and its work lost", user.tip_at(GPU_CHART, 0.1))
         self.assertIn("Jobs killed\n1", user.tip_at("#accounts td.use", 0.5))
 
+    def test_the_report_shows_bookings_over_their_nodes_and_times(self) -> None:
+        user = self.user
+        team = "<img src=team.png>"
+        user.write_scenario(
+            f"own,2h,1h,4,{team},,\nlast,9h,1h,1,x,,\n",
+            more="[[nodes]]\ngpus = 4\n"
+            f"[[bookings]]\nat = '2h'\nlength = '2h'\nnodes = [0]\naccount = '{team}'\n"
+            "[[bookings]]\nat = '6h'\nlength = '1h'\nnodes = [1]\n",
+        )
+        user.open_report("simulate", ".")
+        self.assertEqual(
+            user.text_of("#gpus .key .booked + .name"), f"booked for {team}|maintenance"
+        )
+        self.assertEqual(
+            user.tip_at(GPU_CHART, 0.35, 0.75),
+            f"Booking\nBooked for\n{team}\nNodes\n0\nFrom\n2h\nUntil\n4h",
+        )
+        self.assertRegex(user.tip_at(GPU_CHART, 0.25, 0.75), f"(?s)^own.*Booked for\n{team}$")
+        self.assertIn("maintenance\nNodes\n1", user.tip_at(GPU_CHART, 0.65, 0.25))
+        self.assertEqual(user.tip_at(GPU_CHART, 0.35, 0.25), "")
+        self.assertEqual(user.tip_at(GPU_CHART, 0.45, 0.75), "")
+
+        frame, idle = [28, 36, 48], [255, 255, 255]
+        self.assertEqual(user.colour_at(0.4, 0.75), frame)
+        self.assertEqual(user.colour_at(0.4, 0.25), idle)
+        self.assertEqual(user.value_of("document.querySelectorAll('img').length"), 0)
+
+        user.click("#stacked")
+        self.assertEqual(user.colour_at(0.4, 0.75), idle)
+        self.assertNotIn("maintenance", user.text_of("#gpus .key"))
+        self.assertEqual(user.complaints(), [])
+
+    def test_the_report_shows_each_run_of_an_amended_job_as_it_was(self) -> None:
+        user = self.user
+        user.write_scenario(
+            "job,0,2h,4,x,,\n",
+            more="[[events]]\nat = '1h'\nnode = 0\naction = 'fail'\n"
+            "[[events]]\nat = '2h'\nnode = 0\naction = 'restore'\n"
+            "[[changes]]\nat = '90m'\njob = 'job'\naction = 'amend'\naccount = 'y'\ngpus = 2\n",
+        )
+        user.open_report("simulate", ".")
+        self.assertIn("Account\nx\nGPUs\n4 (0–3)", user.tip_at(GPU_CHART, 0.1, 0.75))
+        self.assertIn("Account\ny\nGPUs\n2 (0–1)", user.tip_at(GPU_CHART, 0.75, 0.75))
+        self.assertIn("held\n2\nasked for\n2", user.tip_at("#demand .u-over", 0.75))
+        self.assertEqual(user.complaints(), [])
+
     def test_reports_of_every_kind_open_cleanly_and_fit_a_narrow_window(self) -> None:
         user = self.user
 

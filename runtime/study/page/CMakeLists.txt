@@ -8,7 +8,7 @@ function(read_page_source variable file)
 endfunction()
 
 # A file:// page cannot import modules, so they are joined in the order in which they need each other.
-foreach(module format dom data colours view plot overview raster gpu_chart accounts waits over_time main)
+foreach(module format dom data colours view plot overview raster bookings gpu_chart accounts waits over_time main)
   read_page_source(script web/${module}.js)
 endforeach()
 string(REGEX REPLACE "\nimport [^;]*;" "" script "${script}")

@@ -14,6 +14,27 @@ struct size_class {
   double wait_p90_s = 0;
 };
 
+/// A run whose account or size is not the one that its job was submitted with.
+struct amended_run {
+  std::size_t job = 0;
+  /// As in the GPU map's rows.
+  std::int64_t start = 0;
+  std::string account{};
+  int gpus = 0;
+};
+
+/// Neighbouring GPUs.
+struct gpu_range {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+};
+
+/// A booking, and the GPUs that it covers.
+struct booked_band {
+  booking booked{};
+  std::vector<gpu_range> ranges{};
+};
+
 /// Who held which GPUs when, in whole seconds. Where that is too much, it keeps only what covers a
 /// point of a grid, with one point in every `seconds_apart` by `gpus_apart`.
 struct gpu_map {
@@ -25,6 +46,8 @@ struct gpu_map {
   std::string rows{};
   /// The jobs that those rows belong to, some more than once.
   std::vector<std::size_t> jobs{};
+  std::vector<amended_run> amended{};
+  std::vector<booked_band> bookings{};
 };
 
 /// What the report draws of one schedule.

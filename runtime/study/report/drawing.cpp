@@ -6,6 +6,7 @@
 #include <map>
 
 #include "schedulers/simulation.hpp"
+#include "study/report/term_history.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -64,9 +65,8 @@ column_result measured_column(const std::string& policy, const scenario& given,
   const gpu_series none{done.end, step};
   auto [jobs_asked, jobs_held, services_asked, services_held, scattered] =
       std::array{none, none, none, none, none};
-  for (const sim::row& run : done.runs) {
-    jobs_held.add(run.start, run.end, given.load.jobs[run.owner].request.gpus);
-  }
+  const term_history terms{given.load, done};
+  for (const sim::row& run : done.runs) jobs_held.add(run.start, run.end, terms.of(run).gpus);
   for (const sim::row& held : done.service_rows) {
     services_held.add(held.start, held.end, done.gpus(held).count());
   }

@@ -4,17 +4,13 @@
 
 #include "study/report/drawing.hpp"
 #include "study/report/packed.hpp"
+#include "study/report/term_history.hpp"
 
 namespace allot::runtime {
 namespace {
 
 constexpr int drained_kind = 6;
 constexpr int failed_kind = 7;
-
-struct gpu_range {
-  std::int64_t first = 0;
-  std::int64_t count = 0;
-};
 
 using gpu_ranges = std::vector<gpu_range>;
 
@@ -73,6 +69,28 @@ std::vector<map_row> outage_rows(const cluster& machines, std::vector<sim::node_
                           {{node.first_gpu, node.size}}));
   }
   return rows;
+}
+
+std::vector<booked_band> booked_bands(const cluster& machines, const workload& load, instant end) {
+  std::vector<booked_band> bands;
+  for (const booking& next : load.bookings) {
+    if (next.at >= end) continue;
+    block gpus;
+    for (const node_id node : next.nodes) gpus.add({node, machines.layout_of(node).gpus});
+    bands.push_back({next, held_ranges(machines, gpus)});
+  }
+  return bands;
+}
+
+std::vector<amended_run> amended_runs(const workload& load, const sim::schedule& done) {
+  const term_history terms{load, done};
+  std::vector<amended_run> found;
+  for (const sim::row& run : done.runs) {
+    if (const shown_terms had = terms.of(run); had != terms.submitted(run.owner)) {
+      found.push_back({run.owner, whole_seconds(run.start), std::string{had.account}, had.gpus});
+    }
+  }
+  return found;
 }
 
 bool is_shown(const gpu_range& range, const gpu_map& grid) {
@@ -147,6 +165,8 @@ gpu_map map_gpus(const cluster& machines, const workload& load, const sim::sched
   }
   gpu_map map = grid_for(rows, done.end, machines.gpus(), boxes);
   pack_rows(rows, unplaced == 0, map);
+  map.amended = amended_runs(load, done);
+  map.bookings = booked_bands(machines, load, done.end);
   return map;
 }
 

@@ -1,3 +1,4 @@
+#include <allot/core/gpu_list.hpp>
 #include <allot/core/reason.hpp>
 #include <allot/detail/name_table.hpp>
 #include <boost/algorithm/string/replace.hpp>
@@ -95,6 +96,31 @@ std::string column_label(const column_result& column, const comparison& done) {
   return printable(label);
 }
 
+json amended_json(const gpu_map& map, page_names& accounts) {
+  json made = json::array();
+  for (const amended_run& run : map.amended) {
+    made.push_back({{"owner", run.job},
+                    {"start", run.start},
+                    {"account", static_cast<std::size_t>(accounts.intern(run.account))},
+                    {"gpus", run.gpus}});
+  }
+  return made;
+}
+
+json bookings_json(const gpu_map& map) {
+  json made = json::array();
+  for (const auto& [booked, ranges] : map.bookings) {
+    json gpus = json::array();
+    for (const gpu_range& range : ranges) gpus.push_back(json::array({range.first, range.count}));
+    made.push_back({{"account", printable(booked.account)},
+                    {"start", to_seconds(booked.at)},
+                    {"end", to_seconds(booked.at + booked.length)},
+                    {"nodes", detail::fold_numbers(booked.nodes, ',')},
+                    {"ranges", std::move(gpus)}});
+  }
+  return made;
+}
+
 json column_data(const column_result& column, const comparison& done, page_names& accounts) {
   const charts& drawn = column.drawn;
   json waits = json::array();
@@ -130,7 +156,9 @@ json column_data(const column_result& column, const comparison& done, page_names
           {"uses", std::move(uses)},
           {"secondsApart", drawn.map.seconds_apart},
           {"gpusApart", drawn.map.gpus_apart},
-          {"rows", drawn.map.rows}};
+          {"rows", drawn.map.rows},
+          {"amended", amended_json(drawn.map, accounts)},
+          {"bookings", bookings_json(drawn.map)}};
 }
 
 json page_data(const page_heading& heading, const workload& load, const comparison& done) {

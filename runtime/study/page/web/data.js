@@ -47,6 +47,18 @@ import { part } from "./dom.js";
  * @property {number} secondsApart The grid that `rows` were sampled on; 1 by 1 if all are there.
  * @property {number} gpusApart
  * @property {string} rows
+ * @property {{ owner: number, start: number, account: number, gpus: number }[]} amended The runs
+ *   whose account or size is not the one that their job was submitted with.
+ * @property {Booking[]} bookings
+ */
+
+/**
+ * @typedef {object} Booking
+ * @property {string} account Its name, since no job need have it. Empty for maintenance.
+ * @property {number} start
+ * @property {number} end
+ * @property {string} nodes
+ * @property {[first: number, count: number][]} ranges
  */
 
 /**
@@ -62,7 +74,7 @@ import { part } from "./dom.js";
  * @property {(typeof rowKinds)[number]} kind
  * @property {number} cause
  * @property {number} owner The job, the service or the node.
- * @property {Job | undefined} job
+ * @property {Job | undefined} job With the account and the size that this run had.
  * @property {number} start
  * @property {number} end
  * @property {number} funded
@@ -131,6 +143,20 @@ function unpackJobs() {
 
 const jobsByPosition = unpackJobs();
 
+/**
+ * Finds a run's job, as it was in that run.
+ * @param {Column} column
+ * @returns {(owner: number, start: number) => Job | undefined}
+ */
+function jobFinder({ amended }) {
+  const termsByRun = new Map(amended.map((run) => [`${run.owner} ${run.start}`, run]));
+  return (owner, start) => {
+    const job = jobsByPosition.get(owner);
+    const terms = termsByRun.size > 0 && termsByRun.get(`${owner} ${start}`);
+    return job && terms ? { ...job, account: terms.account, gpus: terms.gpus } : job;
+  };
+}
+
 /** @type {Map<Column, Row[]>} */
 const unpackedRows = new Map();
 
@@ -144,6 +170,7 @@ export function rowsOf(column) {
   if (known) return known;
   /** @type {Row[]} */
   const rows = [];
+  const jobOf = jobFinder(column);
   for (let packed = new Unpacker(column.rows), owner = 0, start = 0; !packed.done;) {
     const kindAndCause = packed.number();
     const kind = kindAndCause % rowKinds.length;
@@ -153,7 +180,7 @@ export function rowsOf(column) {
       kind: rowKinds[kind],
       cause: Math.floor(kindAndCause / rowKinds.length),
       owner,
-      job: kind < runKinds.length ? jobsByPosition.get(owner) : undefined,
+      job: kind < runKinds.length ? jobOf(owner, start) : undefined,
       start,
       end: start + packed.number(),
       funded: start + packed.number(),

@@ -1,5 +1,6 @@
 // Who held each GPU, over time.
 
+import { bookingAt, bookingKey, bookingTip, drawBookings } from "./bookings.js";
 import {
   accountColour,
   accountPalette,
@@ -70,12 +71,26 @@ function gpuRemark({ observed, secondsApart, gpusApart }) {
   return remarks.join("; ");
 }
 
+/** @param {Column} column */
+function isStacked(column) {
+  return view.stacked || column.observed;
+}
+
+/**
+ * A stack has no GPU numbers, and so no place for bookings.
+ * @param {Column} column
+ */
+function shownBookings(column) {
+  return isStacked(column) ? [] : column.bookings;
+}
+
 /**
  * @param {Column} column
  * @returns {Pane}
  */
 function gpuPane(column) {
-  const stacked = view.stacked || column.observed;
+  const stacked = isStacked(column);
+  const bookings = shownBookings(column);
   const most = largest(view.columns.flatMap(({ gpus, peak }) => [gpus, stacked ? peak : 0]));
   /** @type {Span} */
   const gpus = (!stacked && view.gpus) || [0, most];
@@ -88,6 +103,7 @@ function gpuPane(column) {
     if (width < 1) return;
     raster = new Raster(Math.round(width), Math.round(height), column, shown);
     plot.ctx.putImageData(raster.image, left, top);
+    drawBookings(plot, bookings);
     if (column.gpus < gpus[1] && column.gpus > gpus[0]) drawCapacity(plot, column.gpus);
   };
   return {
@@ -99,9 +115,11 @@ function gpuPane(column) {
       numbered: !stacked,
     }),
     data: [shown.time, gpus],
-    tipAt: (_, left, top) => {
+    tipAt: (plot, left, top) => {
       const row = raster?.rowAt(left * uPlot.pxRatio, top * uPlot.pxRatio);
-      return row ? rowTip(row, column) : null;
+      const tip = row ? rowTip(row, column) : null;
+      const booking = bookingAt(bookings, plot.posToVal(left, "x"), plot.posToVal(top, "y"));
+      return booking ? bookingTip(booking, tip) : tip;
     },
   };
 }
@@ -130,6 +148,7 @@ function drawAccountKey() {
   if (others > 0) key.append(entry(otherAccountsColour, `${asAmount(others)} more`));
   if (report.services.length > 0) key.append(entry(serviceColour, "services"));
   if (hasOutage) key.append(entry(outageColour, "drained or failed"));
+  key.append(...bookingKey(view.columns.flatMap(shownBookings)));
 }
 
 export function drawGpuChart() {
