@@ -34,15 +34,24 @@ void check_caller(const request& asked, const std::string& command, const serve_
   }
 }
 
+void check_takes_bookings(const host& served, const serve_config& config) {
+  if (served.takes_bookings() || config.options.bookings.empty()) return;
+  throw input_error{config.file, config.options.bookings[0].line,
+                    "[[bookings]] are for one machine; under Slurm, set nodes aside with scontrol "
+                    "create reservation"};
+}
+
 }  // namespace
 
 command_handler::command_handler(daemon_base& base, host& served)
     : base_{base},
       host_{served},
       demand_{base.loop, base.store, base.config, served},
+      bookings_{base.store, served},
       metrics_{open_metrics(base.config.options.metrics)},
       requests_{serve_requests(base.loop, base.folder.listen(),
                                [this](request& asked) { answer(asked); })} {
+  check_takes_bookings(served, base.config);
   allow_many_files();
   demand_.follow();
 }
@@ -88,6 +97,7 @@ daemon_view command_handler::look() {
   if (host_.scheduler().reconsider(wall_time())) host_.wake();
   daemon_view daemon{host_, base_.config, demand_.levels(), host_.warnings()};
   for (const std::string& more : demand_.warnings()) daemon.warnings.push_back(more);
+  for (const std::string& more : bookings_.warnings()) daemon.warnings.push_back(more);
   return daemon;
 }
 
@@ -102,10 +112,11 @@ void command_handler::reload() {
   }
   next.check_services();
   host_.check(next);
+  check_takes_bookings(host_, next);
   const bool same_port = next.options.metrics == config.options.metrics;
   subscription metrics = same_port ? metrics_ : open_metrics(next.options.metrics);
   try {
-    host_.scheduler().reconfigure(wall_time(), next.setup);
+    bookings_.reconfigure(next);
   } catch (const config_error& wrong) {
     throw input_error{config.file, 0, wrong.what()};
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/answers.hpp"
+#include "daemon/booking_keeper.hpp"
 #include "daemon/demand_sources.hpp"
 #include "daemon/serve_config.hpp"
 #include "daemon/server.hpp"
@@ -30,6 +31,7 @@ struct daemon_base {
 ///     my_host host{base};           // opens its scheduler
 ///     command_handler commands{base, host};  // replays services' past demand
 ///     host.recover();               // adopts what it finds
+///     commands.make_bookings();     // if the host takes them
 ///     base.loop.run();
 class command_handler {
  public:
@@ -37,6 +39,9 @@ class command_handler {
   command_handler(daemon_base& base, host& served);
   command_handler(const command_handler&) = delete;
   command_handler& operator=(const command_handler&) = delete;
+
+  /// Throws `input_error` for a booking that is wrong in itself.
+  void make_bookings() { bookings_.start(base_.config); }
 
  private:
   void answer(request& asked);
@@ -47,6 +52,7 @@ class command_handler {
   daemon_base& base_;
   host& host_;
   demand_sources demand_;
+  booking_keeper bookings_;
   subscription metrics_;
   subscription requests_;
   subscription next_trim_;

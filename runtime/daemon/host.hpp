@@ -92,6 +92,9 @@ class host {
   /// administrators get here with `drain` and `restore`.
   virtual void handle(request& asked) = 0;
 
+  /// Whether the config may list bookings. Such a host has nodes that keep their numbers, and
+  /// calls `command_handler::make_bookings` after it has adopted its runs and before it decides.
+  [[nodiscard]] virtual bool takes_bookings() const { return false; }
   /// Throws `input_error` for a config that this host cannot work with. A reload asks this first.
   virtual void check(const serve_config& /*next*/) const {}
   /// The daemon's config has been replaced, and the scheduler has the new options.

@@ -5,6 +5,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <filesystem>
 
+#include "formats/bookings_toml.hpp"
 #include "formats/config_toml.hpp"
 #include "formats/workload_csv.hpp"
 #include "os/console.hpp"
@@ -17,8 +18,10 @@ void parse_serve_config(const std::string& file, serve_config& made, option_line
   const toml::table document = parse_toml(file);
   toml_section top{document, file, "a config"};
   made.setup = read_config(top, lines, made.options);
+  std::vector<toml_section> bookings = top.sections("bookings");
+  made.options.bookings = read_dated_bookings(bookings);
   // These only matter to a replay, so one file can be simulated first and then served.
-  for (const std::string_view key : {"until", "workload", "events"}) {
+  for (const std::string_view key : {"until", "workload", "events", "changes"}) {
     static_cast<void>(top.find(key));
   }
   top.finish();

@@ -33,4 +33,9 @@ std::string clock_time(instant time) {
 
 std::string calendar_time(instant time) { return local_time(time, "%F %T %Z"); }
 
+std::string config_time(instant time) {
+  std::string text = local_time(time, "%FT%T%z");
+  return text.insert(text.size() - 2, ":");
+}
+
 }  // namespace allot::runtime

@@ -15,4 +15,7 @@ namespace allot::runtime {
 /// Local time that is still clear in a log, such as `2026-03-01 14:05:09 CET`.
 [[nodiscard]] std::string calendar_time(instant time);
 
+/// Local time as a config takes it, such as `2026-03-01T14:05:09+01:00`.
+[[nodiscard]] std::string config_time(instant time);
+
 }  // namespace allot::runtime

@@ -10,6 +10,7 @@ namespace allot::test {
 TEST_CASE("one file is both a scenario and a daemon's config") {
   const scratch place;
   place.write("demand.csv", "time,service,gpus\n0,chat,1\n1h,chat,2\n");
+  place.write("jobs.csv", "id,submit,duration,gpus\na,0,1h,1\n");
   place.write("both.toml", R"(until = "1d"
       [[nodes]]
       gpus = 8
@@ -26,7 +27,12 @@ TEST_CASE("one file is both a scenario and a daemon's config") {
       env = { THREADS = 4 }
       health = "http://localhost:{port}/health"
       curve = "demand.csv"
+      [[changes]]
+      at = "1h"
+      job = "a"
+      action = "hold"
       [workload]
+      jobs = "jobs.csv"
       demand = "demand.csv")");
   const std::string file = place.folder() / "both.toml";
   CHECK(runtime::read_scenario(file).setup.machines.gpus() == 8);
@@ -53,6 +59,10 @@ TEST_CASE("a slip in a daemon's config is reported at its line") {
        {"[runtime]\nkeep = 0", "at least"},
        {"[budgets]\nlab = { users = \"ann\" }", "a list of words"},
        {"[[services]]\ncommand = \"serve --port 80\"", "a list of words"},
+       {"[[bookings]]\nat = \"10h\"", "only a scenario counts from its start"},
+       {"[[bookings]]\nat = 10:00:00", "needs a date and time"},
+       {"[[bookings]]\nat = \"03/04/2090 10:00\"", "the day or the month first"},
+       {"[[bookings]]\nat = \"2090-02-30 10:00\"", "is not a date"},
        {"[[services]]\ncommand = []", "a program"},
        {"[[services]]\nhealth = \"http://example.org/\"", "a path"},
        {"[[services]]\nhealth = \"/a\\r\\nb\"", "a path"},

@@ -20,6 +20,7 @@ class node_host final : public host {
   [[nodiscard]] std::vector<job_entry> jobs(bool ended) override;
   [[nodiscard]] std::optional<job_entry> find_job(job_id id) override { return jobs_.entry(id); }
   void handle(request& asked) override;
+  [[nodiscard]] bool takes_bookings() const override { return true; }
   void check(const serve_config& next) const override;
   void reloaded() override;
   void refresh(const std::function<void()>& then) override { gpus_.after_reading(then); }

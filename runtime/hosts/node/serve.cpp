@@ -34,8 +34,9 @@ int serve_node(const serve_arguments& given) {
   const node here = as_node(machine);
   daemon_base base{given.state, read_serve_config(given.config, cluster{{here}}, wall_time())};
   node_host served{base, machine, monitor.get()};
-  const command_handler commands{base, served};
+  command_handler commands{base, served};
   served.recover();
+  commands.make_bookings();
   tell(fmt::format("serving {} {}{}GPU{} under {}, with state in {}", here.gpus, here.model,
                    here.model.empty() ? "" : " ", here.gpus == 1 ? "" : "s",
                    base.config.setup.policy, base.folder.path()));
