@@ -49,7 +49,8 @@ void booking_keeper::start(const serve_config& config) {
   any_scheduler& scheduler = host_.scheduler();
   const instant now = wall_time();
   std::vector<listed_booking> wanted = wanted_by(config, now);
-  std::ranges::stable_partition(wanted, [this](const auto& next) { return is_held(next); });
+  std::stable_partition(wanted.begin(), wanted.end(),
+                        [this](const auto& next) { return is_held(next); });
   std::vector<listed_booking> granted;
   for (const listed_booking& next : wanted) {
     booking asked = is_held(next) ? next.wanted : rest_of(next.wanted, now);
