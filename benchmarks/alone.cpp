@@ -1,3 +1,6 @@
+// `budgets` is timed without `fair_share` on purpose.
+#define ALLOT_NO_WARNINGS
+
 #include <allot/presets/options.hpp>
 
 #include "busy.hpp"

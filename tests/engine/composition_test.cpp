@@ -27,7 +27,9 @@ TEST_CASE("with no policy, jobs run in order of arrival") {
   CHECK((done.runs.at(3).owner == 3 && done.end == 6h));
 }
 
-TEST_CASE("budgets work alone") { CHECK(replay_with(budgets{{"a", 1}}).rejections.size() == 4); }
+TEST_CASE("budgets work with only fair share") {
+  CHECK(replay_with(bundle{budgets{{"a", 1}}, fair_share{}}).rejections.size() == 4);
+}
 
 TEST_CASE("fair share works alone, and brings the ledger that it needs") {
   CHECK(replay_with(fair_share{}).runs.at(1).owner == 4);

@@ -61,7 +61,19 @@ TEST_CASE("nor does a filter, and an ordering can read the host's own fields") {
   REQUIRE(scheduler.submit(0s, {.id = 2, .data = {.deadline = 9h}}));
   REQUIRE(scheduler.submit(0s, {.id = 3, .data = {.deadline = 5h}}));
   CHECK(started(scheduler.decide(0s)) == std::vector<job_id>{3, 2});
-  CHECK(scheduler.explain(1).value().why == cause::capacity);
+}
+
+TEST_CASE("a job that a filter keeps off every node is told so, though the GPUs are busy too") {
+  auto scheduler = with_house_rules(1, 1);
+  REQUIRE(scheduler.submit(0s, {.id = 1, .data = {.avoid = 0}}));
+  REQUIRE(scheduler.submit(0s, {.id = 2}));
+  REQUIRE(scheduler.submit(0s, {.id = 3}));
+  REQUIRE(scheduler.decide(0s).size() == 1);
+  const explanation why = scheduler.explain(1).value();
+  CHECK(why.fits_nowhere);
+  CHECK(mentions(why.summary, "filters leave it no node"));
+  CHECK(scheduler.waiting().front().why == cause::rule);
+  CHECK(scheduler.explain(3).value().why == cause::capacity);
 }
 
 TEST_CASE("more shapes than the table has numbers for are all served") {
