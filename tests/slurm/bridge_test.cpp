@@ -115,25 +115,6 @@ TEST_CASE("a job that cannot resume, and has no limit, is cancelled after its gr
   CHECK(site.state(other) == "RUNNING");
 }
 
-TEST_CASE("jobs that start together do not overfill a node's CPUs") {
-  fake_site site{2};
-  for (int count = 0; count < 5; ++count) site.cluster.submit({.gpus = 1, .each_node = {7, 0}});
-  site.pass(5s);
-  CHECK(site.cluster.runs.size() == 4);
-  for (const slurm::node_line& node : site.cluster.look().nodes) CHECK(node.allocated.cpus == 14);
-}
-
-TEST_CASE("a node that runs short of CPUs is passed over by jobs that already wait") {
-  fake_site site{2};
-  const auto first = site.cluster.submit({.gpus = 16});
-  const auto waiting = site.cluster.submit({.gpus = 1});
-  site.pass(3s);
-  site.cluster.nodes[0].allocated.cpus = 16;
-  site.cluster.finish(first, "COMPLETED");
-  site.pass(3s);
-  CHECK(site.cluster.job(waiting).nodes == std::vector<std::string>{"n2"});
-}
-
 TEST_CASE("a job in a reservation waits for it, and others keep out") {
   fake_site site{2};
   const instant opens = site.cluster.now + 20s;
@@ -181,17 +162,29 @@ TEST_CASE("a job that is rotated out loses its age, even if no daemon sees it le
   CHECK(view.find(first)->since > view.find(second)->since);
 }
 
-TEST_CASE("estimates count GPUs alone, and leave the present's limits in force") {
-  fake_site site{1};
-  site.cluster.submit({.gpus = 1, .each_node = {10, 0}, .limit = 1h});
-  site.cluster.nodes[0].allocated.cpus = 6;
-  const auto waiting = site.cluster.submit({.gpus = 1, .each_node = {12, 0}});
+TEST_CASE("estimates leave out node lists, and leave them in force") {
+  fake_site site{2};
+  site.cluster.submit({.gpus = 8, .required = {"n1"}, .limit = 1h});
+  const auto waiting = site.cluster.submit({.gpus = 1, .required = {"n1"}, .limit = 1h});
   for (int asked = 0; asked < 2; ++asked) {
     site.pass(3s);
-    CHECK(site.bridge->scheduler().waiting(true).at(0).expected_start.has_value());
-    CHECK(site.bridge->scheduler().waiting(true).at(0).why == cause::rule);
+    CHECK(site.bridge->scheduler().waiting(true).at(0).expected_start < site.cluster.now + 1h);
   }
   CHECK(site.state(waiting) == "PENDING");
+}
+
+TEST_CASE("a job does not start on a node that it excluded while that was cleared for it") {
+  fake_site site{2, "[time_slice]\nmax_min_runtime = 20\ngrace = 30"};
+  site.cluster.jobs_exit_on_notice = false;
+  site.cluster.submit({.account = "a", .gpus = 8, .required = {"n1"}, .time_min = 1min});
+  site.cluster.submit({.account = "a", .gpus = 8, .required = {"n2"}, .limit = 1h});
+  site.pass(25s);
+  const auto job = site.cluster.submit({.account = "b", .gpus = 8});
+  site.pass(5s);
+  REQUIRE(site.cluster.runs.at(0).signalled);
+  site.cluster.job(job).excluded = {"n1"};
+  site.pass(60s);
+  CHECK(site.state(job) == "PENDING");
 }
 
 TEST_CASE("nodes can join and leave the partition") {

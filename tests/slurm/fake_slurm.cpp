@@ -10,6 +10,14 @@ namespace allot::test {
 using namespace std::chrono_literals;
 using slurm::stage;
 
+namespace {
+
+slurm::load for_all_nodes(const slurm::job_line& line) {
+  return {line.each_node.cpus * line.min_nodes, line.each_node.memory * line.min_nodes};
+}
+
+}  // namespace
+
 fake_slurm::fake_slurm(int node_count) {
   for (int number = 1; number <= node_count; ++number) {
     nodes.push_back({.name = "n" + std::to_string(number), .gpus = 8, .total = {16, 64'000}});
@@ -23,8 +31,8 @@ std::uint32_t fake_slurm::submit(slurm::job_line line, duration work) {
   line.is_batch = line.can_requeue = true;
   if (line.user.empty()) line.user = "ann";
   if (line.partition.empty()) line.partition = "gpu";
-  line.each_node = {std::max<std::int64_t>(line.each_node.cpus, 1), 1000};
-  line.total = line.each_node;
+  line.each_node = larger(line.each_node, {1, 1000});
+  line.total = for_all_nodes(line);
   if (line.partition == "gpu" && line.takes_gpus()) {
     line.held = true;
     line.admin_comment = slurm::new_job_mark;
@@ -55,6 +63,12 @@ void fake_slurm::finish(std::uint32_t number, const std::string& state) {
   line.end = now;
 }
 
+void fake_slurm::set_each_node(std::uint32_t number, const slurm::load& each) {
+  slurm::job_line& line = job(number);
+  line.each_node = each;
+  line.total = for_all_nodes(line);
+}
+
 void fake_slurm::set_limit(std::uint32_t number, std::optional<duration> limit) {
   slurm::job_line& line = job(number);
   line.limit = limit;
@@ -71,6 +85,27 @@ gpu_mask fake_slurm::free_on(const slurm::node_line& node) const {
   return free;
 }
 
+slurm::load fake_slurm::allocated_on(const slurm::node_line& node) const {
+  slurm::load all = node.allocated;
+  for (const slurm::job_line& line : jobs) {
+    for (const slurm::node_gpus& part : line.granted.value_or(slurm::allocation{})) {
+      if (part.node == node.name) all += part.held;
+    }
+  }
+  return all;
+}
+
+slurm::load fake_slurm::needed_on(const slurm::node_line& node, const slurm::job_line& line,
+                                  int gpus) const {
+  slurm::load need =
+      larger(line.each_node, {line.each_gpu.cpus * gpus, line.each_gpu.memory * gpus});
+  while (need.cpus % node.threads != 0) ++need.cpus;
+  if (line.exclusive) need.cpus = node.total.cpus;
+  if (need.memory == 0) need.memory = node.total.memory;
+  if (!settings.counts_memory) need.memory = 0;
+  return need;
+}
+
 void fake_slurm::try_start(slurm::job_line& line) {
   slurm::allocation granted;
   int wanted = line.gpus;
@@ -78,15 +113,20 @@ void fake_slurm::try_start(slurm::job_line& line) {
     const auto& only = line.required;
     if (!only.empty() && std::count(only.begin(), only.end(), node.name) == 0) continue;
     gpu_mask taken = 0;
-    for (gpu_mask free = free_on(node); free != 0 && (wanted > 0 || line.exclusive); --wanted) {
+    const int most = line.exclusive ? node.gpus : std::min(wanted, line.gpus / line.min_nodes);
+    for (gpu_mask free = free_on(node); free != 0 && std::popcount(taken) < most;) {
       const gpu_mask next = picks_highest ? std::bit_floor(free) : free & -free;
       taken |= next;
       free ^= next;
     }
-    if (taken != 0) granted.push_back({node.name, taken});
+    const slurm::load need = needed_on(node, line, std::popcount(taken));
+    if (taken == 0 || !(allocated_on(node) + need).within(node.total)) continue;
+    granted.push_back({node.name, taken, need});
+    wanted -= std::popcount(taken);
   }
   if (wanted > 0) {
     line.reason = "Resources";
+    ++passed_over;
     return;
   }
   line.stage = stage::running;
@@ -117,15 +157,11 @@ void fake_slurm::tick() {
 }
 
 slurm::snapshot fake_slurm::look() const {
-  slurm::snapshot seen{
-      .jobs = {jobs.begin(), jobs.end()}, .nodes = nodes, .reservations = reservations};
-  for (slurm::node_line& node : seen.nodes) {
-    for (const slurm::job_line& line : jobs) {
-      if (line.stage != stage::running) continue;
-      if (std::count(line.nodes.begin(), line.nodes.end(), node.name) == 0) continue;
-      node.allocated = node.allocated + line.each_node;
-    }
-  }
+  slurm::snapshot seen{.settings = settings,
+                       .jobs = {jobs.begin(), jobs.end()},
+                       .nodes = nodes,
+                       .reservations = reservations};
+  for (slurm::node_line& node : seen.nodes) node.allocated = allocated_on(node);
   return seen;
 }
 

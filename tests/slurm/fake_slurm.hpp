@@ -11,7 +11,7 @@ namespace allot::test {
 namespace slurm = runtime::slurm;
 
 /// A small model of slurmctld with allot's plugin, for faults that are slow or hard to cause in the
-/// real one. It knows the commands that allot gives, and counts GPUs but not CPUs or memory.
+/// real one. It knows the commands that allot gives, and counts GPUs, CPUs and memory.
 class fake_slurm {
  public:
   struct run {
@@ -25,10 +25,13 @@ class fake_slurm {
   /// Each has 8 GPUs, 16 CPUs and 64,000 MB. They are called n1, n2 and so on.
   explicit fake_slurm(int node_count);
 
-  /// Fills in what Slurm would. The job ends by itself after `work` in one run.
+  /// Fills in what Slurm would: 1 CPU and 1,000 MB on each node, unless the job says more. The job
+  /// ends by itself after `work` in one run.
   std::uint32_t submit(slurm::job_line line, duration work = forever);
   [[nodiscard]] slurm::job_line& job(std::uint32_t number);
   void finish(std::uint32_t number, const std::string& state);
+  /// As `scontrol update` does. A memory of 0 is all of a node's.
+  void set_each_node(std::uint32_t number, const slurm::load& each);
   void set_limit(std::uint32_t number, std::optional<duration> limit);
 
   /// Lets a second pass: jobs end, and those that are not held start.
@@ -37,10 +40,14 @@ class fake_slurm {
   runtime::command_result execute(const runtime::launch& what);
 
   instant now = std::chrono::hours{500'000};
+  /// What is `allocated` on these belongs to jobs that are not listed.
   std::vector<slurm::node_line> nodes;
   std::vector<slurm::reservation_line> reservations;
+  slurm::settings settings;
   std::list<slurm::job_line> jobs;
   std::vector<run> runs;
+  /// How often a job that was not held found no room.
+  int passed_over = 0;
   bool starts_jobs = true;
   bool jobs_exit_on_notice = true;
   /// How long a job runs on past its limit.
@@ -53,6 +60,9 @@ class fake_slurm {
   void try_start(slurm::job_line& line);
   void stop(slurm::job_line& line);
   [[nodiscard]] gpu_mask free_on(const slurm::node_line& node) const;
+  [[nodiscard]] slurm::load allocated_on(const slurm::node_line& node) const;
+  [[nodiscard]] slurm::load needed_on(const slurm::node_line& node, const slurm::job_line& line,
+                                      int gpus) const;
 
   std::uint32_t last_number_ = 0;
   std::map<std::uint32_t, duration> work_;

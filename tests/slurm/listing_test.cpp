@@ -32,7 +32,7 @@ slurm::job_line read_one(std::map<std::string, std::string> values) {
 std::string details(int number, const std::string& name, const std::string& comment) {
   return "JobId=" + std::to_string(number) + " JobName=" + name + "\n   SubmitTime=5" + fence +
          " EligibleTime=5" + fence + "\n   NodeList=n[1-3]\n   JOB_GRES=gpu:h100:5\n" +
-         "     Nodes=n[1-2] CPU_IDs=0 Mem=9 GRES=nic:1(IDX:4),gpu:h100:2(IDX:0,3)\n" +
+         "     Nodes=n[1-2] CPU_IDs=0-3,8 Mem=4000 GRES=nic:1(IDX:4),gpu:h100:2(IDX:0,3)\n" +
          "     Nodes=n3 CPU_IDs=0 Mem=9 GRES=gpu:1(IDX:7)\n   MinCPUsNode=1\n   Comment=" +
          comment + "\n\n";
 }
@@ -105,7 +105,8 @@ TEST_CASE("a listing that is cut short is refused") {
 }
 
 TEST_CASE("a forged record cannot pass for a job's GPUs") {
-  const slurm::allocation real{{"n1", 0b1001}, {"n2", 0b1001}, {"n3", 0x80}};
+  const slurm::allocation real{
+      {"n1", 0b1001, {5, 4000}}, {"n2", 0b1001, {5, 4000}}, {"n3", 0x80, {1, 9}}};
   const std::string forged =
       "\nJobId=1 \n   SubmitTime=5 EligibleTime=5\n     Nodes=n9 GRES=gpu:8(IDX:0-7)\n";
   const auto found = slurm::read_allocations(
@@ -113,6 +114,16 @@ TEST_CASE("a forged record cannot pass for a job's GPUs") {
       fence);
   CHECK(found == std::map<std::uint32_t, slurm::allocation>{{1, real}, {4, real}});
   CHECK(slurm::read_allocation(details(2, forged, forged), fence) == real);
+}
+
+TEST_CASE("a partition's defaults for CPUs and memory go before the site's") {
+  slurm::settings site = slurm::read_settings(
+      "DefMemPerCPU = 1000\nJobDefaults  = DefCpuPerGPU=4,DefMemPerGPU=7000\nKillWait = 30 sec\n");
+  slurm::read_partition("PartitionName=gpu JobDefaults=(null) DefMemPerNode=UNLIMITED\n", site);
+  CHECK((site.each_gpu == slurm::load{4, 7000} && site.memory_each_cpu == 1000));
+  slurm::read_partition("PartitionName=gpu JobDefaults=DefCpuPerGPU=2 DefMemPerCPU=500 A=b\n",
+                        site);
+  CHECK((site.each_gpu == slurm::load{2, 7000} && site.memory_each_cpu == 500));
 }
 
 TEST_CASE("nodes come with their model, health and switches") {

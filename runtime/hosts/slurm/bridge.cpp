@@ -37,8 +37,9 @@ std::vector<order> bridge::reconcile(instant now, snapshot seen) {
   site_.now = now;
   storage_trouble_.clear();
   take_in(std::move(seen));
-  if (site_.nodes.follow(now, site_.seen.nodes, *site_.scheduler)) reloaded(now);
+  // Runs go first, or a node that must be idle to change would be refilled before it was seen so.
   runs_.settle_runs();
+  if (site_.nodes.follow(now, site_.seen.nodes, *site_.scheduler)) reloaded(now);
   if (site_.options.shadow) {
     if (is_first_cycle_) runs_.adopt_runs();
     follow_nodes_and_queue();
@@ -61,7 +62,7 @@ std::vector<order> bridge::reconcile(instant now, snapshot seen) {
 }
 
 void bridge::take_in(snapshot seen) {
-  site_.fit.forget();
+  site_.filter.forget();
   site_.seen = std::move(seen);
   if (is_first_cycle_) log_.close_runs_missed();
   for (auto& [id, job] : site_.jobs) job.line = nullptr;
@@ -76,7 +77,8 @@ void bridge::take_in(snapshot seen) {
 
 void bridge::follow_nodes_and_queue() {
   site_.nodes.tell_health(site_.now, *site_.scheduler);
-  site_.fit.refresh(site_.now, site_.scheduler->view());
+  others_.follow();
+  site_.filter.refresh(std::max(site_.now, site_.scheduler->view().now()));
   queue_.follow();
 }
 

@@ -2,6 +2,7 @@
 
 #include "daemon/host.hpp"
 #include "hosts/slurm/dispatcher.hpp"
+#include "hosts/slurm/other_work.hpp"
 #include "hosts/slurm/shadow_log.hpp"
 
 namespace allot::runtime::slurm {
@@ -46,6 +47,7 @@ class bridge {
   site_state site_;
   run_log log_;
   shadow_log shadow_;
+  other_work others_{site_};
   pending_queue queue_{site_};
   replica_submitter replicas_{site_};
   run_tracker runs_{site_, log_, queue_, replicas_};

@@ -68,11 +68,16 @@ void client::ask_about_cluster() {
          }});
   }
   if (wall_time() - settings_read_at_ > std::chrono::minutes{5}) {
+    to_ask_.push_back({slurm_command({"scontrol", "show", "config"}),
+                       [this](const std::string& text) { settings_ = read_settings(text); }});
+    // A partition that does not exist is reported for having no nodes.
     to_ask_.push_back(
-        {slurm_command({"scontrol", "show", "config"}), [this](const std::string& text) {
-           settings_ = read_settings(text);
+        {slurm_command({"scontrol", "--all", "--oneliner", "show", "partition", partition_}),
+         [this](const std::string& text) {
+           read_partition(text, settings_);
            settings_read_at_ = wall_time();
-         }});
+         },
+         true});
   }
 }
 

@@ -12,15 +12,13 @@ constexpr duration slurm_timeout_delay = std::chrono::minutes{1};
 
 void dispatcher::decide() {
   const std::span<const decision> made = site_.scheduler->decide(site_.now);
-  std::vector<decision> decisions{made.begin(), made.end()};
+  const std::vector<decision> decisions{made.begin(), made.end()};
   for (const decision& next : decisions) accept(next);
-  // The scheduler has only judged what would come free. Where that was too much, the last yields.
-  std::ranges::reverse(decisions);
+  // The scheduler does not ask the filter again for GPUs that it has been handing over.
   for (const decision& next : decisions) {
     if (next.what != action::start || next.is_replica()) continue;
     tracked_job& job = site_.jobs.at(next.run.job);
-    if (job.run && !site_.fit.has_room(site_.scheduler->view(), next.run.job, next.gpus))
-      runs_.revoke(job);
+    if (job.run && !site_.filter.permits(next.run.job, next.gpus)) runs_.revoke(job);
   }
 }
 

@@ -139,6 +139,17 @@ std::size_t after_submit_time(std::string_view text, const std::string& fence) {
   return std::string_view::npos;
 }
 
+/// Counts a list such as `0-3,8`, and takes one that is cut short as far as it goes.
+std::int64_t count_cpus(std::string_view list) {
+  std::int64_t count = 0;
+  for (const std::string_view range : split(list, ",")) {
+    if (range.empty()) continue;
+    const std::int64_t last = leading_number(split(range, "-").back());
+    count += std::max<std::int64_t>(last - leading_number(range), 0) + 1;
+  }
+  return count;
+}
+
 /// Reads lines such as `Nodes=n[1-2] CPU_IDs=0-3 Mem=4000 GRES=gpu:h100:2(IDX:0,3)`.
 allocation read_node_details(std::string_view record) {
   allocation found;
@@ -154,7 +165,8 @@ allocation read_node_details(std::string_view record) {
       }
     }
     if (gpus == 0) continue;
-    for (std::string& name : expand_hosts(nodes)) found.push_back({std::move(name), gpus});
+    const load held{count_cpus(value_of(line, "CPU_IDs")), leading_number(value_of(line, "Mem"))};
+    for (std::string& name : expand_hosts(nodes)) found.push_back({std::move(name), gpus, held});
   }
   return found;
 }

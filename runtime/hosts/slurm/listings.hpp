@@ -63,4 +63,7 @@ void read_steps(std::string_view text, std::vector<job_line>& jobs);
 /// From `scontrol show config`.
 [[nodiscard]] settings read_settings(std::string_view text);
 
+/// Adds the output of `scontrol --oneliner show partition`, whose defaults go before the site's.
+void read_partition(std::string_view text, settings& site);
+
 }  // namespace allot::runtime::slurm

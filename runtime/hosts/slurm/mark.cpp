@@ -46,7 +46,8 @@ std::string_view wait_words(cause why) {
     case cause::hand_over: return "GPUs are being cleared for it";
     case cause::cap: return "its account is at its cap";
     case cause::over_share: return "its account is over its share";
-    case cause::rule: return "no node that it may use has the CPUs and memory free";
+    case cause::resources: return "the nodes with free GPUs lack the CPUs or the memory";
+    case cause::rule: return "the free GPUs are on nodes that it may not use";
     case cause::drain: return "too many GPUs are drained, down or used by other partitions";
     default: return "other jobs go first";
   }

@@ -25,6 +25,16 @@ node_health health_of(std::string_view state, bool partition_is_up) {
   return answers && partition_is_up ? node_health::up : node_health::closed;
 }
 
+/// Replaces those defaults that are given. `per_gpu` reads as `DefCpuPerGPU=4,DefMemPerGPU=7000`.
+void take_defaults(std::string_view per_gpu, std::string_view memory_per_cpu, settings& site) {
+  const auto take = [](std::string_view given, std::int64_t& value) {
+    if (!given.empty()) value = leading_number(given);
+  };
+  take(value_of(per_gpu, "DefCpuPerGPU", ","), site.each_gpu.cpus);
+  take(value_of(per_gpu, "DefMemPerGPU", ","), site.each_gpu.memory);
+  take(memory_per_cpu, site.memory_each_cpu);
+}
+
 }  // namespace
 
 std::string node_format(const std::string& fence) { return fenced_format(node_columns, fence); }
@@ -96,9 +106,15 @@ settings read_settings(std::string_view text) {
   const auto has = [&](std::string_view key, std::string_view word) {
     return values[key].find(word) != std::string_view::npos;
   };
-  return {.kill_wait = std::chrono::seconds{leading_number(values["KillWait"])},
-          .counts_memory = has("SelectTypeParameters", "MEMORY"),
-          .has_plugin = has("JobSubmitPlugins", "lua")};
+  settings site{.kill_wait = std::chrono::seconds{leading_number(values["KillWait"])},
+                .counts_memory = has("SelectTypeParameters", "MEMORY"),
+                .has_plugin = has("JobSubmitPlugins", "lua")};
+  take_defaults(values["JobDefaults"], values["DefMemPerCPU"], site);
+  return site;
+}
+
+void read_partition(std::string_view text, settings& site) {
+  take_defaults(value_of(text, "JobDefaults"), value_of(text, "DefMemPerCPU"), site);
 }
 
 }  // namespace allot::runtime::slurm

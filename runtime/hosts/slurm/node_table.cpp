@@ -9,6 +9,8 @@ namespace {
 
 node priced_node(const node_line& line, const cluster& priced) {
   node made{.gpus = line.gpus, .model = line.model, .group = line.group, .name = line.name};
+  if (line.total.cpus > 0) made.cpus = static_cast<double>(line.total.cpus);
+  if (line.total.memory > 0) made.memory_gib = line.total.memory_gib();
   bool by_model = false;
   for (node_id id = 0; id < priced.size(); ++id) {
     const bool by_name = priced[id].name == line.name;
@@ -41,13 +43,39 @@ node_table::node_table(const cluster& machines, cluster priced) : priced_{std::m
 void node_table::enter(const node& added) {
   ids_[added.name] = size();
   nodes_.push_back(
-      {{.name = added.name, .gpus = added.gpus, .model = added.model, .group = added.group}});
+      {{.name = added.name, .gpus = added.gpus, .model = added.model, .group = added.group},
+       {std::llround(added.cpus.value_or(0)),
+        std::llround(added.memory_gib.value_or(0) * megabytes_in_gib)}});
+}
+
+bool node_table::remove_if_resized(instant now, const node_line& line, any_scheduler& engine) {
+  const std::optional<node_id> id = find(line.name);
+  if (!id || nodes_[*id].capacity == line.total || nodes_[*id].borrowed != 0) return false;
+  const auto any = [](const claim_record& /*claim*/) { return true; };
+  if (engine.view().find_claim({{*id, all_gpus}}, any) != claim_handle::none) return false;
+  return engine.remove_node(now, *id) && ids_.erase(line.name) > 0;
+}
+
+void node_table::list_kinds() {
+  kinds_.clear();
+  for (const auto& [name, id] : ids_) {
+    const node_line& line = nodes_[id].line;
+    const load& total = nodes_[id].capacity;
+    const auto is_alike = [&](const node_line& kind) {
+      return kind.gpus == line.gpus && kind.model == line.model && kind.total == total &&
+             kind.threads == line.threads;
+    };
+    if (std::ranges::any_of(kinds_, is_alike)) continue;
+    kinds_.push_back(
+        {.gpus = line.gpus, .model = line.model, .total = total, .threads = line.threads});
+  }
 }
 
 bool node_table::follow(instant now, const std::vector<node_line>& listed, any_scheduler& engine) {
   bool changed = false;
   std::vector<bool> still_there(nodes_.size());
   for (const node_line& line : listed) {
+    changed |= remove_if_resized(now, line, engine);
     if (!ids_.contains(line.name)) {
       const node added = priced_node(line, priced_);
       if (!engine.add_node(now, added)) continue;
@@ -70,6 +98,7 @@ bool node_table::follow(instant now, const std::vector<node_line>& listed, any_s
     ids_.erase(gone.line.name);
     changed = true;
   }
+  list_kinds();
   return changed;
 }
 
@@ -110,9 +139,8 @@ std::vector<std::string> node_table::names_of(const block& gpus) const {
 
 int node_table::largest(const std::string& model) const {
   int most = 1;
-  for (const auto& [name, id] : ids_) {
-    const node_line& line = nodes_[id].line;
-    if (model.empty() || line.model == model) most = std::max(most, line.gpus);
+  for (const node_line& kind : kinds_) {
+    if (kind.is_of(model)) most = std::max(most, kind.gpus);
   }
   return most;
 }
@@ -143,7 +171,7 @@ std::optional<block> node_table::book(const facts& view, job_id job, const block
     if (std::popcount(open) < count) return std::nullopt;
     const auto will_do = [&](gpu_mask gpus) { return std::popcount(gpus & open) == count; };
     const gpu_mask own = chosen.on(part.node);
-    const bool promised = !will_do(part.gpus) || view.find_claim({{part.node, part.gpus}},
+    const bool promised = !will_do(part.gpus) || view.find_claim({{part.node, part.gpus | own}},
                                                                  for_another) != claim_handle::none;
     if (promised && will_do(own)) {
       booked.add({part.node, own & open});
@@ -158,8 +186,14 @@ std::vector<std::string> node_table::warnings() const {
   std::vector<std::string> lines;
   for (const auto& [name, id] : ids_) {
     const node_line& line = nodes_[id].line;
-    if (line.health == node_health::up) continue;
-    lines.push_back(fmt::format("node {} takes no work ({})", name, line.state));
+    if (line.health != node_health::up) {
+      lines.push_back(fmt::format("node {} takes no work ({})", name, line.state));
+    } else if (!line.total.within(nodes_[id].capacity)) {
+      lines.push_back(
+          fmt::format("node {} has gained CPUs or memory, which count in full once it is idle or "
+                      "allot restarts",
+                      name));
+    }
   }
   return lines;
 }

@@ -92,24 +92,37 @@ std::string pending_queue::obstacle(job_id id, tracked_job& job) {
   }
   // A job's age counts from when it first could run.
   if (!found.empty() && !line.was_requeued) job.past.since = site_.now;
-  if (found.empty() && !site_.fit.has_nodes(id)) {
-    found = "too few nodes suit its constraints, CPUs and memory, outside reservations";
+  if (found.empty() && !site_.filter.has_nodes(id)) {
+    found = "too few nodes suit its constraints and its size, outside reservations";
   }
   return found;
 }
 
-void pending_queue::submit(job_id id, const tracked_job& job) {
+void pending_queue::submit(job_id id, tracked_job& job) {
   pending_job& own = jobs_[id];
   const allot::job<fields> request = site_.request_for(id, *job.line);
   const bool answered = !own.refusal.empty() || site_.scheduler->view().find(id) != nullptr;
   if (!answered || !own.asked || !same_request(*own.asked, request)) {
-    withdraw(id);
+    // A record that was not asked for here has the terms of the job's last run.
+    if (!own.asked) withdraw(id);
+    std::string refusal = ask(request, job);
+    if (!refusal.empty()) withdraw(id);
     own.asked = request;
-    own.refusal = site_.requests.objection(*job.line, request);
-    if (own.refusal.empty())
-      own.refusal = site_.scheduler->adopt(site_.now, request, job.past).message;
+    own.refusal = std::move(refusal);
   }
   if (!own.refusal.empty()) own.note = "refused: " + own.refusal;
+}
+
+/// Queues the job, or changes it if it is queued. Returns why that was refused, if it was.
+std::string pending_queue::ask(const job<fields>& request, tracked_job& job) {
+  if (std::string objection = site_.requests.objection(*job.line, request); !objection.empty())
+    return objection;
+  any_scheduler& engine = *site_.scheduler;
+  if (engine.view().find(request.id) == nullptr)
+    return engine.adopt(site_.now, request, job.past).message;
+  const status answer = engine.amend(site_.now, request);
+  job.past.since = engine.view().find(request.id)->since;
+  return answer.message;
 }
 
 void pending_queue::withdraw(job_id id) {

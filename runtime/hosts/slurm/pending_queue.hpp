@@ -42,7 +42,8 @@ class pending_queue {
   };
 
   [[nodiscard]] std::string obstacle(job_id id, tracked_job& job);
-  void submit(job_id id, const tracked_job& job);
+  void submit(job_id id, tracked_job& job);
+  [[nodiscard]] std::string ask(const job<fields>& request, tracked_job& job);
 
   site_state& site_;
   std::map<job_id, pending_job> jobs_;

@@ -97,7 +97,7 @@ std::string advice_against_kill(const job_record& job) {
 bool same_request(const job<fields>& left, const job<fields>& right) {
   const auto terms = [](const job<fields>& of) {
     return std::tie(of.account, of.user, of.gpus, of.nodes, of.model, of.priority, of.min_runtime,
-                    of.resumable, of.time_limit);
+                    of.resumable, of.time_limit, of.cpus, of.memory_gib);
   };
   return terms(left) == terms(right);
 }

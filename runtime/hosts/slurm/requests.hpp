@@ -18,7 +18,8 @@ class request_maker {
   /// The budget that a Slurm account stands for, and below it the user's own, if there is one.
   [[nodiscard]] const std::string& account_for(const std::string& account, const std::string& user);
 
-  /// `node_gpus` is what an exclusive job is taken to get on each node.
+  /// `node_gpus` is what an exclusive job is taken to get on each node. CPUs and memory depend on
+  /// the nodes, and are left out.
   [[nodiscard]] job<fields> request_for(job_id id, const job_line& line, int node_gpus);
 
   /// Why allot can never release the job as it stands, apart from the scheduler's own rules.

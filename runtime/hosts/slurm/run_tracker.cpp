@@ -197,7 +197,7 @@ std::optional<run_id> run_tracker::tell_scheduler(job_id id, tracked_job& job,
   if (replica && site_.scheduler->adopt_replica(site_.now, *replica, found)) return replica;
   job.replica.reset();
 
-  // Slurm may have given it other GPUs than were foreseen, as with --exclusive.
+  // Slurm may have given it other GPUs, CPUs or memory than were foreseen, as with --exclusive.
   allot::job<fields> request = site_.request_for(id, *job.line);
   request.gpus = found.gpus.count();
   request.nodes = 0;
@@ -208,7 +208,10 @@ std::optional<run_id> run_tracker::tell_scheduler(job_id id, tracked_job& job,
     request.time_limit.reset();
   }
   const job_record* waiting = site_.scheduler->view().find(id);
-  if (waiting != nullptr && waiting->size.gpus != request.gpus) queue_.withdraw(id);
+  if (waiting != nullptr &&
+      (waiting->size.gpus != request.gpus ||
+       waiting->per_gpu != detail::share_of(request.cpus, request.memory_gib, request.gpus)))
+    queue_.withdraw(id);
   job_past past = job.past;
   ++past.attempts;
   past.run = found;

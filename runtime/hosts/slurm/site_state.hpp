@@ -1,6 +1,7 @@
 #pragma once
 
-#include "hosts/slurm/node_fit.hpp"
+#include "hosts/slurm/job_load.hpp"
+#include "hosts/slurm/node_filter.hpp"
 #include "hosts/slurm/notation.hpp"
 #include "hosts/slurm/orders.hpp"
 #include "hosts/slurm/requests.hpp"
@@ -26,9 +27,9 @@ struct site_state {
   snapshot seen{};
   job_table jobs{};
   node_table nodes{config.setup.machines, options.priced};
-  node_fit fit{seen, nodes, jobs};
+  node_filter filter{seen, nodes, jobs};
   std::unique_ptr<any_scheduler> scheduler =
-      open_scheduler(config.setup.policy, padded_setup(), fit.rule());
+      open_scheduler(config.setup.policy, padded_setup(), filter.rule());
   request_maker requests{config};
   /// Those of the cycle under way.
   std::vector<order> orders{};
@@ -53,7 +54,13 @@ struct site_state {
   }
 
   [[nodiscard]] job<fields> request_for(job_id id, const job_line& line) {
-    return requests.request_for(id, line, line.exclusive ? nodes.largest(line.model) : 1);
+    job<fields> request =
+        requests.request_for(id, line, line.exclusive ? nodes.largest(line.model) : 1);
+    const load all = line.granted ? load_of_run(*line.granted, nodes)
+                                  : load_to_ask(line, request.gpus, nodes, seen.settings);
+    request.cpus = static_cast<double>(all.cpus);
+    request.memory_gib = all.memory_gib();
+    return request;
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <allot/core/block.hpp>
 #include <allot/core/time.hpp>
 #include <optional>
@@ -9,26 +10,40 @@
 /// What Slurm reports, as plain data.
 namespace allot::runtime::slurm {
 
+inline constexpr double megabytes_in_gib = 1024;
+
 /// CPUs, and memory in megabytes.
 struct load {
   std::int64_t cpus = 0;
   std::int64_t memory = 0;
 
+  [[nodiscard]] double memory_gib() const { return static_cast<double>(memory) / megabytes_in_gib; }
   [[nodiscard]] bool within(const load& room) const {
     return cpus <= room.cpus && memory <= room.memory;
   }
+  load& operator+=(const load& more) { return *this = *this + more; }
   friend load operator+(const load& left, const load& right) {
     return {left.cpus + right.cpus, left.memory + right.memory};
   }
   friend load operator-(const load& left, const load& right) {
     return {left.cpus - right.cpus, left.memory - right.memory};
   }
+  friend bool operator==(const load&, const load&) = default;
 };
 
-/// The GPUs that a job holds on one node, by Slurm's indices.
+/// Each takes the CPUs and the memory on their own.
+[[nodiscard]] inline load larger(const load& left, const load& right) {
+  return {std::max(left.cpus, right.cpus), std::max(left.memory, right.memory)};
+}
+[[nodiscard]] inline load smaller(const load& left, const load& right) {
+  return {std::min(left.cpus, right.cpus), std::min(left.memory, right.memory)};
+}
+
+/// The GPUs that a job holds on one node, by Slurm's indices, and its CPUs and memory there.
 struct node_gpus {
   std::string node{};
   gpu_mask gpus = 0;
+  load held{};
 
   friend bool operator==(const node_gpus&, const node_gpus&) = default;
 };
@@ -78,7 +93,7 @@ struct job_line {
   int min_nodes = 1;
   int max_nodes = 1;
   load total{};
-  /// The least on each node. A memory of 0 is all of the node's.
+  /// The least on each node. The memory may be for each CPU instead, and 0 may mean all.
   load each_node{};
   load each_gpu{};
   std::string dependency{};
@@ -122,6 +137,11 @@ struct node_line {
   load allocated{};
   /// Slurm hands out whole cores of this many CPUs.
   int threads = 1;
+
+  /// An empty model stands for any.
+  [[nodiscard]] bool is_of(const std::string& wanted) const {
+    return wanted.empty() || model == wanted;
+  }
 };
 
 struct reservation_line {
@@ -137,6 +157,9 @@ struct settings {
   duration kill_wait = std::chrono::seconds{30};
   bool counts_memory = true;
   bool has_plugin = true;
+  /// What a job of the partition gets if it does not say, or 0.
+  load each_gpu{};
+  std::int64_t memory_each_cpu = 0;
 };
 
 struct snapshot {

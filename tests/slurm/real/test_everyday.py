@@ -96,12 +96,12 @@ def test_jobs_go_only_where_slurm_will_start_them(site: Site) -> None:
         site.sbatch("--gpus=1 --constraint=east --time=2:00:00"): "n2",
         site.sbatch("--gpus=1 --exclude=n[2-4] --time=10"): "n1",
     }
-    stuck = site.sbatch("--gpus=1 --constraint=west --cpus-per-task=14")
+    stuck = site.sbatch("--gpus=1 --nodelist=n3 --cpus-per-task=14")
     for job, node in places.items():
         site.runs(job)
         assert site.field(job, "NodeList") == node
-    site.shows(stuck, "has the CPUs")
-    assert "has the CPUs" in site.allot("why", stuck)
+    site.shows(stuck, "lack the CPUs")
+    assert "lack the CPUs" in site.allot("why", stuck)
     site.run("scancel", no_gpus)
     site.runs(stuck)
     assert "did not start" not in site.log()

@@ -12,9 +12,9 @@
 
 namespace allot::runtime {
 
-/// Limits on placement that only the host knows, such as CPUs and memory. Each job that `narrows`
-/// names is tried on its own, so name few. Both may be empty. They hold for the present, so
-/// expected starts, which look ahead, leave them out.
+/// Limits on placement that only the host knows, such as a job's own list of nodes. Each job that
+/// `narrows` names is tried on its own, so name few. Both may be empty. They hold for the present,
+/// so expected starts, which look ahead, leave them out.
 struct node_rule {
   std::function<bool(const job_record&)> narrows{};
   /// The facts include the starts of the decision under way.

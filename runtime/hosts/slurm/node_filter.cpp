@@ -1,0 +1,169 @@
+#include "hosts/slurm/node_filter.hpp"
+
+#include <tuple>
+
+#include "hosts/slurm/job_load.hpp"
+#include "hosts/slurm/notation.hpp"
+
+namespace allot::runtime::slurm {
+namespace {
+
+/// How long Slurm takes a job with no time limit to last, when it looks at reservations.
+constexpr duration open_ended = std::chrono::hours{24 * 365};
+
+bool lists(const std::vector<std::string>& names, const std::string& name) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+bool reservations_permit(const std::vector<const reservation_line*>& on_node, const job_line& line,
+                         instant now) {
+  const instant end = now + line.limit.value_or(open_ended);
+  const std::vector<std::string_view> own = split(line.reservation, ",");
+  bool inside = false;
+  bool in_the_way = false;
+  for (const reservation_line* next : on_node) {
+    if (next->end <= now || next->start >= end) continue;
+    in_the_way = true;
+    inside |= next->start <= now && std::ranges::count(own, next->name) > 0;
+  }
+  return own.empty() ? !in_the_way : inside;
+}
+
+/// Whether any work on the node is small enough for the scheduler to leave it beside the job, in
+/// the part that the job will take `unasked`.
+bool leaves_a_neighbour(const facts& view, const job_record& job, node_id node,
+                        const load& unasked) {
+  const auto is_small = [&](const load& other) {
+    return (other.cpus > 0 && other.cpus <= unasked.cpus) ||
+           (other.memory > 0 && other.memory <= unasked.memory);
+  };
+  const cluster::layout& layout = view.cluster().layout_of(node);
+  resources taken = layout.capacity - view.spare_on(node);
+  bool found = false;
+  view.each_holder({{node, layout.gpus}}, [&](const run_record& run) {
+    const int gpus = std::popcount(run.gpus.on(node));
+    taken -= run.per_gpu * gpus;
+    found |= gpus + job.size.piece() <= layout.size && is_small(counted_for(run.per_gpu, gpus));
+  });
+  return found || is_small(counted_for(taken, 1));
+}
+
+}  // namespace
+
+node_rule node_filter::rule() const {
+  return {std::bind_front(&node_filter::narrows, this),
+          std::bind_front(&node_filter::allows, this)};
+}
+
+void node_filter::forget() {
+  needs_.clear();
+  node_sets_.clear();
+  reservations_.clear();
+}
+
+void node_filter::refresh(instant now) {
+  forget();
+  now_ = now;
+  reservations_.resize(nodes_.size());
+  for (const reservation_line& next : seen_.reservations) {
+    for (const std::string& name : next.nodes) {
+      if (const auto node = nodes_.find(name)) reservations_[*node].push_back(&next);
+    }
+  }
+}
+
+bool node_filter::by_needs::operator()(const job_line* left, const job_line* right) const {
+  const auto terms = [](const job_line& of) {
+    return std::tie(of.gpus, of.min_nodes, of.model, of.each_node.cpus, of.each_node.memory,
+                    of.limit, of.constraint, of.reservation, of.required, of.excluded);
+  };
+  return terms(*left) < terms(*right);
+}
+
+/// Whether the node has less than the job needs of each, where the job's request does not show it.
+bool node_filter::is_too_small(const node_line& node, const job_line& line) const {
+  if (line.each_node.within(node.total) || !node.is_of(line.model)) return false;
+  // Slurm holds a job to a node's size even where it does not count the memory in use.
+  if (!seen_.settings.counts_memory && line.each_node.memory > node.total.memory) return true;
+  // A node with less than a full part of the GPUs is asked for that much less.
+  const bool is_split = line.min_nodes == 1 && line.gpus > node.gpus;
+  return is_split && (line.gpus % node.gpus != 0 || node.gpus < nodes_.largest(line.model));
+}
+
+node_filter::node_set node_filter::nodes_for(const job_line& line) const {
+  node_set found{std::vector<bool>(reservations_.size())};
+  for (node_id node = 0; node < reservations_.size(); ++node) {
+    const node_line& machine = nodes_[node];
+    if (nodes_.find(machine.name) != node) continue;
+    const bool suits = machine.health != node_health::closed && !is_too_small(machine, line) &&
+                       (line.required.empty() || lists(line.required, machine.name)) &&
+                       !lists(line.excluded, machine.name) &&
+                       meets_constraint(line.constraint, machine.features) &&
+                       reservations_permit(reservations_[node], line, now_);
+    found.has[node] = suits;
+    found.is_all &= suits;
+    found.count += suits ? 1 : 0;
+    found.gpus += suits ? machine.gpus : 0;
+  }
+  return found;
+}
+
+const node_filter::needs& node_filter::needs_of(job_id id) const {
+  static const job_line replica;
+  needs& made = needs_[id];
+  if (made.nodes != nullptr) return made;
+  const auto found = jobs_.find(id);
+  if (found != jobs_.end() && found->second.line != nullptr) made.job = &found->second;
+  const job_line* line = made.job != nullptr ? made.job->line : &replica;
+  const auto [set, is_new] = node_sets_.try_emplace(line);
+  if (is_new) set->second = nodes_for(*line);
+  made.nodes = &set->second;
+  return made;
+}
+
+bool node_filter::has_nodes(job_id id) const {
+  const needs& of = needs_of(id);
+  const job_line& line = *of.job->line;
+  // Why a job is too large for the whole cluster is for the scheduler to say.
+  return of.nodes->is_all || (of.nodes->count >= line.min_nodes && of.nodes->gpus >= line.gpus);
+}
+
+bool node_filter::permits(const needs& of, node_id node) const {
+  return node < of.nodes->has.size() && of.nodes->has[node] &&
+         (of.job == nullptr || !lists(of.job->avoided, nodes_[node].name));
+}
+
+bool node_filter::permits(job_id id, const block& gpus) const {
+  return std::ranges::all_of(gpus,
+                             [&](const slice& part) { return permits(needs_of(id), part.node); });
+}
+
+/// A job that takes all of a node's CPUs or memory asks for all of the smallest node's. This is
+/// what a larger one has beyond that.
+load node_filter::unasked(const job_line& line, const job_record& job, int node_gpus,
+                          const load& capacity) const {
+  const load rest = capacity - counted_for(job.per_gpu, std::min(job.size.piece(), node_gpus));
+  return {line.exclusive ? rest.cpus : 0, takes_all_memory(line, seen_.settings) ? rest.memory : 0};
+}
+
+bool node_filter::narrows(const job_record& job) const {
+  const needs& of = needs_of(job.id);
+  if (!of.nodes->is_all) return true;
+  if (of.job == nullptr) return false;
+  if (!of.job->avoided.empty()) return true;
+  const job_line& line = *of.job->line;
+  if (!line.exclusive && !takes_all_memory(line, seen_.settings)) return false;
+  return std::ranges::any_of(nodes_.kinds(), [&](const node_line& kind) {
+    return kind.is_of(line.model) && !unasked(line, job, kind.gpus, kind.total).within({});
+  });
+}
+
+bool node_filter::allows(const facts& view, const job_record& job, node_id node) const {
+  const needs& of = needs_of(job.id);
+  if (!permits(of, node)) return false;
+  if (of.job == nullptr) return true;
+  const load rest = unasked(*of.job->line, job, nodes_[node].gpus, nodes_.capacity(node));
+  return rest.within({}) || !leaves_a_neighbour(view, job, node, rest);
+}
+
+}  // namespace allot::runtime::slurm
