@@ -119,6 +119,12 @@ class Site:
         subprocess.run(["slurmctld"], check=True)
         until("slurmctld answers", lambda: self.attempt("squeue").returncode == 0)
 
+    def restart_node(self, name: str) -> None:
+        daemon = int((self.folder / f"{name}.pid").read_text())
+        os.kill(daemon, signal.SIGTERM)
+        until("slurmd has gone", lambda: not Path(f"/proc/{daemon}").exists())
+        subprocess.run(["slurmd", "-N", name], check=True)
+
     def use_plugin(self, used: bool) -> None:
         conf = self.folder / "slurm.conf"
         line = "JobSubmitPlugins=lua" if used else "#JobSubmitPlugins=lua"
