@@ -114,7 +114,7 @@ void pending_queue::submit(job_id id, tracked_job& job) {
 }
 
 /// Queues the job, or changes it if it is queued. Returns why that was refused, if it was.
-std::string pending_queue::ask(const job<fields>& request, tracked_job& job) {
+std::string pending_queue::ask(const job<fields>& request, tracked_job& job) const {
   if (std::string objection = site_.requests.objection(*job.line, request); !objection.empty())
     return objection;
   any_scheduler& engine = *site_.scheduler;

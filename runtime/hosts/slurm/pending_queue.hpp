@@ -43,7 +43,7 @@ class pending_queue {
 
   [[nodiscard]] std::string obstacle(job_id id, tracked_job& job);
   void submit(job_id id, tracked_job& job);
-  [[nodiscard]] std::string ask(const job<fields>& request, tracked_job& job);
+  [[nodiscard]] std::string ask(const job<fields>& request, tracked_job& job) const;
 
   site_state& site_;
   std::map<job_id, pending_job> jobs_;
