@@ -93,6 +93,22 @@ TEST_CASE("a reservation keeps its CPUs from jobs on other GPUs, and starts by i
   CHECK(given.start("big") == 4h);
 }
 
+TEST_CASE("a job that ends in time uses reserved CPUs on other GPUs, and yields if it does not") {
+  const duration length = GENERATE(duration{5min}, duration{9h});
+  trial given{with_cpus({16})};
+  given.add({.name = "first", .length = 1h, .account = "a", .cpus = 10});
+  given.add({.name = "big", .submit = 1min, .length = 1h, .account = "b", .cpus = 16});
+  given.add({.name = "quick",
+             .submit = 2min,
+             .length = length,
+             .account = "c",
+             .min_runtime = 5min,
+             .cpus = 4});
+  given.run(3h);
+  CHECK(given.start("quick") == 2min);
+  CHECK(given.start("big") == 1h);
+}
+
 TEST_CASE("a job goes where it strands the fewest GPUs") {
   trial given{with_cpus({32, 128})};
   given.add({.name = "heavy", .length = 1h, .cpus = 30});

@@ -86,6 +86,9 @@ class proposals {
 
   [[nodiscard]] bool fits(const job_record& job, const block& gpus, bool funded, instant from,
                           instant until) const;
+  /// Whether the job has the CPUs and memory. If so, widens the reservations that it must join.
+  [[nodiscard]] bool secure_resources(const resource_fit& fit, const block& gpus,
+                                      const block& cleared);
   const run_record* launch(const job_record& job, const block& gpus, bool funded);
   void give_notice(const run_record& run, cause why, const job_record* newcomer,
                    std::optional<booking_id> booking = {});
@@ -194,6 +197,21 @@ ALLOT_COMMON bool proposals::fits(const job_record& job, const block& gpus, bool
          !state_.is_barred(job, gpus, funded, from, until);
 }
 
+ALLOT_COMMON bool proposals::secure_resources(const resource_fit& fit, const block& gpus,
+                                              const block& cleared) {
+  if (!fit.allows(gpus, cleared)) return false;
+  for (const slice& part : gpus) {
+    const claim_handle joined = fit.must_join(part, cleared.on(part.node));
+    if (joined == claim_handle::none) continue;
+    const claim_record& claim = state_.held[joined];
+    const slice added{part.node, part.gpus & ~claim.to_clear().on(part.node)};
+    state_.proposed.add(
+        {.what = step::kind::widen, .job = claim.job, .claim = joined, .added = added});
+    state_.held.widen(claim, added, true);
+  }
+  return true;
+}
+
 ALLOT_COMMON const run_record* proposals::launch(const job_record& job, const block& gpus,
                                                  bool funded) {
   instant until = now() + job.span(funded);
@@ -203,7 +221,8 @@ ALLOT_COMMON const run_record* proposals::launch(const job_record& job, const bl
     until = std::min(until, own->until);
   }
   if (job.is_running() || !fits(job, gpus, funded, instant::min(), until) ||
-      !state_.nodes().is_free(gpus) || !resource_fit{state_, job, now()}.allows(gpus, gpus)) {
+      !state_.nodes().is_free(gpus) ||
+      (job.per_gpu.any() && !secure_resources({state_, job, now(), until}, gpus, gpus))) {
     return nullptr;
   }
   const run_record& run = state_.start(state_.next_run(job, gpus, funded), gpus);
@@ -236,7 +255,9 @@ ALLOT_COMMON claim_handle proposals::claim(const job_record& job, const block& g
   const bool widened = &cleared != &gpus;
   if (from >= never || !fits(job, gpus, funded, from, until) ||
       (widened && state_.is_barred(job, cleared, funded, from, until)) ||
-      !resource_fit{state_, job, from}.allows(gpus, cleared))
+      (job.per_gpu.any() &&
+       !secure_resources({state_, job, from, type == claim_kind::hand_over ? until : never}, gpus,
+                         cleared)))
     return claim_handle::none;
   if (job.has_claim()) drop(job.claim);
   const claim_handle handle =
@@ -256,6 +277,8 @@ ALLOT_RARE void proposals::undo(const step& done) {
   } else if (done.what == step::kind::unclaim) {
     held.attach(held[done.claim]);
     if (!job.is_service()) job.claim = done.claim;
+  } else if (done.what == step::kind::widen) {
+    held.widen(held[done.claim], done.added, false);
   } else if (done.what == step::kind::start) {
     held.undo_add(held[done.run]);
     --job.attempts;

@@ -51,6 +51,8 @@ void announce(auto& engine, const step& done) {
     engine.notify(event::claimed{job, engine.held[done.claim]});
     engine.rank_path(job.account);
     if (engine.need_of(job) == need::reserved_start) engine.queue.retry_reservations(job.account);
+  } else if (done.what == step::kind::widen) {
+    engine.touch({done.added});
   } else if (done.what == step::kind::unclaim) {
     detail::announce_unclaim(engine, engine.held[done.claim], done.broken);
   } else if (const run_record& run = engine.held[done.run]; done.what == step::kind::notice) {

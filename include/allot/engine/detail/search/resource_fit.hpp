@@ -8,14 +8,20 @@ namespace allot::detail {
 ///
 /// A claim counts as if its owner had started and the runs in its way had gone, where that takes
 /// more. So whichever claims fall due, in whatever order, each finds what it was promised.
+/// A job that is gone before a reservation falls due may use what that holds. It must then be in
+/// the reservation's way, so it starts on its GPUs, or *joins* it: the claim widens to the job's.
 class resource_fit {
  public:
-  /// The job's start, or its claim, would be at `from`.
-  resource_fit(const engine_state& state, const job_record& job, instant from)
-      : state_{state}, job_{job}, from_{from} {}
+  /// The job's start, or its claim, would be at `from`. It can be gone by `until`.
+  resource_fit(const engine_state& state, const job_record& job, instant from,
+               instant until = never)
+      : state_{state}, job_{job}, from_{from}, until_{job.can_be_killed() ? never : until} {}
 
   /// Whether the job can have `gpus` once the runs on `cleared`, which includes those, have gone.
   [[nodiscard]] bool allows(const block& gpus, const block& cleared) const;
+
+  /// The reservation that it must join on one node for that, or `none`.
+  [[nodiscard]] claim_handle must_join(slice gpus, gpu_mask cleared) const;
 
   /// As many of the `offered` GPUs as the job could have, once the runs on all of them have gone.
   /// It raises `seen` to the most that was left for the job on any of them.
@@ -29,9 +35,21 @@ class resource_fit {
   [[nodiscard]] int strands(node_id node, int gpus, const resources& mean) const;
 
  private:
-  /// What is left for the job. It is gone before any later claim on `under` falls due. Its `own`
+  [[nodiscard]] bool fits_alone(slice gpus, gpu_mask cleared) const {
+    return fits_in(need(gpus.gpus), spare({gpus.node, cleared}, gpus.gpus, job_.claim)) ||
+           is_promised(gpus, cleared);
+  }
+
+  [[nodiscard]] bool fits(slice gpus, gpu_mask cleared) const {
+    return fits_alone(gpus, cleared) || must_join(gpus, cleared) != claim_handle::none;
+  }
+
+  /// The GPUs of a node on which the job would be in the claim's way, if need be by joining it.
+  [[nodiscard]] gpu_mask under(const timeline::entry& claim, node_id node) const;
+
+  /// What is left for the job. It is gone before any later claim on `passed` falls due. Its `own`
   /// claim is passed over.
-  [[nodiscard]] resources spare(slice cleared, gpu_mask under, claim_handle own) const;
+  [[nodiscard]] resources spare(slice cleared, gpu_mask passed, claim_handle own) const;
 
   /// What the runs on `area` would free, but for those in `counted`, which they join.
   [[nodiscard]] resources freed(slice area, gpu_mask& counted) const;
@@ -45,6 +63,7 @@ class resource_fit {
   const engine_state& state_;
   const job_record& job_;
   instant from_;
+  instant until_;
 };
 
 /// The `count` GPUs of `gpus` that a placer is likeliest to use: from its longest stretches.
@@ -69,17 +88,36 @@ void keep_served(gpu_pool& pool, const cluster& machines, const resources& per_g
 
 ALLOT_COMMON bool resource_fit::allows(const block& gpus, const block& cleared) const {
   return !job_.per_gpu.any() || std::ranges::all_of(gpus, [&](const slice& part) {
-    const gpu_mask gone = cleared.on(part.node);
-    return fits_in(need(part.gpus), spare({part.node, gone}, part.gpus, job_.claim)) ||
-           is_promised(part, gone);
+    return fits(part, cleared.on(part.node));
   });
+}
+
+ALLOT_COMMON claim_handle resource_fit::must_join(slice gpus, gpu_mask cleared) const {
+  if (until_ == never || fits_alone(gpus, cleared)) return claim_handle::none;
+  for (const timeline::entry& claim : state_.nodes().timeline().on(gpus.node)) {
+    if (claim.claim == claim_handle::booking || (gpus.gpus & ~under(claim, gpus.node)) != 0)
+      continue;
+    if (fits_in(need(gpus.gpus), spare({gpus.node, cleared}, claim.gpus, job_.claim)))
+      return claim.claim;
+  }
+  return claim_handle::none;
+}
+
+ALLOT_COMMON gpu_mask resource_fit::under(const timeline::entry& claim, node_id node) const {
+  if (claim.from < until_ || claim.claim == job_.claim ||
+      state_.held[claim.claim].kind != claim_kind::reservation)
+    return claim.gpus;
+  gpu_mask claimed = 0;
+  for (const timeline::entry& other : state_.nodes().timeline().on(node))
+    claimed |= other.claim == claim_handle::booking ? 0 : other.gpus;
+  return claim.gpus | ~claimed;
 }
 
 ALLOT_COMMON gpu_mask resource_fit::trim(slice offered, resources& seen) const {
   const node_id node = offered.node;
   const gpu_mask gpus = offered.gpus;
-  const auto served = [&](gpu_mask among, gpu_mask under, claim_handle own) {
-    const resources left = spare(offered, under, own);
+  const auto served = [&](gpu_mask among, gpu_mask passed, claim_handle own) {
+    const resources left = spare(offered, passed, own);
     seen = {std::max(seen.cpus, left.cpus), std::max(seen.memory, left.memory)};
     return gpus_served(left, job_.per_gpu, std::min(std::popcount(among), job_.size.piece()));
   };
@@ -93,9 +131,10 @@ ALLOT_COMMON gpu_mask resource_fit::trim(slice offered, resources& seen) const {
   if (most == wanted) return gpus;
   gpu_mask best = gpus;
   for (const timeline::entry& claim : state_.nodes().timeline().on(node)) {
-    const gpu_mask within = claim.gpus & gpus;
-    if (std::popcount(within) <= most || claim.claim == claim_handle::booking) continue;
-    if (const int count = served(within, within, own); count > most) {
+    if (claim.claim == claim_handle::booking) break;
+    const gpu_mask within = under(claim, node) & gpus;
+    if (std::popcount(within) <= most) continue;
+    if (const int count = served(within, claim.gpus, own); count > most) {
       most = count;
       best = within;
     }
@@ -108,11 +147,7 @@ ALLOT_COMMON gpu_mask resource_fit::trim(slice offered, resources& seen) const {
 }
 
 ALLOT_COMMON gpu_mask resource_fit::widen(slice gpus, gpu_mask offered) const {
-  const auto will_do = [&](gpu_mask cleared) {
-    return fits_in(need(gpus.gpus), spare({gpus.node, cleared}, gpus.gpus, job_.claim)) ||
-           is_promised(gpus, cleared);
-  };
-  if (will_do(gpus.gpus)) return gpus.gpus;
+  if (fits(gpus, gpus.gpus)) return gpus.gpus;
   const gpu_mask beside = offered & state_.nodes()[gpus.node].held & ~gpus.gpus;
   gpu_mask cleared = gpus.gpus | beside;
   // Runs are let off in turn: first those that would have to be waited for, last those that leave.
@@ -121,7 +156,7 @@ ALLOT_COMMON gpu_mask resource_fit::widen(slice gpus, gpu_mask offered) const {
       const run_record& run = state_.held.holder({gpus.node, left});
       const gpu_mask its = run.gpus.on(gpus.node) & beside;
       left &= ~its;
-      if (run.state == state && will_do(cleared & ~its)) cleared &= ~its;
+      if (run.state == state && fits(gpus, cleared & ~its)) cleared &= ~its;
     }
   }
   return cleared;
@@ -142,13 +177,13 @@ ALLOT_COMMON int resource_fit::strands(node_id node, int gpus, const resources& 
   return static_cast<int>(more + max_node_gpus + 0.5) - max_node_gpus;
 }
 
-ALLOT_COMMON resources resource_fit::spare(slice cleared, gpu_mask under, claim_handle own) const {
+ALLOT_COMMON resources resource_fit::spare(slice cleared, gpu_mask passed, claim_handle own) const {
   gpu_mask counted = 0;
   resources left = state_.nodes().spare(cleared.node);
   left += freed(cleared, counted);
   for (const timeline::entry& entry : state_.nodes().timeline().on(cleared.node)) {
     if (entry.claim == claim_handle::booking) break;
-    if (entry.claim == own || ((entry.gpus & under) != 0 && entry.from > from_)) continue;
+    if (entry.claim == own || ((entry.gpus & passed) != 0 && entry.from > from_)) continue;
     const claim_record& claim = state_.held[entry.claim];
     const resources load =
         state_.jobs[claim.job].per_gpu * std::popcount(claim.gpus.on(cleared.node));

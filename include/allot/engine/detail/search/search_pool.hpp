@@ -120,7 +120,9 @@ class search_pool {
   bool limited_;
 
  private:
-  [[nodiscard]] resource_fit resources() const { return {state_, job_, state_.now()}; }
+  [[nodiscard]] resource_fit resources() const {
+    return {state_, job_, state_.now(), exclusive_ ? never : std::max(needed_until_, state_.now())};
+  }
   void fit(slice offered);
 
   instant needed_until_;

@@ -130,6 +130,9 @@ class allocations {
 
   void promise_by(claim_handle claim, instant time) { claims_[claim].promised_by = time; }
 
+  /// Adds GPUs to those that the claim must have clear, or takes them out again.
+  void widen(const claim_record& claim, slice gpus, bool added);
+
   /// Does nothing if another claim is in the way.
   void bring_forward(const claim_record& claim, instant from);
 
@@ -232,6 +235,17 @@ ALLOT_COMMON void allocations::detach(const claim_record& claim) {
 ALLOT_COMMON void allocations::set_touched(claim_handle claim, bool touched) {
   if (std::exchange(claims_[claim].touched, touched) == touched) return;
   touched ? touched_.insert(claim) : touched_.erase(claim);
+}
+
+ALLOT_COMMON void allocations::widen(const claim_record& claim, slice gpus, bool added) {
+  block all;
+  for (const slice& part : claim.to_clear()) {
+    const gpu_mask change = part.node == gpus.node ? gpus.gpus : 0;
+    all.add({part.node, added ? part.gpus | change : part.gpus & ~change});
+  }
+  nodes_.set_claimed(claim, false);
+  claims_[claim.handle].widened = all == claim.gpus ? block{} : all;
+  nodes_.set_claimed(claim, true);
 }
 
 ALLOT_COMMON void allocations::bring_forward(const claim_record& claim, instant from) {

@@ -8,7 +8,7 @@ namespace allot::detail {
 
 /// One proposal of a transaction, with what it takes to undo it.
 struct step {
-  enum class kind : std::uint8_t { start, fund, notice, claim, unclaim };
+  enum class kind : std::uint8_t { start, fund, notice, claim, unclaim, widen };
 
   kind what = kind::start;
   job_handle job = job_handle::none;
@@ -19,6 +19,8 @@ struct step {
   bool broken = false;
   interruption reason{};
   std::optional<booking_id> for_booking{};
+  /// What a claim was widened by.
+  slice added{};
 };
 
 /// The steps of the one open transaction.
