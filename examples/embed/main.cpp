@@ -17,28 +17,28 @@ int main() {
     first.run_until(9h + 30min);
     std::cout << "Why does detector wait? " << first.why("detector") << '\n';
     first.run_until(10h + 2min);
-    first.exited(10h + 2min, "pretrain");
+    first.exited(10h + 2min, fleet.tasks.at("pretrain"));
     first.decide_and_save(10h + 2min);
     std::cout << "The manager crashes before it has sent its orders.\n";
   }
 
   manager second{fleet, disk};
   second.recover(10h + 3min);
-  second.exited(10h + 3min, "pretrain");
+  second.exited(10h + 3min, fleet.tasks.at("pretrain"));
   second.submit(10h + 3min, {"labels", "vision", 1, 90, 10min});
   second.submit(10h + 3min, {"tracker", "vision", 1, 24, 10min});
   second.run_until(10h + 5min);
   std::cout << "Why does tracker wait? " << second.why("tracker") << '\n';
-  second.exited(10h + 10min, "labels");
+  second.exited(10h + 10min, fleet.tasks.at("labels"));
   second.run_until(10h + 20min);
-  second.exited(10h + 20min, "tracker");
+  second.exited(10h + 20min, fleet.tasks.at("tracker"));
   second.run_until(11h);
 
   second.node_joined(11h, "gpu-c");
   second.retire(11h, 0);
   second.remove(11h, 0);
   second.run_until(12h + 4min);
-  second.exited(12h + 4min, "detector");
+  second.exited(12h + 4min, fleet.tasks.at("detector"));
   second.remove(12h + 4min, 0);
   second.run_until(13h);
 }

@@ -54,12 +54,13 @@ class manager {
     const allot::job_past past{
         .since = since, .attempts = 1, .run = allot::found_run{gpus, since, since}};
     answer(now, "adopt " + found.id, scheduler_.adopt(now, request_for(found), past));
-    fleet_.tasks[found.id] = {.run = {number_of(found.id), 1}};
+    fleet_.tasks[found.id] = {.workflow = found.id, .run = {number_of(found.id), 1}};
   }
 
-  /// Agents report at least once, so the same exit may come again.
-  void exited(minute now, const std::string& id) {
-    const order& task = fleet_.tasks.at(id);
+  /// An agent reports an exit with its last order, and at least once. A repeat names a run that is
+  /// over, so it cannot end a later one.
+  void exited(minute now, const order& task) {
+    const std::string& id = task.workflow;
     const auto how = task.stops ? allot::outcome::preempted : allot::outcome::completed;
     answer(now, id + (task.stops ? " has saved" : " is done"),
            scheduler_.released(now, task.run, how));

@@ -59,7 +59,37 @@ TEST_CASE("a reservation survives a new priority, and its promise moves with a n
   CHECK(standing_of(scheduler, "c") == 4);
 }
 
-TEST_CASE("a held job neither reserves nor starts, through a snapshot too, and keeps its turn") {
+struct pinned {
+  node_id node = 0;
+};
+
+struct to_its_node {
+  using roles = allot::roles<role::filter>;
+
+  static bool allows(const auto& view, const job_record& job, node_id node) {
+    return view.data(job).node == node;
+  }
+};
+
+TEST_CASE("an amended job gives up a claim that its filter no longer allows") {
+  auto scheduler =
+      make_scheduler<pinned>(cluster::uniform(2, 1), contiguous{}, to_its_node{}, time_slice{});
+  REQUIRE(scheduler.submit(0h, {.id = 1, .min_runtime = 0h}));
+  REQUIRE(scheduler.decide(0h).size() == 1);
+  REQUIRE(scheduler.submit(1h, {.id = 2}));
+  REQUIRE(scheduler.decide(1h)[0].for_job == 2U);
+  REQUIRE(scheduler.amend(1h, {.id = 2, .data = {1}}));
+  CHECK(scheduler.decide(1h)[0].gpus == block{{1, 1}});
+}
+
+TEST_CASE("where nobody is interrupted, a longer estimate costs a job its age") {
+  auto scheduler = make_scheduler(cluster::uniform(1, 8), run_to_completion{});
+  REQUIRE(scheduler.submit(0h, {.id = 1}));
+  REQUIRE(scheduler.amend(1h, {.id = 1, .min_runtime = 1min, .time_limit = 168h}));
+  CHECK(scheduler.view().find(1)->since == 1h);
+}
+
+TEST_CASE("a held job neither reserves nor starts, through a snapshot too, and does not age") {
   auto before = with_a_queue();
   REQUIRE(before.hold(2h, 2));
   CHECK(before.hold(2h, 2).code == error_code::duplicate);
@@ -76,6 +106,7 @@ TEST_CASE("a held job neither reserves nor starts, through a snapshot too, and k
   CHECK(scheduler.decide(3h).empty());
   REQUIRE(scheduler.submit(4h, {.id = 4, .account = "b", .gpus = 8}));
   REQUIRE(scheduler.lift_hold(4h, 2));
+  CHECK(scheduler.view().find(2)->since == 3h);
   CHECK(scheduler.decide(4h)[0].run.job == 2);
 }
 
@@ -110,6 +141,15 @@ TEST_CASE("a longer time limit costs what it would have cost from the start") {
   CHECK(near(standing_of(scheduler, "a"), 32));
   REQUIRE(scheduler.released(20h, {1, 1}, outcome::completed));
   CHECK(near(standing_of(scheduler, "a"), 32));
+}
+
+TEST_CASE("a resumable job's longer limit is recorded, and protects nothing") {
+  auto scheduler = on_nodes(1);
+  REQUIRE(scheduler.submit(0h, {.id = 1, .account = "a", .time_limit = 2h}));
+  REQUIRE(scheduler.decide(0h).size() == 1);
+  REQUIRE(scheduler.extend(30min, 1, {.time_limit = 4h}));
+  CHECK(scheduler.view().find(1)->limit.length == 4h);
+  CHECK(standing_of(scheduler, "a") == 1);
 }
 
 TEST_CASE("a refused extension names its cause and changes nothing") {

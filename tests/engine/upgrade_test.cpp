@@ -77,7 +77,7 @@ TEST_CASE("policies that are new take over the runs and bookings of a snapshot")
   CHECK(std::ranges::count(changed.made_afresh, "allot.ledger") == 1);
   CHECK(changed.dropped.empty());
   CHECK(standing_of(scheduler, "a") == 32);
-  CHECK(standing_of(scheduler, "b") == 2 + 8 * 8);
+  CHECK(standing_of(scheduler, "b") == 9 * 8);
   REQUIRE(scheduler.released(2h, {1, 1}, outcome::completed));
   CHECK(scheduler.decide(2h)[0].run.job == 3);
   REQUIRE(scheduler.decide(3h).empty());

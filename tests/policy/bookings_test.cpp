@@ -18,7 +18,8 @@ TEST_CASE("booked nodes work until the grace, and are clear in time") {
   CHECK(given.start("in time") == 7h);
   CHECK(given.start("too long") == 12h);
   const explanation why = given.why("too long", 8h);
-  CHECK(why.why == cause::booking);
+  CHECK(why.booking == 0U);
+  CHECK(why.latest_start == 12h + default_grace);
   CHECK(why.expected_start == 12h);
   CHECK(mentions(why.summary, "booked for maintenance in 2h"));
 }
@@ -144,7 +145,8 @@ TEST_CASE("a host that restarts during a booking keeps its account's runs there"
   auto scheduler = on_nodes(1);
   const found_run run{.gpus = {{0, 1}}, .started = 1h, .funded = 1h};
   REQUIRE(scheduler.adopt(3h, {.id = 1, .account = "b", .min_runtime = 1h}, {.run = run}));
-  REQUIRE(scheduler.book(3h, {.at = 1h, .length = 8h, .nodes = {0}, .account = "b", .external = true}));
+  REQUIRE(
+      scheduler.book(3h, {.at = 1h, .length = 8h, .nodes = {0}, .account = "b", .external = true}));
   CHECK(scheduler.decide(3h).empty());
   CHECK(standing_of(scheduler, "b") == 2 + 6 * 8);
 }
@@ -157,6 +159,7 @@ TEST_CASE("a service moves off booked nodes with no gap") {
   given.serve(
       {.name = "chat", .warmup = warmup, .forecast = forecast::exact, .curve = {{{0h, 3}}}});
   given.load.bookings = {{.at = 2h, .length = 1h, .nodes = {1}}};
+  given.add({.name = "in the way", .submit = 1h, .length = 8h, .gpus = 8, .min_runtime = 8h});
   given.run(4h, policy);
   CHECK(near(given.figures.unmet_gpu_hours, 0));
   for (const sim::row& held : given.done.service_rows) {

@@ -77,7 +77,7 @@ struct explanation {
   std::optional<instant> latest_start{};
   /// Filters, CPUs and memory would leave it no block even if the cluster were empty.
   bool fits_nowhere = false;
-  /// If the cause is `booking`, the one that is in the way.
+  /// The booking that is in its way, or that its reservation lies behind.
   std::optional<booking_id> booking{};
 };
 

@@ -99,30 +99,38 @@ class cycle : public view<Engine> {
     return search.find();
   }
 
-  /// The block that clears soonest outside other jobs' claims, and in time for services' claims;
-  /// or null. `clears` gives the time for each run that has no notice, or `never`.
+  /// The block that clears soonest outside other jobs' claims, and in time for services' claims and
+  /// bookings; or null. `clears` gives the time for each run that has no notice, or `never`.
   [[nodiscard]] const room* find_soonest(const job_record& job, auto clears) {
-    if (!job.has_claim() &&
+    if (!job.has_claim() && this->booking_for(job) == nullptr &&
         !this->place(engine_.nodes().unreserved(), job.size, engine_.work.found)) {
       return nullptr;
     }
+    const detail::booking_table& bookings = engine_.bookings;
+    // Further ahead than this, no promise that is made now could be in the way.
+    const instant last_opening = now() + longest_time_limit + longest_min_runtime;
     for (instant from = now();;) {
       detail::room_search search{engine_, job, from + job.span(), detail::purpose::reservation};
+      search.start_from(from);
       for (const run_state state : {run_state::exposed, run_state::safe}) {
         auto left = this->runs(state);
         while (const run_record* run = search.next_candidate(left, false)) {
           if (const instant time = clears(*run); time < never) search.offer(*run, time);
         }
       }
-      const room* found = search.find();
-      if (found == nullptr) return nullptr;
-      const instant until = found->clear_at + job.span();
-      // A job that could be killed must be as far from a booking at its start as it would be now.
-      const bool barred = engine_.is_barred(job, found->to_clear(), true, now(), until) ||
-                          engine_.is_barred(job, found->to_clear(), true, found->clear_at, until);
-      if (!barred) return found;
-      if (found->clear_at <= from) return nullptr;
-      from = found->clear_at;
+      if (search.find() != nullptr) {
+        room& found = engine_.work.room;
+        const block& gpus = found.to_clear();
+        found.clear_at =
+            std::max(found.clear_at, bookings.last_reopening(job, gpus, from, this->accounts()));
+        const instant until = found.clear_at + job.span();
+        if (!engine_.is_claimed(job, gpus, true, now(), until) &&
+            !bookings.bars(job, gpus, found.clear_at, until, this->accounts()))
+          return &found;
+        if (std::exchange(from, std::max(from, found.clear_at)) < found.clear_at) continue;
+      }
+      if (from = bookings.next_reopening(job, from, this->accounts()); from > last_opening)
+        return nullptr;
     }
   }
 

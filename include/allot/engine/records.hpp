@@ -113,6 +113,8 @@ struct job_record {
   bool held = false;
   /// The CPUs and memory that go with each of its GPUs.
   resources per_gpu{};
+  /// When its hold began. It does not age under one.
+  instant held_at{};
 
   [[nodiscard]] bool is_service() const { return id >= first_service_id; }
   [[nodiscard]] bool is_funded() const { return min_runtime > duration::zero(); }
@@ -144,10 +146,11 @@ struct job_record {
   }
 
   /// How far off a booking must be for the job to start on its nodes. A booking ends whatever is
-  /// still there, so a job that this would kill is taken to need its whole limit, or a week.
+  /// still there, so a job that this would kill is taken to need its whole limit, or with none a
+  /// week.
   [[nodiscard]] duration caution() const {
-    return can_be_killed() ? std::max(limit.length, longest_time_limit) + protection.grace
-                           : duration::zero();
+    if (!can_be_killed()) return {};
+    return (limit.length > duration::zero() ? limit.length : longest_time_limit) + protection.grace;
   }
 
   /// The time that a funded run is promised.
@@ -258,6 +261,8 @@ struct booking_record {
   /// Whether its time has come. From then on, its account is charged.
   bool begun = false;
   block gpus{};
+  /// Later than `from` if the scheduler heard of it only then.
+  instant charged_from{};
 };
 
 }  // namespace allot

@@ -4,7 +4,7 @@
 #include <allot/engine/detail/engine.hpp>
 #include <allot/engine/detail/events/adoption.hpp>
 #include <allot/engine/detail/events/bookings.hpp>
-#include <allot/engine/detail/events/changes.hpp>
+#include <allot/engine/detail/events/extension.hpp>
 #include <allot/engine/detail/events/node_events.hpp>
 #include <allot/engine/detail/explain/explain.hpp>
 #include <allot/engine/detail/persist/snapshot.hpp>
@@ -58,7 +58,8 @@ class scheduler {
     return applied(detail::amend(engine_, now, request));
   }
 
-  /// Keeps a waiting job from starting, ranking and reserving; and lets it go on, with its age.
+  /// Keeps a waiting job from starting, ranking and reserving; and lets it go on, with the age that
+  /// it had.
   status hold(instant now, job_id id) { return applied(detail::set_held(engine_, now, id, true)); }
   status lift_hold(instant now, job_id id) {
     return applied(detail::set_held(engine_, now, id, false));

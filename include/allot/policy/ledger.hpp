@@ -93,8 +93,10 @@ struct ledger {
   /// Gives a booking's account back what a run on its nodes is charged, or with -1 stops that.
   static void offset(state& own, const facts& view, const job_record& job, const run_record& run,
                      int sign) {
-    detail::booked_time{own.books, view}.count(run, sign,
-                                               detail::booked_time::is_promised(job, run));
+    if (view.bookings().empty()) return;
+    const detail::booked_time booked{own.books, view};
+    booked.count(run, sign, detail::booked_time::is_promised(job, run));
+    booked.count_past(run, sign);
   }
 
   static void earmark(state& own, const facts& view, account_id leaf, gpu_time amount) {
@@ -133,7 +135,9 @@ ALLOT_COMMON void ledger::observe(const event::protection_ended& what, state& ow
 
 ALLOT_COMMON void ledger::observe(const event::released& what, state& own, const facts& view) {
   if (!what.run.is_funded()) return;
-  detail::booked_time{own.books, view}.count(what.run, -1, false);
+  const detail::booked_time booked{own.books, view};
+  booked.count(what.run, -1, false);
+  if (what.result == outcome::never_started) booked.count_past(what.run, -1);
   view.accounts().climb(what.run.account, [&](account_id account) {
     own.books.close(account, view.now(), what.run.rate);
     own.books.earmark(account, -deposit(what.job, what.run));

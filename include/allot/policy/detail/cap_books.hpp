@@ -88,8 +88,8 @@ struct cap_books {
     return std::llround(std::min(hours, 1e9) * static_cast<double>(gpu_hour));
   }
 
-  /// The GPU-hours of the account's bookings that have not begun, and that will share a window
-  /// with what is used up to `time`.
+  /// What bookings add to the account's standing, in the fullest window that holds what is used up
+  /// to `time`. It is negative if the ledger holds more of a long one than a window does.
   [[nodiscard]] double booked_ahead(account_id account, instant time) const;
 
   /// The most that is used, promised or booked at or below `path` in the window from `from` on.
@@ -134,7 +134,7 @@ ALLOT_COMMON double cap_books::standing(account_id account) const {
 
 ALLOT_COMMON instant cap_books::reaches_cap_at(account_id account) const {
   const std::int64_t rate = books.unprotected_rate(account);
-  if (rate == 0) return never;
+  if (rate <= 0) return never;
   const double room = shares.cap(account).value_or(0) - booked_ahead(account, view.now());
   instant reached =
       view.now() + duration{(amount(room) - books.standing(account, view.now())) / rate};
@@ -177,15 +177,31 @@ ALLOT_COMMON std::optional<refusal> cap_books::over_cap(const job_record& job, d
 }
 
 ALLOT_COMMON double cap_books::booked_ahead(account_id account, instant time) const {
-  gpu_time total = 0;
-  for (const booking_record& next : view.bookings()) {
-    if (next.begun || !next.account || next.from >= time + books.window() ||
-        !view.accounts().within(*next.account, account))
+  const duration window = books.window();
+  const auto is_own = [&](const booking_record& next) {
+    return next.account && view.accounts().within(*next.account, account);
+  };
+  gpu_time most = 0;
+  gpu_time excess = 0;
+  for (const booking_record& last : view.bookings()) {
+    if (!is_own(last) || last.from >= time + window) continue;
+    if (last.begun) {
+      const duration counted = last.until - std::max(last.charged_from, view.now() - window);
+      excess += view.cluster().rate(last.gpus) * std::max(counted - window, duration{}).count();
       continue;
-    total +=
-        view.cluster().rate(next.gpus) * std::min(next.until - next.from, books.window()).count();
+    }
+    gpu_time more = 0;
+    for (const booking_record& next : view.bookings()) {
+      if (next.begun || !is_own(next) || next.from > last.from || next.until <= last.from - window)
+        continue;
+      more += view.cluster().rate(next.gpus) * std::min(next.until - next.from, window).count();
+    }
+    books.each_step(account, view.now(), [&](instant /*from*/, instant until, gpu_time used) {
+      if (until <= last.from - window) more -= used;
+    });
+    most = std::max(most, more);
   }
-  return to_gpu_hours(total);
+  return to_gpu_hours(most - excess);
 }
 
 ALLOT_COMMON double cap_books::unpaid(const job_record& job, double needed,
@@ -220,10 +236,8 @@ ALLOT_RARE double cap_books::extension_gpu_hours(const job_record& longer) const
 
 ALLOT_COMMON bool cap_books::is_prepaid(const run_record& run, account_id account) const {
   return std::ranges::any_of(view.bookings(), [&](const booking_record& booking) {
-    const auto is_booked = [&](const slice& part) { return booking.gpus.on(part.node) != 0; };
-    return is_open_to(booking, run.account, view.accounts()) &&
-           view.accounts().within(booking.account.value_or(account_id::root), account) &&
-           std::ranges::all_of(run.gpus, is_booked);
+    return surrounds(booking, run, view.accounts()) &&
+           view.accounts().within(booking.account.value_or(account_id::root), account);
   });
 }
 

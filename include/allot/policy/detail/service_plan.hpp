@@ -277,6 +277,18 @@ ALLOT_COMMON void service_plan::foresee(std::size_t which) {
   const duration ahead = std::min<duration>(2 * state_.longest_span, std::chrono::hours{8 * 24});
   const service_needs need = needs(which);
   int have = count(which) + claimed(which);
+  for (const run_handle replica : state_.services[which].replicas) {
+    instant moves = never;
+    for (const booking_record& next : view_.bookings()) {
+      if (view_[replica].gpus.overlaps(next.gpus)) moves = std::min(moves, next.from - lead_);
+    }
+    if (moves == never || !is_sound(view_[replica])) continue;
+    if (moves > now_ + ahead + margin) {
+      review_by(moves - ahead);
+    } else {
+      state_.foreseen.insert_sorted({moves, which}, std::less{});
+    }
+  }
   const int most = view_.healthy_gpus() / options.gpus_per_replica;
   const int recent = recently_held(which);
   instant time = now_;

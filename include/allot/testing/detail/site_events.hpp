@@ -76,6 +76,23 @@ class site_events {
     return rate;
   }
 
+  /// What bookings that go on have paid of the run's past.
+  [[nodiscard]] gpu_time paid_for(const run_record& run, instant now) const {
+    const auto view = twins_.fast().view();
+    gpu_time paid = 0;
+    for (const booking& next : booked_) {
+      if (!run.is_funded() || next.at + next.length <= now ||
+          !is_for(next, view.accounts().name(run.account)))
+        continue;
+      for (const slice& part : run.gpus) {
+        if (touches(next, {part}))
+          paid += view.cluster().rate({part}) *
+                  std::max(now - std::max(run.funded_at, next.at), duration{}).count();
+      }
+    }
+    return paid;
+  }
+
  private:
   /// Returns whether the event was accepted. One that is not must change nothing.
   bool ask(auto event) {

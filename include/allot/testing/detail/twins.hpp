@@ -23,7 +23,8 @@ inline void require(bool holds, const char* otherwise) {
     const char* const granted = next.what == action::start ? "start" : "fund";
     text += allot::detail::join(
         {text.empty() ? "" : ", ", next.what == action::preempt ? "preempt" : granted, " job ",
-         std::to_string(next.run.job), " on GPUs ", gpu_list(machines, next.gpus)});
+         std::to_string(next.run.job), " on GPUs ", gpu_list(machines, next.gpus),
+         next.for_job ? " for job " + std::to_string(*next.for_job) : ""});
   }
   return text.empty() ? "nothing" : text;
 }

@@ -26,7 +26,7 @@ class unruly_host {
     deliver();
     if (site_) {
       site_->deliver(now, [this](const run_record& run) {
-        running_.at({run.id.job, run.id.attempt}).safe_until = run.safe_until;
+        running_.at({run.id.job, run.id.attempt}).safe_until = view().assured_until(run);
       });
     }
     maybe_restart();
@@ -68,6 +68,11 @@ class unruly_host {
 
   [[nodiscard]] gpu_time charge(const holding& run) const {
     return run.funded == never ? 0 : view().cluster().rate(run.gpus) * (now_ - run.funded).count();
+  }
+
+  [[nodiscard]] gpu_time prepaid(run_id id) const {
+    const job_record* job = id.job < first_service_id ? view().find(id.job) : nullptr;
+    return site_ && job != nullptr ? site_->paid_for(view()[job->run], now_) : 0;
   }
 
   [[nodiscard]] job<Data> request(job_id id) const {
@@ -142,6 +147,7 @@ class unruly_host {
             [&](auto& scheduler) { return scheduler.adopt(now_, request(id), {.run = found}); }))
       return;
     const run_record& run = view()[view().find(id)->run];
+    charged_ -= prepaid(run.id);
     running_[{id, run.id.attempt}] = {run.id, run.gpus, run.funded_at, view().assured_until(run),
                                       now_ + load_.jobs[id].length};
   }
@@ -149,12 +155,15 @@ class unruly_host {
   void move_one() {
     holding& run = std::next(running_.begin(), dice_.below(std::ssize(running_)))->second;
     const std::array<placement, 1> moves{{{run.id, any_free(run.gpus.count())}}};
+    charged_ += prepaid(run.id);
     if (twins_.tell([&](auto& scheduler) { return scheduler.relocate(now_, moves); }))
       run.gpus = moves[0].gpus;
+    charged_ -= prepaid(run.id);
   }
 
   bool release_if_due(const holding& run) {
     if (run.ends > now_) return false;
+    if (run.result == outcome::never_started) charged_ += prepaid(run.id);
     require(
         tell_twice([&](auto& scheduler) { return scheduler.released(now_, run.id, run.result); }),
         "a release was refused");

@@ -10,7 +10,13 @@ namespace allot::detail {
 /// Whether a booking makes sense on this cluster, under any policies.
 status check_booking(const engine_state& state, instant now, const booking& wanted);
 
-[[nodiscard]] block gpus_of(const cluster& machines, const booking& wanted);
+/// The booking's times and GPUs, if it began at `at`. An account that is new counts as the root.
+[[nodiscard]] booking_record record_of(const engine_state& state, const booking& wanted,
+                                       instant at);
+
+/// Whether a job's claim on some of the booking's GPUs could no longer be kept.
+[[nodiscard]] bool would_break(const engine_state& state, const booking_record& booking,
+                               const claim_record& claim);
 
 /// The first time, from `wanted.at` on, at which the booking would break no promise.
 struct opening {
@@ -36,13 +42,11 @@ status book(auto& engine, instant now, const booking& wanted) {
   if (!answer) return answer;
 
   detail::advance(engine, now);
-  booking_record made{.id = wanted.id,
-                      .from = wanted.at,
-                      .until = wanted.at + wanted.length,
-                      .gpus = gpus_of(engine.cluster(), wanted)};
+  booking_record made = record_of(engine, wanted, wanted.at);
+  made.charged_from = std::max(made.from, engine.now());
   if (!wanted.account.empty()) made.account = engine.open_account(wanted.account);
   const auto is_in_the_way = [&](const claim_record& claim) {
-    return !engine.jobs[claim.job].is_service() && claim.until > made.from;
+    return would_break(engine, made, claim);
   };
   for (claim_handle claim{};
        (claim = engine.held.find_claim(made.gpus, is_in_the_way)) != claim_handle::none;) {
@@ -89,10 +93,27 @@ ALLOT_RARE status check_booking(const engine_state& state, instant now, const bo
   return wanted.account.empty() ? status{} : account_tree::check(wanted.account);
 }
 
-ALLOT_RARE block gpus_of(const cluster& machines, const booking& wanted) {
-  block gpus;
-  for (const node_id node : wanted.nodes) gpus.add({node, machines.layout_of(node).gpus});
-  return gpus;
+ALLOT_RARE booking_record record_of(const engine_state& state, const booking& wanted, instant at) {
+  booking_record made{.id = wanted.id, .from = at, .until = at + wanted.length};
+  if (!wanted.account.empty())
+    made.account = state.accounts.find(wanted.account).value_or(account_id::root);
+  for (const node_id node : wanted.nodes)
+    made.gpus.add({node, state.cluster().layout_of(node).gpus});
+  return made;
+}
+
+/// When the owner of a claim is sure to be gone, if it starts as late as it was promised.
+inline instant needed_until(const engine_state& state, const claim_record& claim) {
+  const job_record& job = state.jobs[claim.job];
+  const instant starts = std::max(claim.promised_by, state.now());
+  return std::max(claim.until, starts + std::max(job.span(claim.funded), job.caution()));
+}
+
+ALLOT_RARE bool would_break(const engine_state& state, const booking_record& booking,
+                            const claim_record& claim) {
+  const job_record& job = state.jobs[claim.job];
+  return !job.is_service() && booking.from < needed_until(state, claim) &&
+         claim.from < reopens(booking, job, state.accounts);
 }
 
 ALLOT_RARE opening first_opening(const engine_state& state, instant now, const booking& wanted) {
@@ -102,7 +123,7 @@ ALLOT_RARE opening first_opening(const engine_state& state, instant now, const b
     if (time > first.at) first = {time, join(because)};
   };
   not_before(now, {"that has passed"});
-  const block gpus = gpus_of(state.cluster(), wanted);
+  const block gpus = record_of(state, wanted, wanted.at).gpus;
   state.held.each_holder(gpus, [&](const run_record& run) {
     if (run.state == run_state::late) return;
     const bool needs_notice =
@@ -113,15 +134,13 @@ ALLOT_RARE opening first_opening(const engine_state& state, instant now, const b
     if (run.is_replica()) return not_before(clears, {"a replica needs its grace"});
     not_before(clears, {"job ", std::to_string(run.id.job), " cannot have left"});
   });
-  state.held.find_claim(gpus, [&](const claim_record& claim) {
-    const job_record& job = state.jobs[claim.job];
-    if (job.is_service()) return false;
-    const instant starts = std::max(claim.promised_by, now);
-    not_before(std::max(claim.until, starts + std::max(job.span(claim.funded), job.caution())),
-               {"GPUs there are promised to job ", std::to_string(job.id)});
-    return false;
-  });
   for (instant tried = instant::min(); std::exchange(tried, first.at) != first.at;) {
+    state.held.find_claim(gpus, [&](const claim_record& claim) {
+      if (would_break(state, record_of(state, wanted, first.at), claim))
+        not_before(needed_until(state, claim),
+                   {"GPUs there are promised to job ", std::to_string(state.jobs[claim.job].id)});
+      return false;
+    });
     for (const booking_record& other : state.bookings.all()) {
       if (other.from < first.at + wanted.length && gpus.overlaps(other.gpus))
         not_before(other.until, {"booking ", std::to_string(other.id), " has some of its nodes"});

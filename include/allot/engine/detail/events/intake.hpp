@@ -41,6 +41,7 @@ job_record& enrol(auto& engine, const auto& request, const job_past& past) {
   job.protection = engine.protection_for(job);
   job.worked = past.worked;
   job.held = past.held && !past.run;
+  job.held_at = job.held ? engine.now() : instant{};
   job.attempts = past.attempts - (past.run && past.attempts > 0 ? 1 : 0);
   if (job.worked > duration::zero()) detail::renew_terms(engine, job);
   job.attempts = past.attempts;

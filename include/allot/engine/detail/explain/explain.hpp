@@ -29,13 +29,17 @@ inline void list_obstacles(const engine_state& engine, const job_record& job, co
   });
 }
 
-/// The first booking that would begin on `gpus` before the job could be gone, or null.
+/// The first booking that would begin on `gpus` before the job could be gone, or null. One that is
+/// open to it comes last.
 inline const booking_record* booking_before(const facts& view, const job_record& job,
                                             const block& gpus) {
+  const auto order = [&](const booking_record& of) {
+    return std::pair{is_open_to(of, job.account, view.accounts()), of.from};
+  };
   const booking_record* first = nullptr;
   for (const booking_record& next : view.bookings()) {
     const bool due = next.from < view.now() + std::max(job.span(), job.caution());
-    if (due && gpus.overlaps(next.gpus) && (first == nullptr || next.from < first->from))
+    if (due && gpus.overlaps(next.gpus) && (first == nullptr || order(next) < order(*first)))
       first = &next;
   }
   return first;
@@ -160,8 +164,11 @@ void explain_wait(auto& engine, const job_record& job, explanation& answer) {
   }
   const claim_record& claim = now[job.claim];
   answer.why = cause_of(claim);
+  const booking_record* booking = booking_before(now, job, claim.gpus);
+  if (booking != nullptr && booking->until <= claim.from) answer.booking = booking->id;
   // Filters are not asked again once GPUs are being handed over.
-  if (job.protection.minimum != forever && now.template claim_is_honoured<role::gate>(job) &&
+  if (std::max(job.protection.minimum, engine.protection_for(job).minimum) != forever &&
+      now.template claim_is_honoured<role::gate>(job) &&
       (claim.kind == claim_kind::hand_over || now.template claim_is_honoured<role::filter>(job))) {
     answer.latest_start = claim.promised_by;
   }
@@ -183,12 +190,15 @@ void explain_wait(auto& engine, const job_record& job, explanation& answer) {
   }
   engine.template each<role::explainer>(
       [&](const auto& policy) { policy.explain(now, job, answer); });
-  answer.summary = summary(answer, engine.accounts, engine.now(),
-                           answer.booking ? engine.bookings.find(*answer.booking) : nullptr);
+  const booking_record* booking = answer.booking ? engine.bookings.find(*answer.booking) : nullptr;
+  answer.summary =
+      summary(answer, engine.accounts, engine.now(),
+              booking != nullptr ? booking_text(*booking, job, engine.accounts, engine.now()) : "");
   if (const std::string risk = kill_risk(job);
       !risk.empty() && answer.state != job_state::leaving) {
     answer.summary += " " + risk;
-    if (answer.booking) answer.summary += " A time limit that ends before a booking lets it start there.";
+    if (booking != nullptr && job.limit.length == duration::zero())
+      answer.summary += " A time limit that ends before a booking lets it start there.";
   }
   if (!job.held && (answer.state == job_state::waiting || answer.state == job_state::leaving)) {
     const job_id id = job.id;

@@ -2,7 +2,7 @@
 
 #include <allot/core/explanation.hpp>
 #include <allot/detail/text.hpp>
-#include <allot/engine/records.hpp>
+#include <allot/engine/detail/state/booking_table.hpp>
 #include <allot/parts/account_tree.hpp>
 #include <string>
 
@@ -27,16 +27,22 @@ inline std::string refusal_text(const refusal& refused, const account_tree& acco
   return text;
 }
 
-inline std::string booking_text(const booking_record& booking, const account_tree& accounts,
-                                instant now) {
+inline std::string booking_text(const booking_record& booking, const job_record& job,
+                                const account_tree& accounts, instant now) {
   const std::string owner =
       booking.account ? quote(accounts.name(*booking.account)) : "maintenance";
   const std::string ends = roughly(booking.until - now);
-  return join({"the free GPUs that would do are booked for ", owner,
-               booking.begun
-                   ? join({", for ", ends, " more"})
-                   : join({" in ", roughly(booking.from - now),
-                           ", before it is sure to be gone, and are free again in ", ends})});
+  if (is_open_to(booking, job.account, accounts)) {
+    return join({"it does not fit inside the booking for ", owner,
+                 ", in size or in time, or an earlier job waits for room there. That ends in ",
+                 ends});
+  }
+  return join(
+      {job.has_claim() ? "its GPUs are booked for " : "the free GPUs that would do are booked for ",
+       owner,
+       booking.begun ? join({", for ", ends, " more"})
+                     : join({" in ", roughly(booking.from - now),
+                             ", before it is sure to be gone, and are free again in ", ends})});
 }
 
 inline std::string wait_text(const explanation& answer) {
@@ -67,7 +73,7 @@ inline std::string wait_text(const explanation& answer) {
 }
 
 inline std::string summary(const explanation& answer, const account_tree& accounts, instant now,
-                           const booking_record* booking) {
+                           const std::string& booking) {
   const std::string refused = answer.refused ? refusal_text(*answer.refused, accounts, now) : "";
   std::string text;
   switch (answer.state) {
@@ -86,7 +92,7 @@ inline std::string summary(const explanation& answer, const account_tree& accoun
       }
       break;
     case job_state::waiting:
-      text = booking != nullptr ? booking_text(*booking, accounts, now) : wait_text(answer);
+      text = booking.empty() ? wait_text(answer) : booking;
       text = "It waits: " + (answer.refused ? refused : text) + ".";
       if (answer.jobs_ahead > 0) text += " It is behind " + counted(answer.jobs_ahead, "job") + ".";
       break;

@@ -107,7 +107,7 @@ class persistence {
             job.interrupted.for_job);
     if (archive.version() < 2) return;
     archive(job.limit.length, job.limit.longest, job.limit.plain, job.limit.cost, job.limit.effect,
-            job.extension, job.outlived, job.let_down, job.held, job.per_gpu.cpus,
+            job.extension, job.outlived, job.let_down, job.held, job.held_at, job.per_gpu.cpus,
             job.per_gpu.memory);
   }
 
@@ -257,7 +257,8 @@ class persistence {
     const std::size_t count = archive.count(state.bookings.all().size());
     for (std::size_t at = 0; at < count; ++at) {
       booking_record next = Archive::loading ? booking_record{} : state.bookings.all()[at];
-      archive(next.id, next.account, next.from, next.until, next.begun, next.gpus);
+      archive(next.id, next.account, next.from, next.until, next.begun, next.gpus,
+              next.charged_from);
       if (!Archive::loading) continue;
       archive.require(!next.gpus.empty() &&
                           std::prev(next.gpus.end())->node < state.cluster().size() &&

@@ -191,10 +191,10 @@ ALLOT_COMMON bool job_queue::goes_before(const job_record& left, const job_recor
 
 ALLOT_COMMON void job_queue::push(const job_record& job, need needs) {
   const bool reserved = needs == need::reserved_start;
-  const lane_handle handle =
-      lane_for(job.account, {job.size, job.span(), job.min_runtime, job.per_gpu, job.caution(),
-                             job.resumable, job.is_short(), sends_to_back(job.interrupted.why),
-                             job.promoted, needs, reserved ? job.handle : job_handle::none});
+  const lane_handle handle = lane_for(
+      job.account, {job.size, job.span(), job.min_runtime, job.per_gpu, job.resumable,
+                    job.can_be_killed(), job.is_short(), sends_to_back(job.interrupted.why),
+                    job.promoted, needs, reserved ? job.handle : job_handle::none});
   const lane& line = lanes_[handle];
   lane_of_[job.handle] = handle;
   ++size_;

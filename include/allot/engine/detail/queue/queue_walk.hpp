@@ -8,7 +8,14 @@ namespace allot::detail {
 
 /// Whether one job's failure speaks for the later ones of its shape.
 template <class Engine>
-inline constexpr bool is_predictable = Engine::template only_shapes<role::remedy> && Engine::template only_shapes<role::displacement>;
+inline constexpr bool is_predictable =
+    Engine::template only_shapes<role::remedy>&& Engine::template only_shapes<role::displacement>;
+
+/// Whether the job's own limit, which is no part of its shape, says how near a booking it may
+/// start.
+[[nodiscard]] inline bool minds_bookings(const engine_state& state, const job_record& job) {
+  return job.can_be_killed() && !state.bookings.all().empty();
+}
 
 /// The default planner. Each job in its turn meets the gates, the placers and the remedies. After
 /// each grant the walk begins again from the top, since ranks have moved.
@@ -64,9 +71,13 @@ class queue_walk {
     }
     if (!hopeful) return next::lane;
     const bool filtered = engine_.is_filtered(job);
-    if (!is_predictable<Engine> || (filtered && !Engine::template only_shapes<role::filter>))
+    if (!is_predictable<Engine> || minds_bookings(engine_, job) ||
+        (filtered && !Engine::template only_shapes<role::filter>))
       return scan.set_aside(job);
-    if (!filtered && reserved_and_reclaimable(engine_, job) == 0) scan.rule_out(own.line);
+    // Another job could use the CPUs of this one's reservation for a while, which it cannot.
+    const bool is_typical =
+        reserved_and_reclaimable(engine_, job) == 0 && !(job.has_claim() && job.per_gpu.any());
+    if (!filtered && is_typical) scan.rule_out(own.line);
     return next::lane;
   }
 

@@ -21,9 +21,8 @@ struct shape {
   duration span{};
   duration min_runtime{};
   resources per_gpu{};
-  /// Not 0 if it can be killed.
-  duration caution{};
   bool resumable = true;
+  bool can_be_killed = false;
   bool is_short = false;
   /// Either can put a job first that may displace less than the next, so they split lanes.
   bool sent_back = false;

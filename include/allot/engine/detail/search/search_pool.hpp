@@ -22,6 +22,9 @@ class search_pool {
   /// Offers a run as a victim that can be gone by `clears`.
   void offer(const run_record& run, instant clears);
 
+  /// The job would start no sooner, so bookings that are over by then do not bar it.
+  void start_from(instant time) { from_ = time; }
+
  protected:
   [[nodiscard]] const gpu_pool& pool() const { return work_.pool.gpus(); }
 
@@ -55,12 +58,12 @@ class search_pool {
     gpu_mask barred = 0;
     for (const timeline::entry& other : state_.nodes().timeline().on(id)) {
       if (other.claim == claim_handle::booking) {
-        const bool own = inside_ && other.from == inside_->from && other.until == inside_->until;
-        if (!own && other.from < clear_of_bookings_) return 0;
-        continue;
+        return is_booked(id) ? 0 : node.healthy & ~barred;
       }
       const bool due = other.from < needed_until_;
-      const bool bars = other.firm ? exclusive_ || due : !unprotected_ && due;
+      // Or any claim behind a booking would shut its account's jobs out of it.
+      const bool shunned = exclusive_ && !(inside_ && other.from >= inside_->until);
+      const bool bars = other.firm ? shunned || due : !unprotected_ && due;
       barred |= bars && other.claim != job_.claim ? other.gpus : 0;
     }
     return node.healthy & ~barred;
@@ -124,9 +127,10 @@ class search_pool {
     return {state_, job_, state_.now(), exclusive_ ? never : std::max(needed_until_, state_.now())};
   }
   void fit(slice offered);
+  [[nodiscard]] bool is_booked(node_id id) const;
 
   instant needed_until_;
-  instant clear_of_bookings_;
+  instant from_;
   /// No placer gives the job fewer GPUs than this on a node.
   int least_part_;
   bool exclusive_;
@@ -147,9 +151,7 @@ ALLOT_COMMON search_pool::search_pool(engine_state& state, const job_record& job
       inside_{state.bookings.visited_by(job, state.accounts)},
       limited_{state.counts_resources()},
       needed_until_{needed_until},
-      clear_of_bookings_{job.can_be_killed() && needed_until > state.now()
-                             ? needed_until + std::max(job.caution() - job.span(), duration{})
-                             : needed_until},
+      from_{state.now()},
       least_part_{least_part},
       exclusive_{aim == purpose::reservation || job.can_be_killed()},
       unprotected_{job.shield(aim != purpose::loan) == duration::zero()} {
@@ -197,6 +199,18 @@ ALLOT_COMMON void search_pool::add_all(std::span<const candidate> runs) {
       if (gpus != 0) set(part.node, pool()[part.node] | (gpus & usable(part.node)));
     }
   }
+}
+
+ALLOT_COMMON bool search_pool::is_booked(node_id id) const {
+  if (needed_until_ == instant::min()) return false;
+  // A hand-over's job starts only after the grace.
+  const instant starts = std::max(from_, needed_until_ - job_.span());
+  const instant clear = std::max({needed_until_, from_ + job_.protection.grace + duration{1},
+                                  job_.can_be_killed() ? starts + job_.caution() : instant{}});
+  return std::ranges::any_of(state_.bookings.all(), [&](const booking_record& booking) {
+    return &booking != inside_ && booking.from < clear &&
+           from_ < reopens(booking, job_, state_.accounts) && booking.gpus.on(id) != 0;
+  });
 }
 
 ALLOT_COMMON void search_pool::fit(slice offered) {

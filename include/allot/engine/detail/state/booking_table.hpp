@@ -12,6 +12,30 @@ namespace allot::detail {
   return booking.begun && booking.account && tree.within(account, *booking.account);
 }
 
+/// Whether the booking is open to the run's account, and has all of its GPUs.
+[[nodiscard]] inline bool surrounds(const booking_record& booking, const run_record& run,
+                                    const account_tree& tree) {
+  const auto is_booked = [&](const slice& part) { return booking.gpus.on(part.node) != 0; };
+  return is_open_to(booking, run.account, tree) && std::ranges::all_of(run.gpus, is_booked);
+}
+
+/// When a job that started in a booking should be gone. It may be protected past the end for as
+/// long as the booking lasted, up to an ordinary slice, or one with default terms might not fit.
+[[nodiscard]] inline instant overhang_ends(const booking_record& booking, const job_record& job) {
+  const duration overhang =
+      booking.account ? std::min(booking.until - booking.from, longest_min_runtime) : duration{};
+  return booking.until + overhang + job.protection.grace;
+}
+
+/// From when the job may reserve a booking's nodes. Its own account's jobs may not, as they would
+/// get in the way of those that start inside.
+[[nodiscard]] inline instant reopens(const booking_record& booking, const job_record& job,
+                                     const account_tree& tree) {
+  return booking.account && tree.within(job.account, *booking.account)
+             ? never
+             : overhang_ends(booking, job);
+}
+
 /// The bookings that have not ended, in the order that they were made.
 class booking_table {
  public:
@@ -47,6 +71,17 @@ class booking_table {
   }
   [[nodiscard]] bool starts_at_once() const { return at_once_; }
 
+  /// Whether a booking keeps the job off `gpus`, which it needs from `from` until `until`.
+  [[nodiscard]] bool bars(const job_record& job, const block& gpus, instant from, instant until,
+                          const account_tree& tree) const;
+
+  /// The last time up to `by` at which a booking of any of `gpus` reopens, and the first after
+  /// `after` at which any does.
+  [[nodiscard]] instant last_reopening(const job_record& job, const block& gpus, instant by,
+                                       const account_tree& tree) const;
+  [[nodiscard]] instant next_reopening(const job_record& job, instant after,
+                                       const account_tree& tree) const;
+
   /// When a booking next begins or ends.
   [[nodiscard]] instant next_edge() const { return next_edge_; }
   /// The booking that does. One that ends goes before one that begins.
@@ -69,6 +104,39 @@ class booking_table {
 };
 
 #ifdef ALLOT_DEFINITIONS
+
+ALLOT_COMMON bool booking_table::bars(const job_record& job, const block& gpus, instant from,
+                                      instant until, const account_tree& tree) const {
+  // A replica has no end, but can be moved whenever there is time for its grace. No run gets notice
+  // in the instant that it starts.
+  const instant soonest = from + job.protection.grace + duration{1};
+  const instant clear =
+      job.is_service() ? soonest : std::max({until, soonest, from + job.caution()});
+  return std::ranges::any_of(all_, [&](const booking_record& booking) {
+    const bool is_open = !job.is_service() && is_open_to(booking, job.account, tree);
+    return booking.from < clear && from < reopens(booking, job, tree) && !is_open &&
+           gpus.overlaps(booking.gpus);
+  });
+}
+
+ALLOT_COMMON instant booking_table::last_reopening(const job_record& job, const block& gpus,
+                                                   instant by, const account_tree& tree) const {
+  instant last{};
+  for (const booking_record& next : all_) {
+    if (reopens(next, job, tree) <= by && gpus.overlaps(next.gpus))
+      last = std::max(last, reopens(next, job, tree));
+  }
+  return last;
+}
+
+ALLOT_COMMON instant booking_table::next_reopening(const job_record& job, instant after,
+                                                   const account_tree& tree) const {
+  instant first = never;
+  for (const booking_record& next : all_) {
+    if (reopens(next, job, tree) > after) first = std::min(first, reopens(next, job, tree));
+  }
+  return first;
+}
 
 ALLOT_RARE const booking_record& booking_table::at_next_edge() const {
   return *std::min_element(all_.begin(), all_.end(), [](const auto& left, const auto& right) {

@@ -129,9 +129,13 @@ class engine_state {
   void remove(const booking_record& booking);
 
   /// Whether another's claim or a booking keeps the job off `gpus` between these times. A `from` of
-  /// `instant::min()` is a start now. Nothing is planned behind a booking.
+  /// `instant::min()` is a start now.
   [[nodiscard]] bool is_barred(const job_record& job, const block& gpus, bool funded, instant from,
                                instant until) const;
+
+  /// The same for claims alone.
+  [[nodiscard]] bool is_claimed(const job_record& job, const block& gpus, bool funded, instant from,
+                                instant until) const;
 
   /// The hand-overs whose GPUs have all been released, in the order of submission.
   [[nodiscard]] std::span<const claim_handle> ready_hand_overs();
@@ -290,8 +294,8 @@ ALLOT_RARE void engine_state::remove(const booking_record& booking) {
   bookings.remove(booking);
 }
 
-ALLOT_COMMON bool engine_state::is_barred(const job_record& job, const block& gpus, bool funded,
-                                          instant from, instant until) const {
+ALLOT_COMMON bool engine_state::is_claimed(const job_record& job, const block& gpus, bool funded,
+                                           instant from, instant until) const {
   const bool unprotected = job.shield(funded) == duration::zero();
   for (const slice& part : gpus) {
     for (const timeline::entry& other : nodes().timeline().on(part.node)) {
@@ -300,14 +304,15 @@ ALLOT_COMMON bool engine_state::is_barred(const job_record& job, const block& gp
       if (meets && other.claim != job.claim && (other.firm || !unprotected)) return true;
     }
   }
-  if (bookings.all().empty()) return false;
-  // A replica has no end, but can be moved whenever there is time for its grace.
-  const instant clear = job.is_service() ? now() + job.protection.grace + duration{1}
-                                         : std::max(until, std::max(from, now()) + job.caution());
-  return std::ranges::any_of(bookings.all(), [&](const booking_record& booking) {
-    return booking.from < clear && gpus.overlaps(booking.gpus) &&
-           (job.is_service() || !is_open_to(booking, job.account, accounts));
-  });
+  return false;
+}
+
+ALLOT_COMMON bool engine_state::is_barred(const job_record& job, const block& gpus, bool funded,
+                                          instant from, instant until) const {
+  return is_claimed(job, gpus, funded, from, until) ||
+         (!bookings.all().empty() &&
+          bookings.bars(job, gpus, job.is_service() ? now() : std::max(from, now()), until,
+                        accounts));
 }
 
 ALLOT_COMMON std::span<const claim_handle> engine_state::ready_hand_overs() {
