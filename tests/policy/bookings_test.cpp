@@ -89,6 +89,76 @@ TEST_CASE(
   CHECK(standing_of(scheduler, "b/x") == (used ? 16 : 0));
 }
 
+TEST_CASE("a wide job reserves behind a booking, so that daily ones do not starve it") {
+  const std::string policy = GENERATE("fair-share", "fair-tree");
+  trial given{2, 8};
+  for (booking_id day = 1; day < 10; ++day)
+    given.load.bookings.push_back({day, 24h * day, 1min, {0}});
+  given.add(20,
+            {.name = "long", .length = 30h, .account = "a", .resumable = false, .time_limit = 30h},
+            12h);
+  given.add(
+      {.name = "wide", .submit = 25h, .length = 4h, .gpus = 16, .account = "b", .min_runtime = 4h});
+  given.run(policy);
+  CHECK(given.start("wide") == 54h);
+}
+
+TEST_CASE("narrow jobs do not starve a wide one inside their booking") {
+  const std::string policy = GENERATE("fair-share", "fifo");
+  trial given{1, 8};
+  given.load.bookings = {{.length = 100h, .nodes = {0}, .account = "default"}};
+  given.add(100, {.name = "narrow", .length = 2h, .min_runtime = 2h}, 1h);
+  given.add({.name = "wide", .submit = 90min, .length = 1h, .gpus = 8, .priority = 9});
+  given.run(policy);
+  CHECK(given.start("wide") == 3h);
+}
+
+TEST_CASE("a short booking buys no long promise ahead of another account") {
+  auto scheduler = on_nodes(1);
+  REQUIRE(scheduler.book(0h, {.length = 1min, .nodes = {0}, .account = "sly"}));
+  REQUIRE(scheduler.submit(
+      0h, {.id = 1, .account = "sly", .gpus = 8, .resumable = false, .time_limit = 168h}));
+  REQUIRE(scheduler.submit(0h, {.id = 2, .account = "other", .gpus = 8}));
+  CHECK(scheduler.decide(0h).empty());
+  CHECK(scheduler.decide(1min)[0].run.job == 2);
+}
+
+TEST_CASE("a job with default terms starts in a booking of half their length, though others wait") {
+  trial given{1, 8};
+  given.load.bookings = {{.at = 10h, .length = 4h, .nodes = {0}, .account = "b"}};
+  given.add(16, {.name = "backlog", .account = "a"});
+  given.add(
+      {.name = "demo", .submit = 10h, .length = 3h, .gpus = 8, .account = "b", .resumable = false});
+  given.run(15h);
+  CHECK(given.start("demo") == 10h);
+  CHECK(given.held("a", 14h) == 8);
+}
+
+TEST_CASE("what the host corrects inside a booking is still charged once") {
+  auto scheduler = on_nodes(2);
+  REQUIRE(scheduler.book(0h, {.length = 2h, .nodes = {0}, .account = "b"}));
+  const found_run run{.gpus = {{GENERATE(0U, 1U), 0xff}}, .started = 0h, .funded = 0h};
+  REQUIRE(scheduler.adopt(1h, {.id = 1, .account = "b", .gpus = 8}, {.run = run}));
+  const std::array<placement, 1> inside{{{{1, 1}, {{0, 0xff}}}}};
+  REQUIRE(scheduler.relocate(1h, inside));
+  const outcome result = GENERATE(outcome::completed, outcome::never_started);
+  REQUIRE(scheduler.released(90min, {1, 1}, result));
+  CHECK(standing_of(scheduler, "b") == 16);
+}
+
+TEST_CASE("a cap counts of a booking only what shares a window with the job") {
+  auto scheduler = on_nodes(2, {.budgets = {{"b", 1, 1400}}});
+  if (GENERATE(true, false)) {
+    REQUIRE(scheduler.book(144h, {.at = 144h, .length = 720h, .nodes = {0}, .account = "b"}));
+  } else {
+    REQUIRE(scheduler.seed_usage(144h, {"b", 0h, 100h, 8}));
+    REQUIRE(scheduler.book(144h, {.at = 288h, .length = 100h, .nodes = {0}, .account = "b"}));
+  }
+  REQUIRE(scheduler.submit(144h, {.id = 1, .account = "b", .gpus = 8}));
+  REQUIRE(scheduler.submit(144h, {.id = 2, .account = "b", .gpus = 8}));
+  CHECK(scheduler.decide(144h).size() == 2);
+}
+
 TEST_CASE("a cancelled booking frees its nodes, and is charged for the time that it had") {
   auto scheduler = on_nodes(1);
   REQUIRE(scheduler.book(0h, {.id = 1, .length = 4h, .nodes = {0}, .account = "b"}));

@@ -156,6 +156,7 @@ class archive {
       require(!unread_.empty() && shift < 64, ends_early);
       const std::uint64_t byte = static_cast<unsigned char>(unread_.front());
       unread_.remove_prefix(1);
+      require(shift < 63 || byte <= 1, "a number is too large");
       value |= byte % 128 << shift;
       if (byte < 128) return value;
     }
