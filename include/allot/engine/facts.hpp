@@ -60,6 +60,14 @@ class facts {
 
   /// Calls `visit` on at least the first waiting job of each of an account's shapes, in no order.
   void each_first_of(account_id account, auto visit) const {
+#ifdef __GNUC__
+    // These records lie far apart, and have seldom been read of late.
+    for (const detail::lane_handle lane : state_->queue[account].lanes) {
+      const job_record& job = (*this)[state_->queue[lane].first];
+      __builtin_prefetch(&job.priority);
+      __builtin_prefetch(&job.interrupted);
+    }
+#endif
     for (const detail::lane_handle lane : state_->queue[account].lanes) {
       const job_record& job = (*this)[state_->queue[lane].first];
       if (!job.is_running() && !state_->queue[lane].stepped_into) visit(job);

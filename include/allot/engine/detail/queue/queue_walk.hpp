@@ -57,7 +57,7 @@ class queue_walk {
   next take(queue_scan& scan, const turn& own) {
     const job_record& job = own.job;
     if (own.line.shape.needs == need::funding) return fund(scan, job);
-    if (leaves_unfunded && !job.is_funded()) return next::lane;
+    if (leaves_unfunded && own.line.shape.min_runtime == duration::zero()) return next::lane;
     const bool hopeful = may_fit(scan, own);
     if (!hopeful && !own.first) return next::lane;
     if (const auto refused = cycle_.refusal_for(job)) return scan.skip(job, *refused);
@@ -93,8 +93,10 @@ class queue_walk {
   /// Whether a search is worth making. It also clears `own.retry` where no retry could help.
   bool may_fit(queue_scan& scan, const turn& own) {
     const auto& [line, job, first, retry] = own;
-    if (bounded && retry && job.has_claim()) retry = !park(engine_, job, line.shape.span);
-    if (!fitting_[line.bit] || job.size.piece() > widest_) return false;
+    // Most turns end here, so this reads the lane and leaves the job's record out of the cache.
+    if (bounded && retry && line.shape.needs == need::reserved_start)
+      retry = !park(engine_, job, line.shape.span);
+    if (!fitting_[line.bit] || line.shape.size.piece() > widest_) return false;
     if (scan.has_failed(line)) {
       retry = retry && has_own_gpus(job);
       if (!retry) return false;
