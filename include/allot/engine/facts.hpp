@@ -34,6 +34,11 @@ class facts {
     return state_->jobs.user(job);
   }
 
+  /// For a gate: whether this is no job's own record, but the terms that `extend` asks for.
+  [[nodiscard]] bool is_extension(const job_record& job) const {
+    return job.is_running() && job.span() > (*this)[job.handle].span();
+  }
+
   // The queue.
 
   /// Whether `left` ranks ahead of `right`. False for all if no policy orders accounts.

@@ -39,7 +39,7 @@ struct caps {
   }
 
   static status admit_booking(const auto& view, const booking& wanted) {
-    return books(view).admit(wanted);
+    return books(view).booked().admit(wanted);
   }
 
   /// A job with a claim has been promised its time already.
@@ -52,7 +52,7 @@ struct caps {
       return std::nullopt;
     const cap_books sums = books(view);
     return sums.over_cap(
-        job, sums.is_extension(job) ? sums.extension_gpu_hours(job) : least_gpu_hours(view, job));
+        job, view.is_extension(job) ? sums.extension_gpu_hours(job) : least_gpu_hours(view, job));
   }
 
   /// Where nodes differ in cost, the dearer ones may break a cap that the cheapest would not.
@@ -112,7 +112,7 @@ struct caps {
     if (const instant time = books(cycle).reaches_cap_at(account); time > cycle.now()) return time;
     cycle.preempt_each(cause::cap, [&](const run_record& run) {
       return run.is_funded() && cycle.accounts().within(run.account, account) &&
-             !books(cycle).is_prepaid(run, account);
+             !books(cycle).booked().is_prepaid(run, account);
     });
     return never;
   }
@@ -125,7 +125,7 @@ struct caps {
     if (sums.fits(account, sums.standing(account) + least_gpu_hours(cycle, first))) return;
     cycle.preempt_each(cause::cap, [&](const run_record& run) {
       return run.is_funded() && cycle.accounts().within(run.account, account) &&
-             !sums.is_prepaid(run, account) && cycle[run.job].resumable &&
+             !sums.booked().is_prepaid(run, account) && cycle[run.job].resumable &&
              cycle.displaces(first, run) != cause::none;
     });
   }

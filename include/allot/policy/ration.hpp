@@ -70,7 +70,7 @@ struct ration {
   }
 
   [[nodiscard]] std::optional<refusal> refuse(const auto& view, const job_record& job) const {
-    if (job.is_running() && outgrows_its_turn(view, job)) {
+    if (view.is_extension(job) && outgrows_its_turn(view, job)) {
       return refusal{.rule = "it went before an older job of its account by being short",
                      .why = cause::queue_order};
     }
