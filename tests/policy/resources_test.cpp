@@ -109,6 +109,23 @@ TEST_CASE("a job that ends in time uses reserved CPUs on other GPUs, and yields 
   CHECK(given.start("big") == 1h);
 }
 
+TEST_CASE("a reservation lets go of the GPUs of a job that borrowed its CPUs") {
+  trial given{with_cpus({16})};
+  given.add({.name = "first", .length = 1h, .account = "a", .cpus = 10});
+  given.add({.name = "big", .submit = 1min, .length = 1h, .account = "b", .cpus = 16});
+  given.add({.name = "quick",
+             .submit = 2min,
+             .length = 5min,
+             .gpus = 7,
+             .account = "c",
+             .min_runtime = 5min,
+             .cpus = 4});
+  given.add({.name = "no CPUs", .submit = 3min, .gpus = 7, .account = "c", .min_runtime = 8h});
+  given.run(3h);
+  CHECK(given.start("no CPUs") == 7min);
+  CHECK(given.start("big") == 1h);
+}
+
 TEST_CASE("a job goes where it strands the fewest GPUs") {
   trial given{with_cpus({32, 128})};
   given.add({.name = "heavy", .length = 1h, .cpus = 30});

@@ -39,9 +39,11 @@ class cycle : public view<Engine> {
     engine_.reorder(job);
   }
 
-  /// Marks a claim as seen, and brings it forward to `from` if no other claim is in the way.
+  /// Marks a claim as seen, and brings it forward to `from` if no other claim is in the way. It
+  /// lets go of the GPUs that it was widened to, once they are free.
   void tighten(const claim_record& seen, instant from) {
     engine_.held.set_touched(seen.handle, false);
+    if (!seen.widened.empty()) engine_.held.narrow(engine_.held[seen.handle]);
     engine_.held.bring_forward(engine_.held[seen.handle], from);
   }
 

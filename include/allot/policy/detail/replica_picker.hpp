@@ -121,6 +121,10 @@ class replica_picker {
     return 1 + kind * max_cluster_gpus + run.width;
   }
 
+  [[nodiscard]] static bool is_open(const entry& gpu, const request& wanted) {
+    return (wanted.due || !gpu.replica) && (wanted.by < gpu.closes || wanted.by >= gpu.reopens);
+  }
+
   [[nodiscard]] static instant ready_for(const entry& gpu, const request& wanted) {
     return wanted.due ? gpu.ready : std::max(gpu.ready, gpu.claimed_until);
   }
@@ -172,8 +176,7 @@ ALLOT_COMMON bool replica_picker::add_cheapest(const request& wanted, instant on
   std::array<std::int64_t, 4> least{never.count()};
   for (std::size_t at = gpus_.size(); at-- > 0;) {
     entry& gpu = gpus_[at];
-    if (gpu.taken || gpu.ready.count() > least[0] || (gpu.replica && !wanted.due)) continue;
-    if (gpu.closes <= wanted.by && wanted.by < gpu.reopens) continue;
+    if (gpu.taken || gpu.ready.count() > least[0] || !is_open(gpu, wanted)) continue;
     if (const auto next = cost(gpu); next < least) {
       least = next;
       best = &gpu;

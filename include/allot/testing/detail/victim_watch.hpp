@@ -85,7 +85,7 @@ struct victim_watch {
     }
     for (const claim_kind kind : {claim_kind::reservation, claim_kind::hand_over}) {
       for (const claim_handle claim : view.claims(kind)) {
-        if (claim != job.claim) pool.remove(view[claim].gpus);
+        if (claim != job.claim) pool.remove(view[claim].to_clear());
       }
     }
     block gpus;

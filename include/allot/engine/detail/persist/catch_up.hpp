@@ -6,16 +6,19 @@
 /// What a snapshot needs when it is loaded under other policies than it was taken with.
 namespace allot::detail {
 
+template <class Policy, class Event>
+void tell_one(auto& engine, const Event& what) {
+  if constexpr (plays<Policy, observes<Event>>) {
+    auto& own = engine.template get<Policy>();
+    own.policy.observe(what, own.state, engine.view());
+  }
+}
+
 /// Tells a new policy what it would have heard, had the host adopted all that is here.
 template <class Policy>
 void catch_up(auto& engine) {
   const auto view = engine.view();
-  const auto tell = [&]<class Event>(const Event& what) {
-    if constexpr (plays<Policy, observes<Event>>) {
-      auto& own = engine.template get<Policy>();
-      own.policy.observe(what, own.state, view);
-    }
-  };
+  const auto tell = [&](const auto& what) { detail::tell_one<Policy>(engine, what); };
   for (std::size_t at = 1; at < engine.accounts.size(); ++at)
     tell(event::account_added{static_cast<account_id>(at)});
   view.each_job([&](const job_record& job) { tell(event::submitted{job}); });

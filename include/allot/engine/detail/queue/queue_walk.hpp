@@ -6,10 +6,13 @@
 
 namespace allot::detail {
 
+template <class Engine, class... Roles>
+inline constexpr bool all_read_only_shapes = (Engine::template only_shapes<Roles> && ...);
+
 /// Whether one job's failure speaks for the later ones of its shape.
 template <class Engine>
 inline constexpr bool is_predictable =
-    Engine::template only_shapes<role::remedy>&& Engine::template only_shapes<role::displacement>;
+    all_read_only_shapes<Engine, role::remedy, role::displacement>;
 
 /// Whether the job's own limit, which is no part of its shape, says how near a booking it may
 /// start.

@@ -174,7 +174,7 @@ ALLOT_COMMON int resource_fit::strands(node_id node, int gpus, const resources& 
   const int free = std::popcount(state_.nodes()[node].free());
   const resources& spare = state_.nodes().spare(node);
   const double more = stranded(free - gpus, spare - job_.per_gpu * gpus) - stranded(free, spare);
-  return static_cast<int>(more + max_node_gpus + 0.5) - max_node_gpus;
+  return static_cast<int>(std::floor(more + 0.5));
 }
 
 ALLOT_COMMON resources resource_fit::spare(slice cleared, gpu_mask passed, claim_handle own) const {

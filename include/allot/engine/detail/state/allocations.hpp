@@ -133,6 +133,9 @@ class allocations {
   /// Adds GPUs to those that the claim must have clear, or takes them out again.
   void widen(const claim_record& claim, slice gpus, bool added);
 
+  /// Takes out those that no run holds or is about to, since nothing there has to leave.
+  void narrow(const claim_record& claim);
+
   /// Does nothing if another claim is in the way.
   void bring_forward(const claim_record& claim, instant from);
 
@@ -246,6 +249,15 @@ ALLOT_COMMON void allocations::widen(const claim_record& claim, slice gpus, bool
   nodes_.set_claimed(claim, false);
   claims_[claim.handle].widened = all == claim.gpus ? block{} : all;
   nodes_.set_claimed(claim, true);
+}
+
+ALLOT_COMMON void allocations::narrow(const claim_record& claim) {
+  for (const slice& part : claim.gpus) {
+    const gpu_mask in_use = nodes_[part.node].held |
+                            nodes_.timeline().needed_before(part.node, claim.from, claim.handle);
+    const gpu_mask idle = claim.widened.on(part.node) & ~part.gpus & ~in_use;
+    if (idle != 0) widen(claim, {part.node, idle}, false);
+  }
 }
 
 ALLOT_COMMON void allocations::bring_forward(const claim_record& claim, instant from) {
