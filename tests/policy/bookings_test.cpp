@@ -18,7 +18,7 @@ TEST_CASE("booked nodes work until the grace, and are clear in time") {
   CHECK(given.start("in time") == 7h);
   CHECK(given.start("too long") == 12h);
   const explanation why = given.why("too long", 8h);
-  CHECK(why.booking == 0U);
+  CHECK(why.why == cause::booking);
   CHECK(why.latest_start == 12h + default_grace);
   CHECK(why.expected_start == 12h);
   CHECK(mentions(why.summary, "booked for maintenance in 2h"));

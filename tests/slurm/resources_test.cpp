@@ -121,12 +121,15 @@ TEST_CASE("a job that borrows reserved CPUs leaves the reservation, whichever GP
   const auto reserved = [&] {
     const facts view = site.bridge->scheduler().view();
     REQUIRE(view.find(job)->has_claim());
-    return view[view.find(job)->claim].to_clear();
+    return view[view.find(job)->claim];
   };
-  const block before = reserved();
+  const claim_record before = reserved();
   site.cluster.picks_highest = GENERATE(false, true);
-  site.start({.account = "a", .gpus = 1, .each_node = {4, 0}, .limit = 1min});
-  CHECK(reserved() == before);
+  const auto borrower = site.start({.account = "a", .gpus = 1, .each_node = {4, 0}, .limit = 1min});
+  CHECK(reserved().gpus == before.gpus);
+  CHECK(reserved().promised_by == before.promised_by);
+  const facts view = site.bridge->scheduler().view();
+  CHECK(view[view.find(borrower)->run].gpus.overlaps(reserved().to_clear()));
 }
 
 TEST_CASE("a job that release 1 held for its CPUs is taken over, and gets its reason anew") {

@@ -106,8 +106,15 @@ class wait_causes {
   gpu_pool allowed_;
 };
 
-[[nodiscard]] inline cause cause_of(const claim_record& claim) {
-  return claim.kind == claim_kind::hand_over ? cause::hand_over : cause::reservation;
+/// The booking that a job's claim lies behind, or null.
+inline const booking_record* booking_ahead_of(const facts& view, const claim_record& claim) {
+  const booking_record* first = booking_before(view, view[claim.job], claim.gpus);
+  return first != nullptr && first->until <= claim.from ? first : nullptr;
+}
+
+[[nodiscard]] inline cause cause_of(const facts& view, const claim_record& claim) {
+  if (claim.kind == claim_kind::hand_over) return cause::hand_over;
+  return booking_ahead_of(view, claim) != nullptr ? cause::booking : cause::reservation;
 }
 
 void find_cause(auto& engine, const job_record& job, explanation& answer) {
@@ -163,9 +170,8 @@ void explain_wait(auto& engine, const job_record& job, explanation& answer) {
     return;
   }
   const claim_record& claim = now[job.claim];
-  answer.why = cause_of(claim);
-  const booking_record* booking = booking_before(now, job, claim.gpus);
-  if (booking != nullptr && booking->until <= claim.from) answer.booking = booking->id;
+  answer.why = cause_of(now, claim);
+  if (answer.why == cause::booking) answer.booking = booking_ahead_of(now, claim)->id;
   // Filters are not asked again once GPUs are being handed over.
   if (std::max(job.protection.minimum, engine.protection_for(job).minimum) != forever &&
       now.template claim_is_honoured<role::gate>(job) &&
@@ -236,7 +242,7 @@ void explain_wait(auto& engine, const job_record& job, explanation& answer) {
     unstarted.insert(job->id, static_cast<job_handle>(lines.size()));
     left += estimates ? 1 : 0;
     if (job->has_claim()) {
-      lines.push_back({job->id, cause_of(now[job->claim])});
+      lines.push_back({job->id, cause_of(now, now[job->claim])});
     } else {
       const std::optional<refusal> refused = now.refusal_for(*job);
       lines.push_back({job->id, refused ? refused->why : causes.of(*job, gpus)});

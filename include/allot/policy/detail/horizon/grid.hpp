@@ -185,7 +185,8 @@ class grid {
              passes(spot, when.guards);
     };
     // The engine found the extra block, and can use part of a node that is barred as a whole.
-    return std::ranges::any_of(job.menu->others, [&](const word_block& gpus) { return fits(job, gpus); }) ||
+    return std::ranges::any_of(job.menu->others,
+                               [&](const word_block& gpus) { return fits(job, gpus); }) ||
            (job.extra != nullptr && fits({}, *job.extra));
   }
 
