@@ -161,7 +161,9 @@ struct caps {
   }
 };
 
+namespace detail {
 template <>
-inline constexpr bool detail::comes_with_shares<caps> = true;
+inline constexpr bool comes_with_shares<caps> = true;
+}  // namespace detail
 
 }  // namespace allot
