@@ -45,7 +45,7 @@ inline extension random_extension(random& dice) {
 /// amendments that leave a job's account, size and limit alone.
 template <class Data>
 void add_events(random& dice, auto scheduler, sim::workload<Data>& load) {
-  for (booking_id id = dice.below(4); id > 0; --id) {
+  for (booking_id id = dice.below(booking_id{4}); id > 0; --id) {
     const booking next =
         random_booking(dice, id, 1h + up_to(dice, 20h), scheduler.view().cluster().size(), load);
     if (scheduler.book({}, next)) load.bookings.push_back(next);

@@ -25,7 +25,7 @@ struct clock_probe {
   static void check_gate(const auto& composed, gate_record& gates) {
     if constexpr (is_users<Policy, role::gate>) {
       const auto view = composed.view();
-      const Policy& gate = policy_of<Policy>(view);
+      const auto& gate = policy_of<Policy>(view);
       std::vector<std::pair<job_handle, refusal>> refused;
       view.each_waiting([&](const job_record& job) {
         if (const std::optional<refusal> answer = gate.refuse(view, job))

@@ -57,15 +57,32 @@ void check_time_limits(const cluster& machines, const presets::options& given, c
   }
 }
 
+struct charge {
+  instant from{};
+  instant until{};
+  double gpus = 0;
+};
+
+/// A booking is charged whole, and the runs on its nodes are not charged again.
+void add_booked(const booking& booked, const cluster& machines, const auto& load,
+                const sim::schedule& done, std::vector<charge>& charges) {
+  const instant until = std::min(booked.at + booked.length, done.end);
+  for (node_id node = 0; node < machines.size(); ++node) {
+    if (std::ranges::count(booked.nodes, node) == 0) continue;
+    charges.push_back({booked.at, until, machines[node].gpus * machines[node].cost});
+    for (const sim::row& run : done.runs) {
+      if (run.funded == never || !is_within(load.jobs[run.owner].request.account, booked.account))
+        continue;
+      charges.push_back({std::max(run.funded, booked.at), std::min({run.notice, run.end, until}),
+                         -std::popcount(done.gpus(run).on(node)) * machines[node].cost});
+    }
+  }
+}
+
 /// The time that a run takes to save is left out, since a cap gives notice only once it is met.
 /// A window counts as a test if it comes within a tenth of its cap.
 void check_caps(const cluster& machines, const presets::options& given, const auto& load,
                 const sim::schedule& done, findings& found) {
-  struct charge {
-    instant from{};
-    instant until{};
-    double gpus = 0;
-  };
   for (const budget& line : given.budgets.lines) {
     if (!line.cap_gpu_hours) continue;
     std::vector<charge> charges;
@@ -76,21 +93,8 @@ void check_caps(const cluster& machines, const presets::options& given, const au
                          static_cast<double>(machines.rate(done.gpus(run))) / cost_scale});
     }
     for (const booking& booked : load.bookings) {
-      if (!is_within(booked.account, line.account)) continue;
-      // A booking is charged whole, and the runs on its nodes are not charged again.
-      const instant until = std::min(booked.at + booked.length, done.end);
-      for (node_id node = 0; node < machines.size(); ++node) {
-        if (std::ranges::count(booked.nodes, node) == 0) continue;
-        charges.push_back({booked.at, until, machines[node].gpus * machines[node].cost});
-        for (const sim::row& run : done.runs) {
-          if (run.funded == never ||
-              !is_within(load.jobs[run.owner].request.account, booked.account))
-            continue;
-          charges.push_back({std::max(run.funded, booked.at),
-                             std::min({run.notice, run.end, until}),
-                             -std::popcount(done.gpus(run).on(node)) * machines[node].cost});
-        }
-      }
+      if (is_within(booked.account, line.account))
+        add_booked(booked, machines, load, done, charges);
     }
     // The fullest window begins as some charge does, or ends as one does.
     for (const charge& edge : charges) {
