@@ -19,28 +19,25 @@ namespace {
 
 void add_serve_command(std::vector<command>& commands) {
   const auto given = std::make_shared<serve_arguments>();
+  const auto for_slurm = std::make_shared<slurm_arguments>();
+  std::vector<option> options{
+      {"--config", "FILE", "Budgets, services and other settings", &given->config},
+      excluding("--slurm",
+                {"--virtual-gpus", "N", "Hand out GPUs that do not exist", &given->virtual_gpus}),
+      excluding("--virtual-gpus",
+                {"--xml", "FILE", "Hand out the GPUs of an hwloc export", &given->xml}),
+      state_option(given->state)};
+  add_slurm_options(options, *for_slurm);
   commands.push_back(
       {"serve",
        "Hand out the GPUs of this machine or of a Slurm partition, in the foreground",
        {"allot serve --config allot.toml", "allot serve --virtual-gpus 8",
         "allot serve --slurm gpu --shadow"},
-       {{"--config", "FILE", "Budgets, services and other settings", &given->config},
-        excluding("--slurm",
-                  {"--virtual-gpus", "N", "Hand out GPUs that do not exist", &given->virtual_gpus}),
-        excluding("--virtual-gpus",
-                  {"--xml", "FILE", "Hand out the GPUs of an hwloc export", &given->xml}),
-        state_option(given->state),
-        excluding("--xml", {"--slurm", "PARTITION",
-                            "Schedule this Slurm partition, not this machine", &given->partition}),
-        needing("--slurm",
-                {"--shadow", "", "Change nothing in Slurm, and note what allot would have done",
-                 &given->shadow}),
-        needing("--slurm", {"--sacct", "FILE",
-                            "Seed the ledger from this output of sacct, instead of running it",
-                            &given->sacct_file})},
-       [given] {
+       std::move(options),
+       [given, for_slurm] {
          fill_standard_streams();
-         return given->partition ? serve_slurm(*given, read_sacct_runs) : serve_node(*given);
+         return for_slurm->partition ? serve_slurm(*given, *for_slurm, read_sacct_runs)
+                                     : serve_node(*given);
        }});
 }
 

@@ -16,10 +16,9 @@ struct serve_arguments {
   /// For one machine.
   std::optional<int> virtual_gpus{};
   std::optional<std::string> xml{};
-  /// For Slurm.
-  std::optional<std::string> partition{};
-  bool shadow = false;
-  std::optional<std::string> sacct_file{};
+};
+bool shadow = false;
+std::optional<std::string> sacct_file{};
 };
 
 /// A daemon's config. Times on a service's curve are the daemon's: since 1970.

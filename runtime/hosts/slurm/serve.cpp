@@ -120,14 +120,28 @@ int hand_back_jobs(const std::string& partition, const std::optional<std::string
 }  // namespace
 }  // namespace slurm
 
-int serve_slurm(const serve_arguments& given, sacct_parser read_sacct) {
+void add_slurm_options(std::vector<option>& options, slurm_arguments& given) {
+  options.insert(
+      options.end(),
+      {excluding("--xml", {"--slurm", "PARTITION",
+                           "Schedule this Slurm partition, not this machine", &given.partition}),
+       needing("--slurm",
+               {"--shadow", "", "Change nothing in Slurm, and note what allot would have done",
+                &given.shadow}),
+       needing("--slurm", {"--sacct", "FILE",
+                           "Seed the ledger from this output of sacct, instead of running it",
+                           &given.sacct_file})});
+}
+
+int serve_slurm(const serve_arguments& common, const slurm_arguments& given,
+                sacct_parser read_sacct) {
   slurm::bridge_options options{.partition = given.partition.value_or(""), .shadow = given.shadow};
-  options.priced = read_serve_config(given.config, {}, wall_time()).setup.machines;
+  options.priced = read_serve_config(common.config, {}, wall_time()).setup.machines;
   std::vector<sacct_run> accounted;
   if (given.sacct_file) accounted = read_sacct(read_text(*given.sacct_file), *given.sacct_file);
   const cluster machines =
       slurm::as_cluster(slurm::look_at(options.partition).nodes, options.priced);
-  daemon_base base{given.state, read_serve_config(given.config, machines, wall_time())};
+  daemon_base base{common.state, read_serve_config(common.config, machines, wall_time())};
   if (!given.sacct_file) {
     accounted =
         slurm::ask_sacct(options.partition, base.config.setup.options.ledger.window, read_sacct);
