@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "os/limits.hpp"
 #include "text/text.hpp"
 
 namespace allot::runtime {
@@ -24,15 +25,18 @@ std::vector<char*> c_strings(const std::vector<std::string>& words) {
 /// Where a child keeps `trouble` until its exec.
 constexpr int trouble_file = 3;
 
-[[noreturn]] void give_up(std::string_view what) {
-  const int error = errno;
+[[noreturn]] void give_up(std::string_view what, std::string_view why, int code) {
   write_all(STDERR_FILENO, "allot: ");
   for (const int file : {STDERR_FILENO, trouble_file}) {
     write_all(file, what);
-    write_all(file, ::strerrordesc_np(error));
+    write_all(file, why);
   }
   write_all(STDERR_FILENO, "\n");
-  ::_exit(error == ENOENT ? 127 : 126);
+  ::_exit(code);
+}
+
+[[noreturn]] void give_up(std::string_view what) {
+  give_up(what, ::strerrordesc_np(errno), errno == ENOENT ? 127 : 126);
 }
 
 void keep_only(std::array<int, 4> files) {
@@ -51,6 +55,11 @@ bool become(const identity& user) {
   }
   return ::setgroups(user.groups.size(), user.groups.data()) == 0 && ::setgid(user.gid) == 0 &&
          ::setuid(user.uid) == 0;
+}
+
+bool send_output_to(const std::string& path) {
+  const descriptor file{::open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY, 0666)};
+  return file && ::dup2(file.get(), STDOUT_FILENO) >= 0 && ::dup2(file.get(), STDERR_FILENO) >= 0;
 }
 
 void default_signals() {
@@ -130,6 +139,7 @@ pid_t spawn(const launch& what, std::array<int, 3> streams, const std::function<
   const std::string no_folder =
       "cannot enter the folder " + printable(in_quotes(what.folder)) + ": ";
   const std::string no_program = "cannot run " + printable(in_quotes(what.command.at(0))) + ": ";
+  const std::string no_output = "cannot write " + printable(in_quotes(what.output)) + ": ";
   const pid_t parent = ::getpid();
 
   // Until the child has reset them, a signal to it would run this process's handlers.
@@ -143,12 +153,18 @@ pid_t spawn(const launch& what, std::array<int, 3> streams, const std::function<
   }
   ::setsid();
   keep_only({streams[0], streams[1], streams[2], trouble});
-  if (prepare) prepare();
+  try {
+    if (prepare) prepare();
+  } catch (const std::system_error& failure) {
+    give_up(failure.what(), "", 126);
+  }
+  adopt_limits(what.limits);
   // The user comes first, so that root never touches a path that somebody else chose.
   if (what.user && !become(*what.user)) give_up("cannot change to its user: ");
   if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != parent) ::_exit(126);
   default_signals();
   if (::chdir(what.folder.c_str()) != 0) give_up(no_folder);
+  if (!what.output.empty() && !send_output_to(what.output)) give_up(no_output);
   environ = variables.data();
   ::execvp(arguments[0], arguments.data());
   give_up(no_program);

@@ -26,12 +26,17 @@ struct launch {
   std::string folder = "/";
   /// Only root can name another user.
   std::optional<identity> user{};
+  /// From `own_limits`. With none, it inherits this process's.
+  std::vector<std::string> limits{};
+  /// A file to append stdout and stderr to, in place of the streams. The user opens it, in
+  /// `folder`.
+  std::string output{};
 };
 
 /// Starts a process in a session of its own, on `streams` (-1 is /dev/null), and with no other
-/// open file. It dies with its parent. `prepare` runs in the child, and may only make system calls.
-/// If the folder or the program cannot be used, the child says so on its stderr and on `trouble`,
-/// and exits 126, or 127 if there is no such thing.
+/// open file. It dies with its parent. `prepare` runs in the child, before it changes its user.
+/// If that throws, or the folder, the output or the program cannot be used, the child says so on
+/// its stderr and on `trouble`, and exits 126, or 127 if there is no such thing.
 [[nodiscard]] pid_t spawn(const launch& what, std::array<int, 3> streams,
                           const std::function<void()>& prepare = {}, int trouble = -1);
 

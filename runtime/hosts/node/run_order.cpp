@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <allot/core/resources.hpp>
 #include <cstring>
 
 namespace allot::runtime {
@@ -17,6 +18,13 @@ std::vector<Number> numbers_in(const message& body, std::string_view name) {
   return numbers;
 }
 
+/// In the scheduler's billionths, since a message holds whole numbers.
+std::int64_t scaled(double amount) { return std::llround(amount * resource_scale); }
+
+double amount_in(const message& body, std::string_view name) {
+  return static_cast<double>(body.number(name).value_or(0)) / resource_scale;
+}
+
 }  // namespace
 
 message run_order::encode() const {
@@ -25,7 +33,13 @@ message run_order::encode() const {
   body.add("group", what.user->groups).add("cpu", near.cpus).add("numa", near.numa_nodes);
   if (deputy_for != 0) body.add("deputy_for", deputy_for);
   return body.add("folder", what.folder)
+      .add("output", what.output)
+      .add("limit", what.limits)
       .add("umask", umask)
+      .add("cpus", scaled(cpus))
+      .add("memory", scaled(memory_gib))
+      .add("cgroup", cgroups)
+      .add("max_log_bytes", max_log_bytes)
       .add_flag("terminal", terminal)
       .add("delay", delay)
       .add("time_limit", time_limit)
@@ -39,9 +53,14 @@ run_order run_order::decode(const message& body) {
   const identity user{static_cast<uid_t>(body.number("uid").value()),
                       static_cast<gid_t>(body.number("gid").value()),
                       numbers_in<gid_t>(body, "group")};
-  return {.what = {body.list("argument"), body.list("variable"), body.text("folder"), user},
+  return {.what = {body.list("argument"), body.list("variable"), body.text("folder"), user,
+                   body.list("limit"), body.text("output")},
           .umask = static_cast<mode_t>(body.number("umask").value()),
           .near = {numbers_in<int>(body, "cpu"), numbers_in<int>(body, "numa")},
+          .cpus = amount_in(body, "cpus"),
+          .memory_gib = amount_in(body, "memory"),
+          .cgroups = body.list("cgroup"),
+          .max_log_bytes = body.number("max_log_bytes").value_or(0),
           .terminal = body.has("terminal"),
           .delay = body.time("delay").value(),
           .time_limit = body.time("time_limit"),
@@ -72,6 +91,10 @@ std::string run_report::reason() const {
   return notice_reason(why());
 }
 
+std::string run_report::memory_reason() {
+  return "it was killed for lack of memory; its log has the limit, which --memory sets";
+}
+
 bool run_report::write(int file) const {
   message body;
   body.add("supervisor", supervisor)
@@ -81,6 +104,7 @@ bool run_report::write(int file) const {
       .add("deadline", deadline)
       .add("exit_code", exit_code)
       .add("ended", ended)
+      .add_flag("out_of_memory", out_of_memory)
       .add("trouble", trouble);
   std::string bytes = body.bytes();
   bytes.resize(size);
@@ -104,6 +128,7 @@ run_report run_report::decode(std::string bytes) {
           .deadline = time("deadline"),
           .ended = time("ended"),
           .exit_code = static_cast<int>(number("exit_code").value_or(0)),
+          .out_of_memory = body.has("out_of_memory"),
           .trouble = body.text("trouble")};
 }
 

@@ -16,6 +16,13 @@ struct run_order {
   launch what{.environment = {}};
   mode_t umask = 022;
   affinity near{};
+  /// What its job asked for; 0 for no limit.
+  double cpus = 0;
+  double memory_gib = 0;
+  /// The folders of the cgroups that it is to run in, which go when it has ended.
+  std::vector<std::string> cgroups{};
+  /// When its log is cut; 0 for never.
+  std::int64_t max_log_bytes = 0;
   /// Its stdin is a pty, to be its controlling terminal.
   bool terminal = false;
   /// How long to wait before starting it.
@@ -62,6 +69,8 @@ struct run_report {
   /// When the last of its processes had gone.
   std::optional<instant> ended{};
   int exit_code = 0;
+  /// The kernel killed one of its processes for want of memory.
+  bool out_of_memory = false;
   /// Why the program could not be started.
   std::string trouble{};
 
@@ -69,6 +78,9 @@ struct run_report {
   [[nodiscard]] cause why() const;
   /// Why it was given notice, as a clause.
   [[nodiscard]] std::string reason() const;
+
+  /// What `out_of_memory` means, as a clause.
+  [[nodiscard]] static std::string memory_reason();
 
   [[nodiscard]] bool write(int file) const;
   [[nodiscard]] static run_report decode(std::string bytes);
