@@ -32,12 +32,16 @@ namespace allot::detail {
 /// Levenshtein distance, ignoring case.
 [[nodiscard]] std::size_t edit_distance(std::string_view from, std::string_view to);
 
-/// The end of a message that names the nearest valid spelling; empty if there are no names.
+/// Whether `wrong`, at that distance from `name`, could be a slip for it or a part of it.
+[[nodiscard]] bool is_near(std::string_view wrong, std::string_view name, std::size_t distance);
+
+/// The end of a message that names the nearest valid spelling; empty if none is near.
 [[nodiscard]] std::string did_you_mean(std::string_view wrong, const auto& names) {
   std::string_view nearest;
   std::size_t least = std::string_view::npos;
   for (const std::string_view name : names) {
-    if (const std::size_t distance = edit_distance(wrong.substr(0, 256), name); distance < least) {
+    const std::size_t distance = edit_distance(wrong.substr(0, 256), name);
+    if (distance < least && is_near(wrong, name, distance)) {
       least = distance;
       nearest = name;
     }
@@ -82,6 +86,15 @@ ALLOT_RARE std::size_t edit_distance(std::string_view from, std::string_view to)
     }
   }
   return row.back();
+}
+
+ALLOT_RARE bool is_near(std::string_view wrong, std::string_view name, std::size_t distance) {
+  const std::size_t longer = std::max(wrong.size(), name.size());
+  const bool swapped =
+      distance == 2 && std::is_permutation(wrong.begin(), wrong.end(), name.begin(), name.end());
+  const bool part = wrong.size() >= 3 && name.find(wrong) != std::string_view::npos;
+  const bool longer_form = name.size() >= 3 && wrong.starts_with(name);
+  return swapped || part || longer_form || distance <= (longer == 2 ? 1 : longer / 3);
 }
 #endif
 
