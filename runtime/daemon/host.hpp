@@ -50,12 +50,22 @@ struct job_entry {
 /// One GPU of a host that has few enough to list.
 struct gpu_entry {
   std::string uuid{};
-  /// `free`, `busy`, `drained`, `failed` or `occupied`.
+  /// `free`, `busy`, `drained`, `failed`, `occupied` or `unknown`.
   std::string state{};
   /// The job or replica that holds it.
   std::optional<run_id> run{};
   /// Processes on it that allot did not start there.
   std::vector<int> foreign_pids{};
+  /// From the last reading, where there is one. The first is in percent.
+  std::optional<int> utilization{};
+  std::optional<std::int64_t> used_mib{};
+  /// Why nothing starts on it. Empty if it is in use or free.
+  std::string reason{};
+};
+/// From the last reading, where there is one.
+std::optional<int> busy_percent{};
+std::optional<std::int64_t> memory_used_mib{};
+std::optional<std::int64_t> memory_total_mib{};
 };
 
 /// One line of the Prometheus page. Lines of one name stand together.

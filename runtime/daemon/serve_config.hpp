@@ -17,9 +17,6 @@ struct serve_arguments {
   std::optional<int> virtual_gpus{};
   std::optional<std::string> xml{};
 };
-bool shadow = false;
-std::optional<std::string> sacct_file{};
-};
 
 /// A daemon's config. Times on a service's curve are the daemon's: since 1970.
 struct serve_config {

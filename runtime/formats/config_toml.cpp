@@ -93,6 +93,24 @@ void read_program(toml_section& service, const std::string& name, serve_options&
   service.read("curve", program.curve);
 }
 
+void read_capacity(toml_section& runtime, std::string_view key, std::optional<double>& amount) {
+  if (runtime.read(key, amount) && amount && (*amount <= 0 || !detail::is_amount(*amount))) {
+    throw runtime.error(key, std::string{key} + " must be above 0, and at most 1,000,000");
+  }
+}
+
+void read_size(toml_section& section, std::string_view key, std::int64_t& bytes) {
+  const toml::node* given = section.find(key);
+  if (given == nullptr) return;
+  try {
+    const bool is_zero = given->value<std::int64_t>() == 0;
+    if (!is_zero && !given->is_string()) throw value_error{R"(write a size such as "10G")"};
+    bytes = is_zero ? 0 : parse_size(given->as_string()->get());
+  } catch (const value_error& wrong) {
+    throw section.error(key, fmt::format("{}: {}", key, wrong.what()));
+  }
+}
+
 void read_runtime(toml_section runtime, serve_options& serving) {
   runtime.read("admins", serving.admins);
   if (runtime.read("gpus", serving.gpus) && serving.gpus.empty()) {
@@ -101,6 +119,14 @@ void read_runtime(toml_section runtime, serve_options& serving) {
   serving.metrics = read_metrics_port(runtime);
   read_period(runtime, "keep", serving.keep);
   read_period(runtime, "idle_after", serving.idle_after);
+  read_capacity(runtime, "cpus", serving.cpus);
+  read_capacity(runtime, "memory_gib", serving.memory_gib);
+  runtime.read("isolate", serving.isolate);
+  read_size(runtime, "max_log_size", serving.max_log_bytes);
+  runtime.read("max_jobs_per_user", serving.max_jobs_per_user);
+  runtime.read("default_account", serving.default_account);
+  read_command(runtime, "on_event", serving.on_event);
+  read_period(runtime, "on_event_timeout", serving.on_event_timeout);
   runtime.finish();
 }
 

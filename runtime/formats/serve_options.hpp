@@ -2,6 +2,7 @@
 
 #include <allot/core/booking.hpp>
 #include <allot/core/time.hpp>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -56,6 +57,21 @@ struct serve_options {
   duration keep = std::chrono::hours{24 * 30};
   /// How long a job may leave all its GPUs unused before it is flagged as idle.
   duration idle_after = std::chrono::minutes{10};
+  /// What jobs may take in all. Empty for what the machine has.
+  std::optional<double> cpus{};
+  std::optional<double> memory_gib{};
+  /// Whether a job is kept from opening GPUs that are not its own.
+  bool isolate = false;
+  /// The most that one log may hold; 0 for no limit.
+  std::int64_t max_log_bytes = std::int64_t{10} << 30;
+  /// The most jobs that one user may have waiting or running; 0 for no limit.
+  int max_jobs_per_user = 50'000;
+  /// What a job with no `--account` spends, if its user may.
+  std::string default_account{};
+  /// Runs as the daemon's user at each start, notice and end of a job.
+  std::vector<std::string> on_event{};
+  /// When that, or a job's own such command, is killed.
+  duration on_event_timeout = std::chrono::minutes{1};
 };
 
 }  // namespace allot::runtime

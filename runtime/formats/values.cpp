@@ -186,6 +186,21 @@ duration parse_duration(std::string_view text, decimal_mark mark) {
                     "; write seconds, or text such as 90s, 15m, 1h30m, 7d or 01:30:00"};
 }
 
+std::int64_t parse_size(std::string_view text) {
+  const std::string size = lower_case(trimmed(text));
+  if (size == "0") return 0;
+  const std::size_t unit = size.find_first_of("kmgt");
+  const std::string ending = unit == std::string::npos ? "?" : size.substr(unit + 1);
+  if (unit == 0 || !(ending.empty() || is_among(ending, "b i ib"))) {
+    throw value_error{in_quotes(text) + " is not a size with a unit, such as 512M or 16G"};
+  }
+  const auto power = static_cast<int>(std::string_view{"kmgt"}.find(size[unit])) + 1;
+  const double number = parse_number(trimmed(size.substr(0, unit)), decimal_mark::unknown);
+  const double bytes = std::ldexp(number, 10 * power);
+  if (bytes < 0 || bytes > 1e18) throw value_error{in_quotes(text) + " is out of range"};
+  return static_cast<std::int64_t>(std::ceil(bytes));
+}
+
 bool parse_flag(std::string_view text) {
   const std::string word = lower_case(text);
   if (word == "true" || word == "yes" || word == "y" || word == "1") return true;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <allot/core/time.hpp>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,6 +29,10 @@ enum class decimal_mark { unknown, point, comma };
 [[nodiscard]] std::optional<double> unit_seconds(std::string_view unit);
 
 [[nodiscard]] duration from_seconds(double seconds);
+
+/// The bytes in text such as `512M`, `1.5G` or `64GiB`. Units are powers of 1,024, as in Slurm and
+/// Docker, and only 0 may go without one.
+[[nodiscard]] std::int64_t parse_size(std::string_view text);
 
 [[nodiscard]] bool parse_flag(std::string_view text);
 
