@@ -62,11 +62,6 @@ struct gpu_entry {
   /// Why nothing starts on it. Empty if it is in use or free.
   std::string reason{};
 };
-/// From the last reading, where there is one.
-std::optional<int> busy_percent{};
-std::optional<std::int64_t> memory_used_mib{};
-std::optional<std::int64_t> memory_total_mib{};
-};
 
 /// One line of the Prometheus page. Lines of one name stand together.
 struct metric {
