@@ -5,6 +5,8 @@ It answers every GET with the GPUs that it was given. On SIGTERM it takes no new
 the open ones and exits.
 """
 
+from __future__ import annotations
+
 import argparse
 import json
 import os

@@ -20,12 +20,15 @@ namespace {
 void add_serve_command(std::vector<command>& commands) {
   const auto given = std::make_shared<serve_arguments>();
   const auto for_slurm = std::make_shared<slurm_arguments>();
+  const auto cgroup = std::make_shared<std::optional<std::string>>();
   std::vector<option> options{
       {"--config", "FILE", "Budgets, services and other settings", &given->config},
       excluding("--slurm",
                 {"--virtual-gpus", "N", "Hand out GPUs that do not exist", &given->virtual_gpus}),
       excluding("--virtual-gpus",
                 {"--xml", "FILE", "Hand out the GPUs of an hwloc export", &given->xml}),
+      excluding("--slurm",
+                {"--cgroup", "DIR", "Make jobs' cgroups of version 2 in this one", cgroup.get()}),
       state_option(given->state)};
   add_slurm_options(options, *for_slurm);
   commands.push_back(
@@ -34,10 +37,10 @@ void add_serve_command(std::vector<command>& commands) {
        {"allot serve --config allot.toml", "allot serve --virtual-gpus 8",
         "allot serve --slurm gpu --shadow"},
        std::move(options),
-       [given, for_slurm] {
+       [given, for_slurm, cgroup] {
          fill_standard_streams();
          return for_slurm->partition ? serve_slurm(*given, *for_slurm, read_sacct_runs)
-                                     : serve_node(*given);
+                                     : serve_node(*given, *cgroup);
        }});
 }
 

@@ -26,6 +26,16 @@ constexpr int prefer_many_nodes = 5;
 
 }  // namespace
 
+std::vector<int> allowed_cpus() {
+  kernel_mask allowed{};
+  sched_getaffinity(0, sizeof allowed, allowed.data());
+  std::vector<int> cpus;
+  for (std::size_t cpu = 0; cpu < sizeof allowed * CHAR_BIT; ++cpu) {
+    if (CPU_ISSET_S(cpu, sizeof allowed, allowed.data())) cpus.push_back(static_cast<int>(cpu));
+  }
+  return cpus;
+}
+
 // Failures pass in silence: a container may forbid both calls, and the job runs correctly unbound.
 void bind_to(const affinity& near) noexcept {
   if (!near.cpus.empty()) {

@@ -10,6 +10,9 @@ struct affinity {
   std::vector<int> numa_nodes{};
 };
 
+/// The CPUs that the calling process may use.
+[[nodiscard]] std::vector<int> allowed_cpus();
+
 /// Keeps the calling process and its descendants to those of the CPUs that it may use, if there are
 /// any, and makes it prefer that memory. It allocates nothing, so it is safe between fork and exec.
 void bind_to(const affinity& near) noexcept;

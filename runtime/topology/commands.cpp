@@ -14,10 +14,19 @@
 namespace allot::runtime {
 namespace {
 
+std::vector<std::size_t> usable_gpus(const topology& machine) {
+  std::vector<std::size_t> usable;
+  for (std::size_t gpu = 0; gpu < machine.gpus.size(); ++gpu) {
+    if (machine.gpus[gpu].absent.empty()) usable.push_back(gpu);
+  }
+  return usable;
+}
+
 std::string topology_json(const topology& machine) {
   json gpus = json::array();
-  for (const gpu_device& gpu : machine.gpus) {
-    gpus.push_back({{"index", gpus.size()},
+  for (const std::size_t index : usable_gpus(machine)) {
+    const gpu_device& gpu = machine.gpus[index];
+    gpus.push_back({{"index", index},
                     {"model", text_or_null(gpu.model)},
                     {"name", text_or_null(gpu.name)},
                     {"memory_mib", json_number(gpu.memory_mib)},
@@ -46,8 +55,9 @@ std::string topology_table(const topology& machine) {
   const auto number = [](std::optional<int> value) { return value ? std::to_string(*value) : ""; };
   std::vector<std::vector<std::string>> rows{
       {"GPU", "Model", "Memory", "PCI", "NUMA", "CPUs", "NVLink", "CUDA", "UUID"}};
-  for (const gpu_device& gpu : machine.gpus) {
-    rows.push_back({std::to_string(rows.size() - 1), gpu.model,
+  for (const std::size_t index : usable_gpus(machine)) {
+    const gpu_device& gpu = machine.gpus[index];
+    rows.push_back({std::to_string(index), gpu.model,
                     gpu.memory_mib ? fmt::format("{} MiB", *gpu.memory_mib) : "", gpu.pci,
                     number(gpu.numa), detail::fold_numbers(gpu.cpus, ','),
                     nvlink_peers(machine, gpu), number(gpu.cuda_index), gpu.uuid});
@@ -65,11 +75,11 @@ int show_topology(const topo_options& given) {
   const topology machine = given.xml ? read_topology(*given.xml) : detect_topology();
   if (given.json) {
     print(topology_json(machine));
-  } else if (!machine.gpus.empty()) {
+  } else if (!usable_gpus(machine).empty()) {
     print(topology_table(machine));
   }
   for (const std::string& note : machine.notes) tell(note);
-  if (machine.gpus.empty() && machine.real) tell(no_gpu_advice);
+  if (usable_gpus(machine).empty() && machine.real) tell(no_gpu_advice);
   return 0;
 }
 

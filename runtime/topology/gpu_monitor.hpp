@@ -1,5 +1,8 @@
 #pragma once
 
+#include <set>
+
+#include "topology/gpu_faults.hpp"
 #include "topology/probe_process.hpp"
 
 namespace allot::runtime {
@@ -8,16 +11,14 @@ namespace allot::runtime {
 struct gpu_reading {
   /// The percentage of the last second or so in which a kernel ran. Unknown does not mean idle.
   std::optional<int> utilization{};
+  std::optional<std::int64_t> used_mib{};
   /// The ids of the compute processes that have it open.
   std::vector<int> processes{};
-};
-
-struct gpu_fault {
-  int gpu = 0;
-  /// Whether the GPU should take no more work until somebody has seen to it.
-  bool fatal = false;
-  /// Such as `Xid 79 (fallen off the bus)`.
-  std::string text{};
+  /// Why nothing should start there for now, as a clause. `processes` may then be short.
+  std::string doubt{};
+  /// As in `gpu_device`. The index is from the last time that CUDA was asked.
+  std::optional<int> cuda_index{};
+  std::optional<int> minor{};
 };
 
 struct gpu_news {
@@ -26,6 +27,8 @@ struct gpu_news {
   std::vector<std::vector<gpu_reading>> answers{};
   /// Messages for the log, such as why a GPU's faults cannot be seen.
   std::vector<std::string> notes{};
+  /// Why the monitor is about to end, if it knows.
+  std::string failure{};
   /// The monitor has stopped for good, and open requests get no answer.
   bool ended = false;
 };
@@ -34,17 +37,22 @@ struct gpu_news {
 /// occurs. So a hung driver blocks nobody, and an idle host never wakes.
 class gpu_monitor {
  public:
-  /// Forks, so make it while there is only one thread. The child ends with its parent.
-  explicit gpu_monitor(const topology& machine);
+  /// Forks, so make it while there is only one thread. The child ends with its parent. It never
+  /// opens the GPUs that are `left_alone`, so they can be reset, and their readings are empty.
+  explicit gpu_monitor(const topology& machine, const std::set<std::size_t>& left_alone = {});
 
   /// Readable when `news` has something. It stays the monitor's own.
   [[nodiscard]] int descriptor() const { return child_.descriptor(); }
 
-  /// Asks for one reading of every GPU, and does not wait for it.
-  void request_readings() const { child_.request(); }
+  /// Asks for one reading of every GPU, and does not wait for it. `with_cuda` also tries whether a
+  /// job could use each, and by which index, which takes as long as starting CUDA does.
+  void request_readings(bool with_cuda = false) const;
 
   /// All that has arrived. If nothing has, it waits for at most `patience`.
   [[nodiscard]] gpu_news news(std::chrono::milliseconds patience = {});
+
+  /// Its end comes as news, once the driver lets it go.
+  void kill() const { child_.kill(); }
 
  private:
   probe_process child_;

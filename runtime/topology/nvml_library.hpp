@@ -10,15 +10,27 @@
 /// tests/topology/abi/ checks it against nvml.h.
 namespace allot::runtime::nvml {
 
+inline constexpr const char* library_name = "libnvidia-ml.so.1";
+
+inline constexpr int not_supported = 3;
+inline constexpr int no_permission = 4;
 inline constexpr int insufficient_size = 7;
 inline constexpr int timed_out = 10;
 inline constexpr int gpu_is_lost = 15;
+inline constexpr int reset_required = 16;
 
+inline constexpr unsigned attach_no_gpu = 2;
 inline constexpr unsigned mig_enabled = 1;
 inline constexpr int p2p_over_nvlink = 2;
 inline constexpr int p2p_ok = 0;
+inline constexpr unsigned char fabric_in_progress = 2;
 inline constexpr unsigned char fabric_completed = 3;
 inline constexpr std::uint64_t xid_events = 8;
+
+inline constexpr unsigned recovery_action_field = 230;
+inline constexpr unsigned no_recovery = 0;
+inline constexpr unsigned reset_gpu = 1;
+inline constexpr unsigned reboot_node = 2;
 
 using device = struct opaque_device*;
 using event_set = struct opaque_event_set*;
@@ -69,9 +81,24 @@ struct fabric_info {
   unsigned health = 0;
 };
 
+struct field_value {
+  unsigned id = 0;
+  unsigned scope = 0;
+  std::int64_t time = 0;
+  std::int64_t latency = 0;
+  int type = 0;
+  int status = 0;
+  /// The first half of a union, which is all that a small number takes.
+  unsigned value = 0;
+  unsigned upper_half = 0;
+};
+
 struct library {
-  /// Loads and starts it. Throws `probe_error`.
-  library() { require(nvmlInit_v2()); }
+  /// Loads and starts it. With `one_by_one`, it holds only the GPUs whose handles are asked for.
+  /// Throws `probe_error`.
+  explicit library(bool one_by_one = false) {
+    if (!one_by_one || nvmlInitWithFlags(attach_no_gpu) != 0) require(nvmlInit_v2());
+  }
 
   /// What a status means, in the driver's words.
   [[nodiscard]] std::string explain(int status) const {
@@ -89,13 +116,17 @@ struct library {
     if (status != 0) throw probe_error{explain(status)};
   }
 
-  void* file = open_driver_library("libnvidia-ml.so.1");
+  void* file = open_driver_library(library_name);
   driver_call<> nvmlInit_v2{file, "nvmlInit_v2"};
+  driver_call<unsigned> nvmlInitWithFlags{file, "nvmlInitWithFlags"};
   driver_call<char*, unsigned> nvmlSystemGetDriverVersion{file, "nvmlSystemGetDriverVersion"};
   driver_call<unsigned*> nvmlDeviceGetCount_v2{file, "nvmlDeviceGetCount_v2"};
   driver_call<unsigned, device*> nvmlDeviceGetHandleByIndex_v2{file,
                                                                "nvmlDeviceGetHandleByIndex_v2"};
-  driver_call<const char*, device*> nvmlDeviceGetHandleByUUID{file, "nvmlDeviceGetHandleByUUID"};
+  driver_call<const char*, device*> nvmlDeviceGetHandleByPciBusId_v2{
+      file, "nvmlDeviceGetHandleByPciBusId_v2"};
+  driver_call<device, unsigned*> nvmlDeviceGetMinorNumber{file, "nvmlDeviceGetMinorNumber"};
+  driver_call<device, int, field_value*> nvmlDeviceGetFieldValues{file, "nvmlDeviceGetFieldValues"};
   driver_call<device, char*, unsigned> nvmlDeviceGetName{file, "nvmlDeviceGetName"};
   driver_call<device, char*, unsigned> nvmlDeviceGetUUID{file, "nvmlDeviceGetUUID"};
   driver_call<device, pci_info*> nvmlDeviceGetPciInfo_v3{file, "nvmlDeviceGetPciInfo_v3"};

@@ -40,6 +40,9 @@ nvml_card read_nvml_card(const nvml::library& driver, unsigned index) {
   if (nvml::memory_info memory; driver.nvmlDeviceGetMemoryInfo(card, &memory) == 0) {
     gpu.memory_mib = static_cast<std::int64_t>(memory.total >> 20U);
   }
+  if (unsigned minor = 0; driver.nvmlDeviceGetMinorNumber(card, &minor) == 0) {
+    gpu.minor = static_cast<int>(minor);
+  }
   return {card, gpu};
 }
 
@@ -91,5 +94,11 @@ driver_survey read_nvml() {
 }  // namespace
 
 driver_survey survey_nvml() { return probe(read_nvml); }
+
+bool nvml_is_installed() try {
+  return probe([] { return open_driver_library(nvml::library_name) != nullptr; });
+} catch (const probe_error&) {
+  return false;
+}
 
 }  // namespace allot::runtime

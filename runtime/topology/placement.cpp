@@ -26,7 +26,7 @@ node as_node(const topology& machine) {
   std::set<std::string> fabrics;
   for (const gpu_device& gpu : machine.gpus) {
     if (!gpu.model.empty()) models.insert(gpu.model);
-    fabrics.insert(gpu.fabric);
+    if (gpu.absent.empty()) fabrics.insert(gpu.fabric);
   }
   std::string model = fmt::format("{}", fmt::join(models, "+"));
   std::ranges::replace(model, '|', ' ');
@@ -38,13 +38,14 @@ node as_node(const topology& machine) {
 }
 
 std::vector<std::pair<std::string, std::string>> gpu_environment(
-    const topology& machine, const std::vector<std::size_t>& gpus) {
+    const topology& machine, const std::vector<std::size_t>& gpus, bool isolated) {
   std::vector<std::string> uuids;
   std::vector<std::string> indices;
   for (const std::size_t place : gpus) {
     const gpu_device& gpu = machine.gpus.at(place);
     uuids.push_back(gpu.identity());
-    if (gpu.cuda_index) indices.push_back(std::to_string(*gpu.cuda_index));
+    if (!gpu.cuda_index) continue;
+    indices.push_back(isolated ? std::to_string(indices.size()) : std::to_string(*gpu.cuda_index));
   }
   // Indices wherever they work, because many releases of vLLM crash on a UUID there.
   const std::vector<std::string>& visible = indices.size() == gpus.size() ? indices : uuids;

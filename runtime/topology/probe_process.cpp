@@ -19,6 +19,9 @@ constexpr int socket_in_child = STDERR_FILENO + 1;
 /// Without persistence mode, a driver takes several seconds to wake each GPU.
 constexpr std::chrono::seconds probe_time_limit{120};
 
+/// Held across a fork too, since a monitor has two threads and probes of its own.
+std::mutex sending;
+
 void detach_from_parent(int socket) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   setpgid(0, 0);  // The terminal's signals are for the parent to act on.
@@ -38,7 +41,10 @@ probe_process::probe_process(const std::function<void()>& work) {
   socket_ = runtime::descriptor{ends[0]};
   const runtime::descriptor far_end{ends[1]};
   never_block(socket_.get());
-  child_ = checked(fork(), "cannot start a GPU probe");
+  {
+    const std::lock_guard held{sending};
+    child_ = checked(fork(), "cannot start a GPU probe");
+  }
   if (child_ == 0) {
     detach_from_parent(far_end.get());
     try {
@@ -53,13 +59,15 @@ probe_process::probe_process(const std::function<void()>& work) {
 probe_process::~probe_process() {
   // If the host has reaped it, its number may be another process's by now.
   if (waitpid(child_, nullptr, WNOHANG) != 0) return;
-  kill(child_, SIGKILL);
+  kill();
   // A process that is stuck in a driver does not die, so wait only for one that has hung up.
   pollfd hang_up{.fd = socket_.get(), .events = 0, .revents = 0};
   waitpid(child_, nullptr, poll(&hang_up, 1, 1000) > 0 ? 0 : WNOHANG);
 }
 
-void probe_process::request() const { send_some(socket_.get(), "?", {}); }
+void probe_process::kill() const { ::kill(child_, SIGKILL); }
+
+void probe_process::request(char what) const { send_some(socket_.get(), {&what, 1}, {}); }
 
 std::optional<nlohmann::json> probe_process::receive(std::chrono::milliseconds patience) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
@@ -78,14 +86,14 @@ std::optional<nlohmann::json> probe_process::receive(std::chrono::milliseconds p
 void probe_process::send(const nlohmann::json& value) {
   std::string bytes;
   nlohmann::json::to_cbor(value, bytes);
-  static std::mutex one_at_a_time;
-  const std::lock_guard held{one_at_a_time};
+  const std::lock_guard held{sending};
   if (!send_parcel(socket_in_child, message{std::move(bytes)})) _exit(1);
 }
 
-bool probe_process::await_request() {
+std::optional<char> probe_process::await_request() {
   char request = 0;
-  return TEMP_FAILURE_RETRY(read(socket_in_child, &request, 1)) == 1;
+  if (TEMP_FAILURE_RETRY(read(socket_in_child, &request, 1)) != 1) return std::nullopt;
+  return request;
 }
 
 nlohmann::json probe_json(const std::function<nlohmann::json()>& work) {

@@ -25,7 +25,7 @@ namespace allot::runtime {
 
 // The fields that a probe's child sends to its parent. Nothing is stored in this form.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(gpu_device, model, name, pci, uuid, memory_mib, numa, cpus,
-                                   nvlink_group, fabric, cuda_index)
+                                   nvlink_group, fabric, cuda_index, minor, absent)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(driver_survey, version, gpus, in_mig_mode, notes)
 
 /// A fork of this process that uses a library for it. A process that has started CUDA cannot pass
@@ -39,8 +39,11 @@ class probe_process {
   [[nodiscard]] int descriptor() const { return socket_.get(); }
   [[nodiscard]] bool ended() const { return ended_; }
 
-  /// Makes one `await_request` return. It never blocks.
-  void request() const;
+  /// Makes one `await_request` return `what`. It never blocks.
+  void request(char what) const;
+
+  /// For a child that has not been reaped.
+  void kill() const;
 
   /// The child's next message, if it comes in time.
   [[nodiscard]] std::optional<nlohmann::json> receive(std::chrono::milliseconds patience);
@@ -48,8 +51,8 @@ class probe_process {
   /// For the child. Any of its threads may send, and text need not be UTF-8.
   static void send(const nlohmann::json& value);
 
-  /// For the child. False once the parent has gone.
-  [[nodiscard]] static bool await_request();
+  /// For the child. Empty once the parent has gone.
+  [[nodiscard]] static std::optional<char> await_request();
 
  private:
   pid_t child_ = -1;

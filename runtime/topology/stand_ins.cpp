@@ -52,7 +52,7 @@ topology read_topology(const std::string& file) {
   }
   forget_repeated_uuids(machine.gpus);
   int index = 0;
-  for (gpu_device& gpu : machine.gpus) gpu.cuda_index = index++;
+  for (gpu_device& gpu : machine.gpus) gpu.minor = gpu.cuda_index = index++;
   if (index == 0) machine.notes.push_back(file + " lists no NVIDIA GPU among its PCI devices");
   return machine;
 }
@@ -63,8 +63,10 @@ topology virtual_topology(int gpus) {
   }
   topology machine;
   for (int index = 0; index < gpus; ++index) {
-    machine.gpus.push_back(
-        {.model = "virtual", .uuid = fmt::format("GPU-virtual-{}", index), .cuda_index = index});
+    machine.gpus.push_back({.model = "virtual",
+                            .uuid = fmt::format("GPU-virtual-{}", index),
+                            .cuda_index = index,
+                            .minor = index});
   }
   return machine;
 }

@@ -29,11 +29,20 @@ struct driver_survey {
 /// Every GPU, whatever `CUDA_VISIBLE_DEVICES` says, with its links.
 [[nodiscard]] driver_survey survey_nvml();
 
+/// Whether it loads, though it may not start.
+[[nodiscard]] bool nvml_is_installed();
+
 /// The devices of a process that has this one's environment, in CUDA's order.
 [[nodiscard]] std::vector<gpu_device> survey_inherited_cuda();
 
 /// The devices of a job that is given this `CUDA_VISIBLE_DEVICES`, or none, and PCI order.
 [[nodiscard]] std::vector<gpu_device> survey_cuda(const std::optional<std::string>& visible);
+
+inline constexpr const char* not_offered_by_cuda = "listed by NVML, but not offered by CUDA";
+
+/// Sets each GPU's `cuda_index` and `absent` by what a job would get now, on a machine that has
+/// `count` GPUs in all. Where CUDA fails, that is why a GPU is absent, and nothing is thrown.
+void renumber_gpus(const std::vector<gpu_device*>& gpus, std::size_t count);
 
 /// The NVIDIA GPUs on this machine's PCI buses, in order, with the CPUs and memory near them.
 /// Given the text of an export, they are that machine's, with whatever else it records.

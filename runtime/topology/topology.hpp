@@ -27,6 +27,10 @@ struct gpu_device {
   std::string fabric{};
   /// What selects it in `CUDA_VISIBLE_DEVICES`, in PCI order. If absent, only its UUID does.
   std::optional<int> cuda_index{};
+  /// The N of its `/dev/nvidiaN`.
+  std::optional<int> minor{};
+  /// Why it cannot be used for now, if it cannot. It keeps its place, so no other's index shifts.
+  std::string absent{};
 
   /// What to store and report it by: its UUID or, in an export without one, its PCI address.
   [[nodiscard]] const std::string& identity() const { return uuid.empty() ? pci : uuid; }
@@ -38,6 +42,10 @@ struct topology {
   std::vector<gpu_device> gpus{};
   /// Whether they are this machine's own, so that they can be watched, and jobs bound near them.
   bool real = false;
+  /// Whether NVML is there to watch them.
+  bool watched = false;
+  /// How many are lost and have no place in `gpus`, so that those after them have shifted.
+  int unplaced = 0;
   std::string driver_version{};
   /// Messages for the user: which GPUs are left out and why, or why there are none.
   std::vector<std::string> notes{};

@@ -14,6 +14,11 @@ function(driver_double source name)
   target_compile_features(allot_${source}_double PRIVATE cxx_std_20)
   target_compile_options(allot_${source}_double PRIVATE -O0 -fno-sanitize=all)
   target_link_options(allot_${source}_double PRIVATE -fno-sanitize=all)
+  # Like the real ones, they need only the C library.
+  if(ALLOT_HAS_STATIC_CXX AND NOT ALLOT_SANITIZE)
+    target_link_options(allot_${source}_double PRIVATE
+      -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+  endif()
   set_target_properties(allot_${source}_double PROPERTIES
     OUTPUT_NAME ${name} SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY doubles)
   add_dependencies(allot_topology_tests allot_${source}_double)

@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "os/descriptor.hpp"
 #include "support/paths.hpp"
 
 namespace allot::test {
@@ -147,6 +149,12 @@ void gpu_doubles::set(const std::string& name, const std::optional<std::string>&
 
 void gpu_doubles::fail(const std::string& function, int status) const {
   write("fail-" + function, std::to_string(status));
+}
+
+bool gpu_doubles::can_reset(const card& one) const {
+  const std::string file = folder() / fmt::format("held-nvidia{}", one.minor_number());
+  const runtime::descriptor held{open(file.c_str(), O_RDONLY | O_CLOEXEC)};
+  return flock(held.get(), LOCK_EX | LOCK_NB) == 0;
 }
 
 void gpu_doubles::add_process(unsigned card, int pid, std::uint64_t bytes) const {

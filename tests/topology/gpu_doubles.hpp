@@ -45,6 +45,10 @@ class gpu_doubles : public scratch {
   void set(const std::string& name, const std::optional<std::string>& value);
 
   void fail(const std::string& function, int status) const;
+  /// Takes back what a file of the board says, such as `lost-0`.
+  void mend(const std::string& file) const { std::filesystem::remove(folder() / file); }
+  /// Whether no process has the card open in NVML.
+  [[nodiscard]] bool can_reset(const card& one) const;
   void add_process(unsigned card, int pid, std::uint64_t bytes) const;
   void remove_process(unsigned card, int pid) const;
   void keep_busy(unsigned card) const;

@@ -41,9 +41,10 @@ TEST_CASE("the hardware check passes on a sound node") {
   const std::optional<std::string> python = python_with("ctypes");
   if (!python) return;
   const checked_node node;
-  const words only = GENERATE(
-      words{"--only", "devices", "nvlink", "assignment", "nesting", "faults"},
-      words{"--only", "orphans", "intruders", "restart", "service"}, words{"--only", "idleness"});
+  const words only =
+      GENERATE(words{"--only", "devices", "nvlink", "assignment", "nesting", "faults"},
+               words{"--only", "orphans", "intruders", "restart", "service"},
+               words{"--only", "idleness", "reset"});
   const reply report = checked_node::check(*python, only);
   CHECK(mentions(report.out + report.err, fmt::format("{} passed, 0 failed", only.size() - 1)));
   CHECK(mentions(report.out, "driver: a test double\nGPUs: 2 x NVIDIA B200\n"));

@@ -2,7 +2,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <thread>
 
 #include "gpu_doubles.hpp"
@@ -21,8 +20,8 @@ struct watched_node : gpu_doubles {
 
   void watch() {
     const std::vector<card> cards = h100_node();
-    monitor.emplace(
-        runtime::topology{.gpus = {{.uuid = cards[6].uuid()}, {.uuid = cards[7].uuid()}}});
+    monitor.emplace(runtime::topology{.gpus = {{.pci = "0000:b9:00.0", .uuid = cards[6].uuid()},
+                                               {.pci = "0000:ca:00.0", .uuid = cards[7].uuid()}}});
   }
 
   std::vector<runtime::gpu_reading> readings() {
@@ -71,18 +70,29 @@ TEST_CASE("the monitor fetches a list of processes that grows between calls") {
   CHECK(node.readings().at(0).processes.size() == 900);
 }
 
-TEST_CASE("only some Xids take a GPU out") {
+TEST_CASE("an Xid fails a GPU, drains it or is harmless") {
+  using runtime::fault_effect;
   watched_node node;
   node.watch();
+  node.readings();
   node.raise_xid(2, 79);  // Not one of allot's cards.
-  for (const int xid : {13, 31, 43, 63, 94, 45, 48, 64, 74, 79, 95, 119, 120}) {
-    const std::vector fatal{48, 64, 74, 79, 95, 119, 120};
-    node.raise_xid(7, static_cast<unsigned>(xid));
-    const runtime::gpu_fault fault = node.next_fault();
-    CHECK(fault.gpu == 1);
-    CHECK(mentions(fault.text, "Xid " + std::to_string(xid)));
-    CHECK(fault.fatal == (std::count(fatal.begin(), fatal.end(), xid) > 0));
-  }
+  const auto expect = [&](fault_effect effect, const std::vector<unsigned>& xids) {
+    for (const unsigned xid : xids) {
+      node.raise_xid(7, xid);
+      const runtime::gpu_fault fault = node.next_fault();
+      CHECK(fault.gpu == 1);
+      CHECK(mentions(fault.text, "Xid " + std::to_string(xid)));
+      CHECK(fault.effect == effect);
+    }
+  };
+  expect(fault_effect::fail,
+         {46, 48, 62, 64, 74, 79, 95, 110, 119, 120, 136, 140, 143, 155, 156, 158});
+  expect(fault_effect::drain, {144, 145, 146, 147, 148, 149, 150});
+  expect(fault_effect::none, {13, 31, 43, 45, 63, 94, 69, 999});
+  // Where the driver gives no advice, an unknown one may be anything.
+  node.fail("nvmlDeviceGetFieldValues", 3);
+  expect(fault_effect::none, {13, 31, 43, 45, 63, 94});
+  expect(fault_effect::drain, {69, 999});
 }
 
 TEST_CASE("a GPU that vanishes without an Xid is a fatal fault, reported once") {
@@ -92,7 +102,7 @@ TEST_CASE("a GPU that vanishes without an Xid is a fatal fault, reported once") 
   node.lose(6);
   const runtime::gpu_fault fault = node.next_fault();
   CHECK(fault.gpu == 0);
-  CHECK(fault.fatal);
+  CHECK(fault.effect == runtime::fault_effect::fail);
   CHECK(node.monitor->news(1500ms).faults.empty());
   CHECK(!node.readings().at(0).utilization);
 }
@@ -124,7 +134,7 @@ TEST_CASE("a monitor without NVML ends, and says why") {
   node.fail("nvmlInit_v2", 9);
   node.watch();
   const runtime::gpu_news first = node.monitor->news(30s);
-  CHECK(mentions(first.notes.at(0), "not watched"));
+  CHECK(mentions(first.failure, "NVML error 9"));
   node.monitor->request_readings();
   CHECK(node.monitor->news(30s).ended);
 }

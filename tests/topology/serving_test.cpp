@@ -3,37 +3,9 @@
 
 #include <csignal>
 
-#include "gpu_doubles.hpp"
-#include "workloads/python.hpp"
+#include "served_doubles.hpp"
 
 namespace allot::test {
-namespace {
-
-/// A daemon that finds its GPUs through the doubles.
-daemon_options detecting(const std::string& config = "") {
-  return {.config = config, .arguments = {}};
-}
-
-/// What CUDA shows a job, and what allot assigned it.
-nlohmann::json job_facts(const test_daemon& node, const std::string& python, int gpus) {
-  const reply job = node.allot(
-      {"run", "--gpus", std::to_string(gpus), "--", python, workload("hold_gpu.py"), "0"});
-  INFO(job.err);
-  REQUIRE(job.code == 0);
-  return job.json();
-}
-
-std::vector<card> first_cards(std::size_t count) {
-  std::vector<card> cards = b300_node();
-  cards.resize(count);
-  return cards;
-}
-
-bool gpu_becomes(const test_daemon& node, std::size_t gpu, const char* state) {
-  return eventually([&] { return node.queue()["gpus"][gpu]["state"] == state; });
-}
-
-}  // namespace
 
 TEST_CASE("index against PCI order: a job's CUDA device has the UUID that was assigned") {
   const std::optional<std::string> python = python_with("ctypes");
@@ -205,7 +177,9 @@ TEST_CASE("a GPU that falls off the bus of an idle node is taken out") {
   REQUIRE(gpu_becomes(node, 0, "free"));
   machine.lose(0);
   CHECK(gpu_becomes(node, 0, "failed"));
-  CHECK(node.allot({"run", "--", "printenv", "CUDA_VISIBLE_DEVICES"}).out == "1\n");
+  // CUDA no longer counts the lost one.
+  CHECK(node.allot({"run", "--", "printenv", "CUDA_VISIBLE_DEVICES", "ALLOT_GPU_UUIDS"}).out ==
+        "0\n" + first_cards(2)[1].uuid() + "\n");
 }
 
 TEST_CASE("without a GPU, serve says so and offers virtual ones") {

@@ -4,10 +4,19 @@ import json
 import os
 import re
 import subprocess
+from pathlib import Path
 
-from trial import HOLD_GPU, Daemon, Json, Machine, never, require
+from trial import HOLD_GPU, Daemon, Json, Machine, Skipped, never, python, require
 
 WATCHFUL = '[runtime]\nidle_after = "2s"\n'
+# Runs its arguments in a session of their own, deaf to SIGTERM.
+STUBBORN = """import signal, subprocess, sys
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+subprocess.run(sys.argv[1:], start_new_session=True)"""
+# Runs its arguments with every GPU that they can open.
+UNCONFINED = """import os, sys
+del os.environ["CUDA_VISIBLE_DEVICES"]
+os.execv(sys.argv[1], sys.argv[1:])"""
 
 
 def check_facts(machine: Machine, facts: Json) -> None:
@@ -45,13 +54,26 @@ def nesting(machine: Machine) -> str:
     return "a daemon under CUDA_VISIBLE_DEVICES handed out only that GPU"
 
 
+def isolation(machine: Machine) -> str:
+    if len(machine.gpus) < 2:
+        raise Skipped("it needs two GPUs")
+    with machine.daemon("[runtime]\nisolate = true\n") as daemon:
+        for warning in daemon.queue()["warnings"]:
+            if warning.startswith("isolate"):
+                raise Skipped(warning)
+        check_facts(machine, daemon.facts(daemon.submit([*HOLD_GPU, "600"])))
+        for command in HOLD_GPU, python(UNCONFINED) + HOLD_GPU:
+            check_facts(machine, daemon.facts(daemon.submit([*command, "0"])))
+    return "CUDA showed an isolated job only its own GPU, even without CUDA_VISIBLE_DEVICES"
+
+
 def orphans(machine: Machine) -> str:
     with machine.daemon('[time_slice]\ngrace = "1s"\n', machine.gpus[0]["uuid"]) as daemon:
-        stubborn = daemon.submit(
-            ["sh", "-c", 'trap "" TERM; setsid "$@" & wait', "sh", *HOLD_GPU, "600"]
-        )
+        stubborn = daemon.submit([*python(STUBBORN), *HOLD_GPU, "600"])
         pid = daemon.facts(stubborn)["pid"]
-        after = daemon.submit(["sh", "-c", f"test -e /proc/{pid} && echo alive. || echo gone."])
+        after = daemon.submit(
+            python(f"import os; print('alive.' if os.path.exists('/proc/{pid}') else 'gone.')")
+        )
         daemon.call("cancel", stubborn)
         require("gone" in daemon.await_output(after, "."), "the next job met the orphan")
     return "a child that ignored SIGTERM was dead before its GPU was given out again"
@@ -82,7 +104,7 @@ def intruders(machine: Machine) -> str:
         with subprocess.Popen([*HOLD_GPU, "600"], stdout=subprocess.PIPE, env=daemon.env) as other:
             try:
                 require(other.stdout and other.stdout.readline(), "CUDA did not start")
-                job = daemon.submit(["echo", "started."])
+                job = daemon.submit(python("print('started.')"))
                 pids = machine.until(
                     "the report of a foreign process", lambda: foreign_pids(daemon)
                 )
@@ -96,10 +118,38 @@ def intruders(machine: Machine) -> str:
 
 def faults(machine: Machine) -> str:
     with machine.daemon() as daemon:
-        daemon.call("run", "--", "true")  # The daemon has heard from NVML by now.
+        daemon.queue()  # The daemon has heard from NVML by now.
         for line in daemon.log().splitlines():
-            require(not re.search("cannot see|not watched|NVML cannot", line), line)
+            require(not re.search("cannot see|in doubt|NVML cannot", line), line)
     return "NVML took the request for Xid events; none was provoked"
+
+
+def devices_held(daemon: Daemon) -> set[str]:
+    """The GPUs' device files that the daemon's children have open."""
+    held = set()
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            parent = (process / "stat").read_text().rpartition(")")[2].split()[1]
+            if daemon.process and int(parent) == daemon.process.pid:
+                held |= {os.readlink(file) for file in (process / "fd").iterdir()}
+        except OSError:
+            continue  # It has just ended.
+    return {file for file in held if re.search(r"nvidia\d+$", file)}
+
+
+def reset(machine: Machine) -> str:
+    with machine.daemon() as daemon:
+        daemon.queue()
+        before = devices_held(daemon)
+        if not before:
+            raise Skipped("NVML holds no device file open")
+        for command, wanted in ("drain", len(before) - 1), ("restore", len(before)):
+            daemon.call(command, "0")
+            unknown = [gpu["index"] for gpu in daemon.queue()["gpus"] if gpu["state"] == "unknown"]
+            require(not unknown, f"after `{command} 0` the daemon cannot see GPUs {unknown}")
+            held = devices_held(daemon)
+            require(len(held) == wanted, f"after `{command} 0` the daemon holds {sorted(held)}")
+    return "the daemon let go of a drained GPU, so that it could be reset; none was"
 
 
 def restart(machine: Machine) -> str:

@@ -17,6 +17,12 @@ from typing import Any, TypeVar
 WORKLOADS = Path(__file__).resolve().parents[1]
 HOLD_GPU = [sys.executable, str(WORKLOADS / "hold_gpu.py")]
 
+
+def python(code: str) -> list[str]:
+    """A command. The machine may have no other program, not even a shell."""
+    return [sys.executable, "-c", code]
+
+
 Json = dict[str, Any]
 T = TypeVar("T")
 

@@ -1,5 +1,7 @@
 """Runs the example workloads."""
 
+from __future__ import annotations
+
 import http.client
 import importlib.util
 import json
@@ -8,7 +10,7 @@ import shutil
 import sys
 from contextlib import closing
 
-from trial import WORKLOADS, Json, Machine, Skipped, require
+from trial import WORKLOADS, Json, Machine, Skipped, python, require
 
 
 def kernel(machine: Machine) -> str:
@@ -35,7 +37,7 @@ def training(machine: Machine) -> str:
         straight = daemon.await_output(train("straight.pt"), "weights ")
         job = train("preempted.pt", "--pause", "0.01")
         daemon.await_output(job, "step 100 ")
-        daemon.submit(["true"], "--priority", "10")
+        daemon.submit(python(""), "--priority", "10")
         resumed = daemon.await_output(job, "weights ")
     step = re.findall(r"attempt 2 starts after step (\d+) on (\w+)", resumed)
     require(step and "on notice" in resumed, f"the job was not preempted: {resumed}")
@@ -66,7 +68,9 @@ headroom = 0
             ready = [replica["port"] for replica in replicas if replica["state"] == "serving"]
             return ready if len(ready) == count else None
 
-        batch = daemon.submit(["sleep", "600"], "--resumable", "--min-runtime", "0")
+        batch = daemon.submit(
+            python("import time; time.sleep(600)"), "--resumable", "--min-runtime", "0"
+        )
         machine.until("the batch job's start", lambda: bool(daemon.job(batch)["started_s"]))
         daemon.call("demand", "chat", str(count))
         held = {ask(port)["gpus"][0] for port in machine.until("scaling up", ports)}

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 
 #include "hosts/node/process_tree.hpp"
-#include "text/input_error.hpp"
-#include "text/text.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -13,43 +11,39 @@ using std::chrono::milliseconds;
 
 /// A GPU that ran kernels for less of the time than this is idle.
 constexpr int busy_percent = 5;
-constexpr duration driver_patience = milliseconds{5000};
-/// An occupied GPU is read again soon, since a process may be just leaving, and then less often.
+/// A GPU that is occupied or in doubt is read again soon, since that may be just ending, and then
+/// less often. A doubt costs a start of CUDA each time.
 constexpr duration first_recheck = milliseconds{50};
-constexpr duration last_recheck = milliseconds{5000};
+constexpr duration last_recheck_of_processes = milliseconds{5000};
+constexpr duration last_recheck_of_doubts = milliseconds{30'000};
+
+/// GPUs of which there is the same to say.
+using gpus_by_text = std::map<std::string, std::vector<std::size_t>>;
+
+std::string gpus_are(const std::vector<std::size_t>& gpus) {
+  return fmt::format(fmt::runtime(gpus.size() == 1 ? "GPU {} is" : "GPUs {} are"),
+                     fmt::join(gpus, ", "));
+}
+
+std::string doubt_message(const std::vector<std::size_t>& gpus, const std::string& doubt) {
+  return gpus_are(gpus) + " in doubt, so nothing starts there: " + doubt;
+}
 
 }  // namespace
 
-std::vector<std::size_t> gpus_called(const std::vector<std::string>& names,
-                                     const topology& machine) {
-  const auto is_called = [&](std::size_t gpu, const std::string& name) {
-    return name == std::to_string(gpu) || name == machine.gpus[gpu].identity();
-  };
-  std::set<std::size_t> found;
-  for (const std::string& name : names) {
-    std::size_t gpu = 0;
-    while (gpu < machine.gpus.size() && !is_called(gpu, name)) ++gpu;
-    if (gpu == machine.gpus.size()) {
-      throw input_error{fmt::format("there is no GPU {}; give a UUID, or an index from 0 to {}",
-                                    in_quotes(name), machine.gpus.size() - 1)};
-    }
-    found.insert(gpu);
-  }
-  for (std::size_t gpu = 0; names.empty() && gpu < machine.gpus.size(); ++gpu) found.insert(gpu);
-  return {found.begin(), found.end()};
-}
-
-gpu_watch::gpu_watch(node_state& node, const run_manager& runs, gpu_monitor* monitor)
-    : node_{node}, runs_{runs}, monitor_{monitor}, gpus_(node.machine.gpus.size()) {
+gpu_watch::gpu_watch(node_state& node, const run_manager& runs)
+    : node_{node},
+      runs_{runs},
+      gpus_(node.machine.gpus.size()),
+      monitor_{node.base.loop, node.machine, [this](const gpu_news& news) { hear(news); }},
+      recheck_{first_recheck} {
   for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
     node_.store.tables().run("SELECT reason, failed FROM gpus_out WHERE gpu = ?",
                              {node_.machine.gpus[gpu].identity()}, [&](const sql_row& row) {
                                gpus_[gpu] = {row.text("reason"), row.number("failed") != 0};
                              });
+    gpus_[gpu].seen.doubt = node_.machine.gpus[gpu].absent;
   }
-  if (monitor_ == nullptr) return;
-  listening_ = node_.base.loop.when_ready(monitor_->descriptor(), [this] { hear(); });
-  after_reading({});
 }
 
 const live_run* gpu_watch::holder_of(std::size_t gpu) const {
@@ -59,15 +53,40 @@ const live_run* gpu_watch::holder_of(std::size_t gpu) const {
   return nullptr;
 }
 
+std::string gpu_watch::doubt_of(std::size_t gpu) const {
+  if (!gpus_[gpu].reason.empty()) return {};
+  return monitor_.trouble().empty() ? gpus_[gpu].seen.doubt : monitor_.trouble();
+}
+
+bool gpu_watch::are_clear(gpu_mask gpus) const {
+  return std::ranges::all_of(gpus_of(gpus), [this](std::size_t gpu) {
+    return gpus_[gpu].reason.empty() && !gpus_[gpu].occupied && doubt_of(gpu).empty();
+  });
+}
+
+bool gpu_watch::all_in_doubt() const {
+  bool any_held = false;
+  for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
+    const bool held = holder_of(gpu) != nullptr;
+    // A job on a GPU that is out must still be told to leave.
+    if (gpus_[gpu].reason.empty() ? doubt_of(gpu).empty() : held) return false;
+    any_held = any_held || held;
+  }
+  return any_held;
+}
+
 void gpu_watch::update_scheduler() {
   any_scheduler& scheduler = *node_.scheduler;
   const instant now = wall_time();
+  std::set<std::size_t> at_rest;
   for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
     gpu_state& state = gpus_[gpu];
     const live_run* holder = holder_of(gpu);
-    const bool out =
-        !state.reason.empty() || occupied_[gpu] || (holder != nullptr && !holder->name);
-    standing wanted = out ? standing::held_back : standing::in_use;
+    if (holder == nullptr && !state.reason.empty()) at_rest.insert(gpu);
+    // A drain would move a job on, so a doubt becomes one only when the GPU is empty.
+    const bool blocked =
+        holder != nullptr ? !holder->name : state.occupied || !doubt_of(gpu).empty();
+    standing wanted = blocked || !state.reason.empty() ? standing::held_back : standing::in_use;
     if (state.failed) wanted = standing::failed;
     const standing before = std::exchange(state.told, wanted);
     if (wanted == before) continue;
@@ -76,98 +95,103 @@ void gpu_watch::update_scheduler() {
     if (wanted == standing::held_back) deliver(scheduler.drain(now, this_node, one));
     if (wanted == standing::failed) deliver(scheduler.fail(now, this_node, one));
   }
+  monitor_.leave_alone(at_rest);
   plan_reading();
 }
 
 void gpu_watch::plan_reading() {
-  if (monitor_ == nullptr || !requests_.empty()) return;
+  if (!node_.machine.watched || !monitor_.trouble().empty()) return;
   const duration sampling = std::clamp<duration>(node_.base.config.options.idle_after / 20,
                                                  milliseconds{20}, milliseconds{30'000});
   duration wait = runs_.all().empty() ? forever : sampling;
-  if (occupied_.any()) wait = std::min(wait, recheck_);
+  bool doubts = false;
+  for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
+    if (gpus_[gpu].occupied) wait = std::min({wait, recheck_, last_recheck_of_processes});
+    doubts = doubts || !doubt_of(gpu).empty();
+  }
+  if (doubts) wait = std::min(wait, recheck_);
   if (wait == forever || wall_time() + wait >= reading_due_) return;
   reading_due_ = wall_time() + wait;
-  next_reading_ = node_.base.loop.after(wait, [this] {
-    reading_due_ = never;
-    after_reading({});
+  next_reading_ = node_.base.loop.after(wait, [this, doubts] {
+    const auto done = [this] {
+      reading_due_ = never;
+      recheck_ = std::min(2 * recheck_, last_recheck_of_doubts);
+    };
+    doubts ? before_start(done) : after_reading(done);
   });
 }
 
-void gpu_watch::after_reading(std::function<void()> then) {
-  if (monitor_ == nullptr || stalled_) return then ? then() : void();
-  monitor_->request_readings();
-  open_request& request = requests_.emplace_back(open_request{std::move(then)});
-  request.patience = node_.base.loop.after(driver_patience, [this, &request] {
-    if (!std::exchange(stalled_, true)) tell("the GPU driver does not answer");
-    if (request.then) std::exchange(request.then, {})();
-  });
-}
-
-void gpu_watch::hear() {
-  const gpu_news news = monitor_->news();
-  for (const std::string& note : news.notes) tell(note);
+void gpu_watch::hear(const gpu_news& news) {
+  for (const std::string& note : news.notes) {
+    if (notes_.insert(note).second) tell(note);
+  }
   for (const gpu_fault& fault : news.faults) take_out(fault);
-  const auto answer_next = [this] {
-    const std::function<void()> then = std::move(requests_.front().then);
-    requests_.pop_front();
-    if (then) then();
-  };
   for (const std::vector<gpu_reading>& readings : news.answers) {
-    stalled_ = false;
-    recheck_ = occupied_.none() ? first_recheck : std::min(2 * recheck_, last_recheck);
-    for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) see_processes(gpu, readings.at(gpu));
-    for (const std::shared_ptr<live_run>& run : runs_.all()) see_work(*run, readings);
-    if (!requests_.empty()) answer_next();
+    for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) see(gpu, readings.at(gpu));
+    for (const std::shared_ptr<live_run>& run : runs_.all()) see_work(*run);
   }
-  if (news.ended) {
-    tell("the GPUs can no longer be watched, so faults, idle jobs and other processes go unseen");
-    monitor_ = nullptr;
-    listening_.reset();
-    for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) see_processes(gpu, {});
-    while (!requests_.empty()) answer_next();
-  }
+  log_doubts();
   node_.wake();
 }
 
 void gpu_watch::take_out(const gpu_fault& fault) {
   const auto gpu = static_cast<std::size_t>(fault.gpu);
-  if (gpus_.at(gpu).failed) return;
-  tell(
-      fmt::format("GPU {} reports {}{}", gpu, fault.text, fault.fatal ? ", and is taken out" : ""));
-  if (!fault.fatal) return;
-  gpus_[gpu].reason = fault.text;
-  gpus_[gpu].failed = true;
+  gpu_state& state = gpus_.at(gpu);
+  if (state.failed || state.reason == fault.text) return;
+  const std::string report = fmt::format("GPU {} reports {}", gpu, fault.text);
+  if (fault.effect == fault_effect::none) return tell(report);
+  state.reason = fault.text;
+  state.failed = fault.effect == fault_effect::fail;
+  tell(report + (state.failed ? ", and is taken out" : ", and is drained"));
   node_.store.later([this, gpu] { store(gpu, gpus_[gpu].reason, gpus_[gpu].failed); });
 }
 
-void gpu_watch::see_processes(std::size_t gpu, const gpu_reading& reading) {
+void gpu_watch::see(std::size_t gpu, const gpu_reading& reading) {
   gpu_state& state = gpus_[gpu];
-  const live_run* holder = holder_of(gpu);
-  const pid_t supervisor = holder != nullptr && !reading.processes.empty()
-                               ? holder->link->report().value_or(run_report{}).supervisor
-                               : 0;
-  std::set<int> tolerated;
-  state.foreign.clear();
-  for (const int pid : reading.processes) {
-    if (state.tolerated.contains(pid)) {
-      tolerated.insert(pid);
-    } else if (supervisor == 0 || !descends_from(pid, supervisor)) {
-      state.foreign.push_back(pid);
+  const bool was_clear = state.seen.doubt.empty() && !state.occupied;
+  state.seen = reading;
+  if (reading.doubt.empty()) {
+    if (gpu_device& device = node_.machine.gpus[gpu]; state.reason.empty()) {
+      device.absent.clear();
+      device.cuda_index = reading.cuda_index;
+      device.minor = reading.minor;
     }
+    const live_run* holder = holder_of(gpu);
+    std::erase_if(state.tolerated,
+                  [&](int pid) { return std::ranges::count(reading.processes, pid) == 0; });
+    state.foreign = reading.processes;
+    std::erase_if(state.foreign, [&](int pid) { return state.tolerated.contains(pid); });
+    if (holder != nullptr && holder->link && !state.foreign.empty()) {
+      drop_own_processes(state.foreign, holder->link->report().value_or(run_report{}).supervisor,
+                         holder->link->mark());
+    }
+    state.occupied = holder == nullptr && !state.foreign.empty();
   }
-  state.tolerated = tolerated;
-  occupied_[gpu] = holder == nullptr && !state.foreign.empty();
+  if (was_clear && (state.occupied || !reading.doubt.empty())) recheck_ = first_recheck;
 }
 
-void gpu_watch::see_work(live_run& run, const std::vector<gpu_reading>& readings) const {
+void gpu_watch::see_work(live_run& run) const {
   if (run.row.job == 0 || !run.name) return;
   const instant now = wall_time();
   for (const std::size_t gpu : gpus_of(run.gpus)) {
-    if (readings.at(gpu).utilization.value_or(busy_percent) >= busy_percent) run.busy_at = now;
+    if (gpus_[gpu].seen.utilization.value_or(busy_percent) >= busy_percent) run.busy_at = now;
   }
   const bool idle = now - run.busy_at >= node_.base.config.options.idle_after;
   if (std::exchange(run.idle, idle) != idle)
     deliver(node_.scheduler->set_idle(now, *run.name, idle));
+}
+
+void gpu_watch::log_doubts() {
+  gpus_by_text changed;
+  for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
+    const std::string doubt = doubt_of(gpu);
+    if (std::exchange(gpus_[gpu].logged_doubt, doubt) != doubt && gpus_[gpu].reason.empty()) {
+      changed[doubt].push_back(gpu);
+    }
+  }
+  for (const auto& [doubt, gpus] : changed) {
+    tell(doubt.empty() ? gpus_are(gpus) + " no longer in doubt" : doubt_message(gpus, doubt));
+  }
 }
 
 void gpu_watch::store(std::size_t gpu, const std::string& reason, bool failed) {
@@ -182,13 +206,15 @@ void gpu_watch::drain(std::vector<std::size_t> gpus, const std::string& by) {
 
 void gpu_watch::restore(const std::vector<std::size_t>& gpus) {
   set_reason(gpus, "");
+  recheck_ = first_recheck;
   for (const std::size_t gpu : gpus) {
     gpu_state& state = gpus_[gpu];
-    if (!occupied_[gpu]) continue;
-    occupied_.reset(gpu);
+    if (!doubt_of(gpu).empty()) monitor_.distrust();
+    if (!std::exchange(state.occupied, false)) continue;
     state.tolerated.insert(state.foreign.begin(), state.foreign.end());
     state.foreign.clear();
   }
+  update_scheduler();
 }
 
 void gpu_watch::set_reason(const std::vector<std::size_t>& gpus, const std::string& reason) {
@@ -207,33 +233,52 @@ std::vector<gpu_entry> gpu_watch::entries() const {
   std::vector<gpu_entry> all;
   for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
     const gpu_state& state = gpus_[gpu];
+    gpu_entry entry{.uuid = node_.machine.gpus[gpu].uuid,
+                    .state = "free",
+                    .foreign_pids = state.foreign,
+                    .reason = state.reason.empty() ? doubt_of(gpu) : state.reason};
+    if (monitor_.trouble().empty()) {
+      entry.utilization = state.seen.utilization;
+      entry.used_mib = state.seen.used_mib;
+    }
     const live_run* holder = holder_of(gpu);
-    gpu_entry& entry = all.emplace_back(gpu_entry{node_.machine.gpus[gpu].uuid, "free"});
-    if (holder != nullptr) entry = {entry.uuid, "busy", holder->name};
-    if (occupied_[gpu]) entry.state = "occupied";
-    if (!state.reason.empty()) entry.state = state.failed ? "failed" : "drained";
-    entry.foreign_pids = state.foreign;
+    if (holder != nullptr) entry.run = holder->name;
+    if (!state.reason.empty()) {
+      entry.state = state.failed ? "failed" : "drained";
+    } else if (holder != nullptr) {
+      entry.state = "busy";
+    } else if (!entry.reason.empty()) {
+      entry.state = "unknown";
+    } else if (state.occupied) {
+      entry.state = "occupied";
+      entry.reason = fmt::format("used by process {}", fmt::join(state.foreign, ", "));
+    }
+    all.push_back(std::move(entry));
   }
   return all;
 }
 
 std::vector<std::string> gpu_watch::warnings() const {
   std::vector<std::string> all;
-  std::map<std::string, std::vector<std::size_t>> out;
+  gpus_by_text out;
+  gpus_by_text doubted;
   for (std::size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
     const gpu_state& state = gpus_[gpu];
     if (!state.reason.empty()) out[state.reason].push_back(gpu);
+    if (const std::string doubt = doubt_of(gpu); !doubt.empty()) doubted[doubt].push_back(gpu);
     if (state.foreign.empty()) continue;
     all.push_back(fmt::format("GPU {} is used by process {}, which allot did not start there{}",
                               gpu, fmt::join(state.foreign, ", "),
-                              occupied_[gpu] ? "; it takes no job until that ends" : ""));
+                              state.occupied ? "; it takes no job until that ends" : ""));
   }
   for (const auto& [reason, gpus] : out) {
-    all.push_back(fmt::format("GPU{} {} {} out until `allot restore`: {}",
-                              gpus.size() == 1 ? "" : "s", fmt::join(gpus, ", "),
-                              gpus.size() == 1 ? "is" : "are", reason));
+    all.push_back(gpus_are(gpus) + " out until `allot restore`: " + reason);
   }
-  if (stalled_) all.emplace_back("the GPU driver does not answer");
+  for (const auto& [doubt, gpus] : doubted) all.push_back(doubt_message(gpus, doubt));
+  if (node_.machine.real && !node_.machine.watched) {
+    all.emplace_back("there is no NVML, so faults, idle jobs and other processes go unseen");
+  }
+  if (!node_.fences.warning().empty()) all.push_back(node_.fences.warning());
   return all;
 }
 

@@ -73,6 +73,10 @@ void run_link::signal(int number) const {
   static_cast<void>(send_line(fmt::format("signal {}\n", number)));
 }
 
+void run_link::set_time_limit(duration from_start) const {
+  static_cast<void>(send_line(fmt::format("limit {}\n", from_start.count())));
+}
+
 /// A supervisor that has gone, or does not read, must not hold up the daemon.
 bool run_link::send_line(const std::string& line) const {
   return ::write(commands_.get(), line.data(), line.size()) >= 0;

@@ -29,6 +29,8 @@ class run_link {
 
   void give_notice(std::string_view why, duration grace) const;
   void signal(int number) const;
+  /// Counts from the program's start. Only for a supervisor whose report `takes_limits`.
+  void set_time_limit(duration from_start) const;
 
   /// Null unless the supervisor has had one.
   [[nodiscard]] const run_link* deputy() const { return deputy_.get(); }

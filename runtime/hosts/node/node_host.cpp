@@ -5,10 +5,9 @@
 
 namespace allot::runtime {
 
-node_host::node_host(daemon_base& base, const topology& machine, gpu_monitor* monitor)
-    : node_{base, machine, open_scheduler(base.config.setup.policy, base.config.setup),
-            [this] { wake(); }},
-      gpus_{node_, runs_, monitor} {}
+node_host::node_host(daemon_base& base, topology& machine, const containment& fences)
+    : node_{base, machine, fences, open_scheduler(base.config.setup.policy, base.config.setup),
+            [this] { wake(); }} {}
 
 void node_host::recover() {
   runs_.recover();
@@ -29,10 +28,10 @@ void node_host::decide() {
   } catch (const storage_error& failure) {
     runs_.back_off(failure.what());
   }
-  // No job should lose its GPUs to one that cannot start.
-  if (!runs_.trouble().empty()) return;
-
   gpus_.update_scheduler();
+  // No job should lose its GPUs to one that cannot start.
+  if (!runs_.trouble().empty() || gpus_.all_in_doubt()) return;
+
   const std::span<const decision> made = scheduler().decide(wall_time());
   for (const decision& next : std::vector<decision>{made.begin(), made.end()}) carry_out(next);
   attached_.explain_waits();
@@ -42,7 +41,7 @@ void node_host::decide() {
 void node_host::carry_out(const decision& next) {
   switch (next.what) {
     case action::start:
-      return gpus_.after_reading([this, reserved = runs_.accept(next)] {
+      return gpus_.before_start([this, reserved = runs_.accept(next)] {
         const std::shared_ptr<live_run> run = reserved.lock();
         if (run) gpus_.are_clear(run->gpus) ? runs_.launch(*run) : runs_.abandon(*run);
       });
@@ -71,9 +70,13 @@ void node_host::handle(request& asked) {
 }
 
 void node_host::check(const serve_config& next) const {
-  if (next.options.gpus != node_.base.config.options.gpus) {
-    throw input_error{next.file, 0, "a change of gpus needs a restart of the daemon; jobs go on"};
-  }
+  const auto require_same = [&](const std::string& key, auto serve_options::*value) {
+    if (next.options.*value == node_.base.config.options.*value) return;
+    throw input_error{next.file, 0,
+                      "a change of " + key + " needs a restart of the daemon; jobs go on"};
+  };
+  require_same("gpus", &serve_options::gpus);
+  require_same("isolate", &serve_options::isolate);
 }
 
 void node_host::reloaded() {

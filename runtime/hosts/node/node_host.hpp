@@ -9,8 +9,7 @@ namespace allot::runtime {
 /// Hosts a scheduler on one machine: its pieces deliver events, and this carries out the decisions.
 class node_host final : public host {
  public:
-  /// `monitor` is null for GPUs that are not real.
-  node_host(daemon_base& base, const topology& machine, gpu_monitor* monitor);
+  node_host(daemon_base& base, topology& machine, const containment& fences);
 
   /// Takes up where the last daemon left off.
   void recover();
@@ -36,7 +35,7 @@ class node_host final : public host {
   job_manager jobs_{node_};
   replica_manager replicas_{node_};
   run_manager runs_{node_, jobs_, replicas_};
-  gpu_watch gpus_;
+  gpu_watch gpus_{node_, runs_};
   job_requests requests_{node_, jobs_};
   attached_runs attached_{node_, jobs_, requests_};
   bool awake_ = false;

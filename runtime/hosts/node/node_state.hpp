@@ -3,17 +3,18 @@
 #include <allot/runtime/detail/any_scheduler.hpp>
 
 #include "daemon/command_handler.hpp"
+#include "hosts/node/containment.hpp"
 #include "hosts/node/job_store.hpp"
 #include "hosts/node/log_folder.hpp"
 #include "os/console.hpp"
-#include "topology/topology.hpp"
 
 namespace allot::runtime {
 
 /// What the pieces of the node's host share.
 struct node_state {
   daemon_base& base;
-  const topology& machine;
+  topology& machine;
+  const containment& fences;
   std::unique_ptr<any_scheduler> scheduler;
   /// Lets the scheduler decide, once the events that are ready have been delivered.
   std::function<void()> wake;

@@ -61,6 +61,23 @@ std::vector<pid_t> all_processes() {
   return all;
 }
 
+bool descends_from(pid_t process, pid_t ancestor) {
+  while (process > 1 && process != ancestor) process = look_at(process).parent;
+  return ancestor != 0 && process == ancestor;
+}
+
+bool carries(pid_t process, const std::string& variable) {
+  return environment_of(process).find('\0' + variable + '\0') != std::string::npos;
+}
+
+std::vector<pid_t> ids_in_namespaces(pid_t process) {
+  const std::string status = read_file(proc_path(process, "status"));
+  const std::string label = "\nNSpid:";
+  const std::size_t at = status.find(label);
+  std::istringstream ids{at == std::string::npos ? "" : status.substr(at + label.size())};
+  return {std::istream_iterator<pid_t>{ids}, {}};
+}
+
 }  // namespace
 
 bool seen_process::handles(int signal) const {
@@ -105,9 +122,15 @@ void signal_descendants(pid_t ancestor, int number, pid_t group) {
   }
 }
 
-bool descends_from(pid_t process, pid_t ancestor) {
-  while (process > 1 && process != ancestor) process = look_at(process).parent;
-  return process == ancestor;
+void drop_own_processes(std::vector<int>& ids, pid_t supervisor, const std::string& mark) {
+  std::erase_if(ids, [&](pid_t id) {
+    const bool unknown = ::kill(id, 0) != 0 && errno == ESRCH;
+    return unknown || descends_from(id, supervisor) || carries(id, mark);
+  });
+  if (ids.empty() || supervisor == 0) return;
+  for (const seen_process& own : descendants_of(supervisor)) {
+    for (const pid_t id : ids_in_namespaces(own.id)) std::erase(ids, id);
+  }
 }
 
 std::string process_name(pid_t process) {
@@ -118,9 +141,7 @@ std::string process_name(pid_t process) {
 bool kill_marked(const std::string& variable) {
   bool any = false;
   for (const pid_t process : all_processes()) {
-    if (environment_of(process).find('\0' + variable + '\0') != std::string::npos) {
-      any = ::kill(process, SIGKILL) == 0 || any;
-    }
+    if (carries(process, variable)) any = ::kill(process, SIGKILL) == 0 || any;
   }
   return any;
 }

@@ -48,7 +48,10 @@ struct seen_process {
 /// slips through by forking.
 void signal_descendants(pid_t ancestor, int number, pid_t group);
 
-[[nodiscard]] bool descends_from(pid_t process, pid_t ancestor);
+/// Of the ids that a driver lists on a run's GPU, leaves those that are not the run's. Its own may
+/// be in a PID namespace, or be started by a container engine and carry the run's `mark`. An id
+/// that is no process here is from a namespace above this one, and is taken for the run's.
+void drop_own_processes(std::vector<int>& ids, pid_t supervisor, const std::string& mark);
 
 /// What `top` calls it.
 [[nodiscard]] std::string process_name(pid_t process);

@@ -20,11 +20,14 @@ void set_default(std::vector<std::string>& environment, const std::string& name,
 
 }  // namespace
 
-void place_order(run_order& order, const stored_run& row, const topology& machine,
+void place_order(run_order& order, const stored_run& row, const node_state& node,
                  const std::vector<std::size_t>& gpus, const std::string& mark) {
   std::vector<std::string>& environment = order.what.environment;
-  order.near = affinity_of(machine, gpus);
-  for (const auto& [name, value] : gpu_environment(machine, gpus)) {
+  order.grace = node.grace();
+  order.max_log_bytes = node.base.config.options.max_log_bytes;
+  order.near = affinity_of(node.machine, gpus);
+  node.fences.confine(row.id, gpus, order);
+  for (const auto& [name, value] : gpu_environment(node.machine, gpus, node.fences.isolates())) {
     set_variable(environment, name, value);
   }
   set_variable(environment, "ALLOT_ATTEMPT", std::to_string(row.attempt));

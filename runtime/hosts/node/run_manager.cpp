@@ -75,6 +75,7 @@ run_plan run_manager::prepare(live_run& run) {
   node_.store.tables().transaction([&] {
     node_.store.add(row);
     link = run_link::create(files_of(row));
+    place_order(plan.order, row, node_, gpus_of(run.gpus), link.mark());
     const auto log = [&] {
       return log_folder::open_to_append(node_.logs.path_of(row), plan.order.what.user.value().uid);
     };
@@ -83,8 +84,6 @@ run_plan run_manager::prepare(live_run& run) {
     plan.streams = {descriptor{checked(::open("/dev/null", O_RDONLY | O_CLOEXEC), "no /dev/null")},
                     log(), log()};
   });
-  plan.order.grace = node_.grace();
-  place_order(plan.order, row, node_.machine, gpus_of(run.gpus), link.mark());
   run.link = std::move(link);
   return plan;
 }
@@ -171,6 +170,7 @@ void run_manager::conclude(live_run& run, const run_report& report, instant end)
   runs_.erase(place);
   run.watch.reset();
   run.deputy_watch.reset();
+  node_.fences.release(run.row.id);
   run.ended = std::max(end, run.row.funded.value_or(run.row.started));
   if (!report.started) run.row.funded.reset();
 

@@ -99,6 +99,7 @@ bool run_report::write(int file) const {
   message body;
   body.add("supervisor", supervisor)
       .add_flag("orderly", orderly)
+      .add_flag("takes_limits", takes_limits)
       .add_flag("started", started)
       .add("notice", notice)
       .add("deadline", deadline)
@@ -123,6 +124,7 @@ run_report run_report::decode(std::string bytes) {
   };
   return {.supervisor = static_cast<pid_t>(number("supervisor").value_or(0)),
           .orderly = body.has("orderly"),
+          .takes_limits = body.has("takes_limits"),
           .started = body.has("started"),
           .notice = body.text("notice"),
           .deadline = time("deadline"),

@@ -61,6 +61,8 @@ struct run_report {
   pid_t supervisor = 0;
   /// It gives notice in order, which a supervisor of release 1 does not.
   bool orderly = false;
+  /// Its time limit can be changed.
+  bool takes_limits = false;
   /// Set before the program is started. If it is not, the program has not run.
   bool started = false;
   /// Why it was given notice. Empty if its program ended before any.

@@ -1,5 +1,6 @@
 #include "hosts/node/supervisor.hpp"
 
+#include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -8,6 +9,7 @@
 #include <csignal>
 
 #include "hosts/node/supervisor_base.hpp"
+#include "os/cgroup.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -35,6 +37,13 @@ class supervisor final : public supervisor_base {
       await();
     }
     report_.trouble = read_some(trouble_.get());
+    limit_log();
+    if (std::ranges::any_of(cgroups_, &cgroup::ran_out_of_memory)) {
+      report_.out_of_memory = true;
+      log(fmt::format("a process was killed for lack of memory; the job's limit is {:g} GiB",
+                      order_.memory_gib));
+    }
+    for (const cgroup& group : cgroups_) group.remove();
     report_.ended = wall_time();
     save();
   }
@@ -50,6 +59,7 @@ class supervisor final : public supervisor_base {
       program_ = spawn(
           order_.what, {streams_.at(0).get(), streams_.at(1).get(), streams_.at(2).get()},
           [this] {
+            for (const cgroup& group : cgroups_) group.enter();
             bind_to(order_.near);
             ::umask(order_.umask);
             if (order_.terminal) ::ioctl(STDIN_FILENO, TIOCSCTTY, 0);
@@ -79,6 +89,7 @@ class supervisor final : public supervisor_base {
   }
 
   std::vector<descriptor> streams_;
+  std::vector<cgroup> cgroups_{order_.cgroups.begin(), order_.cgroups.end()};
   descriptor trouble_;
   bool program_runs_ = false;
 };

@@ -14,7 +14,7 @@ inline constexpr const char* supervisor_name = "allot-run";
 /// and stays until every process that it started has gone.
 ///
 /// With an order come six files: a FIFO for commands, the report, the log, and the run's three
-/// streams. The commands are lines: `notice WHY MILLISECONDS` and `signal NUMBER`. The FIFO has a
+/// streams. The commands are lines: `notice WHY MS`, `limit MS` and `signal NUMBER`. The FIFO has a
 /// reader exactly while the run lives, so a daemon needs no process id to find it, or to see it
 /// end.
 [[nodiscard]] int supervise();

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "daemon/words.hpp"
+#include "hosts/node/log_limit.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -51,14 +52,22 @@ instant supervisor_base::steady_time() {
 bool supervisor_base::save() { return report_.write(report_file_.get()); }
 
 void supervisor_base::start_clock() {
-  if (order_.time_limit) limit_at_ = steady_time() + *order_.time_limit;
+  if (!clock_started_) clock_started_ = steady_time();
+  if (order_.time_limit) limit_at_ = *clock_started_ + *order_.time_limit;
+  limit_log();
+}
+
+void supervisor_base::limit_log() {
+  if (order_.max_log_bytes == 0) return;
+  log_check_at_ = steady_time() + keep_log_within(log_.get(), order_.max_log_bytes);
 }
 
 void supervisor_base::await(instant until, int lifeline) {
   std::array<pollfd, 3> files{
       {{commands_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}, {lifeline, 0, 0}}};
   const duration wait = std::clamp<duration>(
-      std::min({until, limit_at_, look_at_, kill_at_}) - steady_time(), {}, std::chrono::hours{24});
+      std::min({until, limit_at_, look_at_, kill_at_, log_check_at_}) - steady_time(), {},
+      std::chrono::hours{24});
   ::poll(files.data(), files.size(), static_cast<int>(wait.count()));
   for (signalfd_siginfo caught{}; ::read(signals_.get(), &caught, sizeof caught) > 0;) {
     if (caught.ssi_signo == SIGTERM) give_notice(std::string{shutdown_notice}, order_.grace);
@@ -71,8 +80,14 @@ void supervisor_base::obey() {
   std::int64_t number = 0;
   for (std::string verb; lines >> verb;) {
     if (verb == "notice" && lines >> why >> number) give_notice(why, duration{number});
+    if (verb == "limit" && lines >> number) {
+      order_.time_limit = duration{number};
+      if (clock_started_) start_clock();
+    }
     if (verb == "signal" && lines >> number && program_runs()) {
-      ::kill(-program_, static_cast<int>(number));
+      // As a terminal and `kill` would. A USR1 to the whole group would kill a trainer's workers.
+      const bool from_keys = number == SIGINT || number == SIGQUIT;
+      ::kill(from_keys ? -program_ : program_, static_cast<int>(number));
     }
   }
 }
@@ -83,6 +98,7 @@ void supervisor_base::enforce() {
     limit_at_ = never;
     give_notice(std::string{time_limit_notice}, order_.grace);
   }
+  if (now >= log_check_at_) limit_log();
   if (notice_) look_at_ = notice_->spread(now);
   if (now >= kill_at_) {
     signal_descendants(root_, SIGKILL, program_);
@@ -117,16 +133,18 @@ void supervisor_base::give_notice(const std::string& why, duration grace) {
   if (report_.started) kill_at_ = std::min(kill_at_, steady_time() + grace);
 }
 
-/// A full disk costs the line, and not the notice.
+void supervisor_base::log(const std::string& line) const {
+  write_all(log_.get(),
+            fmt::format("{}allot: {}\n", ends_within_a_line(log_.get()) ? "\n" : "", line));
+}
+
 void supervisor_base::log_notice(int signal, duration grace) const {
   const std::string fallback =
       signal == order_.notice_signal
           ? ""
           : fmt::format(" (nothing handles {})", signal_name(order_.notice_signal));
-  write_all(log_.get(),
-            fmt::format("{}allot: notice at {}: {}; {} now{}, and SIGKILL in {}\n",
-                        ends_within_a_line(log_.get()) ? "\n" : "", calendar_time(wall_time()),
-                        report_.reason(), signal_name(signal), fallback, rough_length(grace)));
+  log(fmt::format("notice at {}: {}; {} now{}, and SIGKILL in {}", calendar_time(wall_time()),
+                  report_.reason(), signal_name(signal), fallback, rough_length(grace)));
 }
 
 }  // namespace allot::runtime

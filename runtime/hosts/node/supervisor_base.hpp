@@ -30,13 +30,16 @@ class supervisor_base {
   void end_leftovers();
   /// Writes the report. Only the news of a start is worth failing for.
   bool save();
+  /// Adds a line of allot's own. A full disk costs only that.
+  void log(const std::string& line) const;
+  void limit_log();
 
   [[nodiscard]] virtual bool program_runs() const = 0;
   /// Called just before the run's first notice.
   virtual void take_charge(const std::string& /*why*/, duration /*grace*/) {}
 
   run_order order_;
-  run_report report_{.supervisor = ::getpid(), .orderly = true};
+  run_report report_{.supervisor = ::getpid(), .orderly = true, .takes_limits = true};
   /// It leads the run's first process group.
   pid_t program_ = 0;
 
@@ -51,7 +54,9 @@ class supervisor_base {
   descriptor log_;
   descriptor signals_;
   std::optional<notice> notice_;
+  std::optional<instant> clock_started_;
   instant limit_at_ = never;
+  instant log_check_at_ = never;
   instant look_at_ = never;
   instant kill_at_ = never;
 };

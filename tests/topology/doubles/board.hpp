@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <fstream>
 #include <iomanip>
@@ -11,7 +13,13 @@
 ///
 ///   cards               one `card` a line, in NVML's order
 ///   fail-FUNCTION       the status that this function returns
+///   hang-FUNCTION       this function does not return while the file is there
 ///   lost-CARD           it has fallen off the bus
+///   cuda-CARD           the status of cuInit for a process that can see it
+///   recovery-CARD       the action that the driver advises for it
+///   fabric-CARD         its state in the fabric, and then its status
+///   held-nvidiaMINOR    locked by each process that has it open in NVML, which bars a reset
+///   nvidiaMINOR         if there is one, its device file; CUDA hides a card that it may not open
 ///   process-CARD-PID    the bytes that the process holds there, for as long as it lives
 ///   busy-CARD           when a kernel last ran there
 ///   growing             the list of processes is longer at each of the first calls
@@ -38,6 +46,9 @@ struct card {
   bool cuda_by_uuid = true;
   /// The NUMA node that it hangs from. Only hwloc knows this.
   int numa = 0;
+
+  /// Like a real one, it has nothing to do with the card's index.
+  [[nodiscard]] unsigned minor_number() const { return 15 - serial % 16; }
 
   [[nodiscard]] std::string uuid() const {
     constexpr std::string_view digits = "0123456789abcdef";
@@ -85,6 +96,7 @@ inline std::vector<card> read_cards() {
 /// Records a call, and gives the status that the test wants from it.
 inline int enter(const std::string& function) {
   std::ofstream{board_file("calls"), std::ios::app} << function + "\n";
+  while (access(board_file("hang-" + function).c_str(), F_OK) == 0) usleep(10'000);
   int status = 0;
   std::ifstream{board_file("fail-" + function)} >> status;
   return status;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <sstream>
 
 #include "board.hpp"
@@ -31,6 +32,11 @@ struct {
 std::vector<seen_card> cards_in_cuda_order() {
   std::vector<seen_card> cards;
   for (const card& next : read_cards()) cards.push_back({next, cards.size()});
+  std::erase_if(cards, [](const seen_card& next) {
+    const std::string device = board_file("nvidia" + std::to_string(next.facts.minor_number()));
+    return access(board_file("lost-" + std::to_string(next.number)).c_str(), F_OK) == 0 ||
+           (!std::ifstream{device} && errno == EPERM);
+  });
   const char* order = variable("CUDA_DEVICE_ORDER");
   const int by_speed = order != nullptr && std::string{order} == "PCI_BUS_ID" ? 0 : -1;
   std::sort(cards.begin(), cards.end(), [by_speed](const auto& left, const auto& right) {
@@ -85,6 +91,10 @@ int cuInit(unsigned /*flags*/) {
   if (const int status = enter(__func__)) return status;
   if (session.process == 0) session = {getpid(), visible_cards()};
   if (session.process != getpid()) return cuda_not_initialized;
+  for (const seen_card& next : session.devices) {
+    int status = 0;
+    if (std::ifstream{board_file("cuda-" + std::to_string(next.number))} >> status) return status;
+  }
   return session.devices.empty() ? cuda_no_device : 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,7 +18,6 @@ namespace {
 namespace nvml = runtime::nvml;
 
 constexpr int nvml_uninitialized = 1;
-constexpr int nvml_not_supported = 3;
 constexpr int nvml_not_found = 6;
 constexpr int nvml_version_mismatch = 25;
 constexpr int p2p_not_supported = 5;
@@ -58,8 +58,11 @@ std::vector<nvml::process_info> processes_on(nvml::device handle) {
   const std::string prefix = file_of("process", handle) + "-";
   for (const auto& entry : std::filesystem::directory_iterator{board_file("")}) {
     const std::string file = entry.path();
-    if (!file.starts_with(prefix) || !is_alive(file.substr(prefix.size()))) continue;
-    found.push_back({.pid = static_cast<unsigned>(std::stoul(file.substr(prefix.size())))});
+    if (!file.starts_with(prefix)) continue;
+    const auto pid = static_cast<unsigned>(std::stoul(file.substr(prefix.size())));
+    // An id that no process can have stands for one from the PID namespace above.
+    if (pid < 5'000'000 && !is_alive(std::to_string(pid))) continue;
+    found.push_back({.pid = pid});
     std::ifstream{file} >> found.back().memory;
   }
   if (std::filesystem::exists(board_file("growing"))) {
@@ -70,15 +73,23 @@ std::vector<nvml::process_info> processes_on(nvml::device handle) {
   return found;
 }
 
+void hold(const card& one) {
+  const std::string file = board_file("held-nvidia" + std::to_string(one.minor_number()));
+  flock(open(file.c_str(), O_RDONLY | O_CREAT, 0644), LOCK_SH);
+}
+
 }  // namespace
 
 extern "C" {
 
-int nvmlInit_v2() {
-  if (const int status = enter(__func__)) return status;
+int nvmlInitWithFlags(unsigned flags) {
+  if (const int status = enter("nvmlInit_v2")) return status;
   started_cards = read_cards();
+  if ((flags & nvml::attach_no_gpu) == 0) std::ranges::for_each(started_cards, hold);
   return 0;
 }
+
+int nvmlInit_v2() { return nvmlInitWithFlags(0); }
 
 const char* nvmlErrorString(int status) {
   return status == nvml::gpu_is_lost ? "GPU is lost" : "the double says no";
@@ -96,14 +107,31 @@ int nvmlDeviceGetCount_v2(unsigned* count) {
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, nvml::device* handle) {
   if (started_cards.empty()) return nvml_uninitialized;
   *handle = handle_of(index);
-  return with_card(__func__, *handle, [](const card&) { return 0; });
+  return with_card(__func__, *handle, [](const card& one) {
+    hold(one);
+    return 0;
+  });
 }
 
-int nvmlDeviceGetHandleByUUID(const char* uuid, nvml::device* handle) {
+int nvmlDeviceGetHandleByPciBusId_v2(const char* address, nvml::device* handle) {
   for (unsigned index = 0; index < started_cards.size(); ++index) {
-    if (started_cards[index].uuid() == uuid) return nvmlDeviceGetHandleByIndex_v2(index, handle);
+    if (strcasecmp(started_cards[index].address.substr(4).c_str(), address) != 0) continue;
+    return nvmlDeviceGetHandleByIndex_v2(index, handle);
   }
   return nvml_not_found;
+}
+
+int nvmlDeviceGetMinorNumber(nvml::device handle, unsigned* number) {
+  *number = card_of(handle).minor_number();
+  return with_card(__func__, handle, [](const card&) { return 0; });
+}
+
+int nvmlDeviceGetFieldValues(nvml::device handle, int /*count*/, nvml::field_value* field) {
+  return with_card(__func__, handle, [&](const card&) {
+    field->status = field->id == nvml::recovery_action_field ? 0 : nvml::not_supported;
+    std::ifstream{file_of("recovery", handle)} >> field->value;
+    return 0;
+  });
 }
 
 int nvmlDeviceGetName(nvml::device handle, char* name, unsigned size) {
@@ -125,6 +153,7 @@ int nvmlDeviceGetPciInfo_v3(nvml::device handle, nvml::pci_info* pci) {
 
 int nvmlDeviceGetMemoryInfo(nvml::device handle, nvml::memory_info* memory) {
   return with_card(__func__, handle, [&](const card& one) {
+    for (const nvml::process_info& next : processes_on(handle)) memory->used += next.memory;
     memory->total = std::uint64_t{one.mib} << 20U;
     return 0;
   });
@@ -150,7 +179,9 @@ int nvmlDeviceGetP2PStatus(nvml::device from, nvml::device to, int kind, int* st
 int nvmlDeviceGetGpuFabricInfoV(nvml::device handle, nvml::fabric_info* fabric) {
   return with_card(__func__, handle, [&](const card& one) {
     if (fabric->version != nvml::fabric_info{}.version) return nvml_version_mismatch;
-    fabric->state = nvml::fabric_completed;
+    int state = nvml::fabric_completed;
+    std::ifstream{file_of("fabric", handle)} >> state >> fabric->status;
+    fabric->state = static_cast<unsigned char>(state);
     fabric->cluster.back() = static_cast<unsigned char>(one.cluster);
     fabric->clique = one.cluster != 0 ? 32766 : 0;
     return 0;
@@ -169,7 +200,7 @@ int nvmlDeviceGetUtilizationRates(nvml::device handle, nvml::utilization_info* r
     const auto last = std::filesystem::last_write_time(file_of("busy", handle), never);
     const auto sampled_from = std::chrono::file_clock::now() - std::chrono::seconds{1};
     rates->gpu = !never && last > sampled_from ? 97 : 0;
-    return one.mig ? nvml_not_supported : 0;
+    return one.mig ? nvml::not_supported : 0;
   });
 }
 
