@@ -4,6 +4,7 @@
 #include <allot/detail/text.hpp>
 #include <cstdio>
 
+#include "cli/manual.hpp"
 #include "text/input_error.hpp"
 #include "text/text.hpp"
 
@@ -79,7 +80,7 @@ int run_command(const std::vector<command>& commands, int count, char** argument
   const std::string_view word = count > 1 ? arguments[1] : "--";
   const auto chosen =
       std::ranges::find_if(commands, [word](const command& next) { return next.name == word; });
-  CLI::App program{"allot decides which job gets which GPUs, and when.", "allot"};
+  CLI::App program{std::string{"allot "} + program_summary + ".", "allot"};
   program.set_version_flag("--version", "allot " ALLOT_VERSION_TEXT);
   program.require_subcommand(1);
   program.footer("Start with:\n  allot demo");

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <memory>
 
+#include "cli/manual.hpp"
 #include "cli/parser.hpp"
 #include "client/commands.hpp"
 #include "hosts/node/serve.hpp"
@@ -62,6 +63,10 @@ int run_program(int count, char** arguments) {
     add_serve_command(commands);
     add_client_commands(commands);
     add_hand_back_command(commands);
+    if (count == 3 && arguments[1] == manual_argument) {
+      write_manual(commands, arguments[2]);
+      return 0;
+    }
     return run_command(commands, count, arguments);
   } catch (const input_error& wrong) {
     tell(wrong.what());
