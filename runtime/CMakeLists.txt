@@ -1,14 +1,14 @@
 find_package(date REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
-find_package(tomlplusplus 3.3 REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 find_package(Threads REQUIRED)
 
 add_library(allot_runtime STATIC)
 add_library(allot::runtime ALIAS allot_runtime)
 set_target_properties(allot_runtime PROPERTIES EXPORT_NAME runtime)
 target_include_directories(allot_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_libraries(allot_runtime PUBLIC allot::allot PRIVATE fmt::fmt)
+target_link_libraries(allot_runtime PUBLIC allot::allot)
 # The installed archive holds the library's common part too, so that it needs no other.
 target_sources(allot_runtime PRIVATE $<TARGET_OBJECTS:allot_compiled>)
 target_compile_definitions(allot_runtime PUBLIC ALLOT_COMPILED)
@@ -25,9 +25,9 @@ function(allot_module)
   add_library(allot_${name} OBJECT ${sources})
   compile_as_one(allot_${name})
   target_include_directories(allot_${name} PRIVATE ${PROJECT_SOURCE_DIR}/runtime ${PROJECT_SOURCE_DIR}/runtime/include)
+  target_include_directories(allot_${name} SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
   target_link_libraries(allot_${name} PRIVATE
-    allot::compiled allot_strict date::date fmt::fmt nlohmann_json::nlohmann_json
-    tomlplusplus::tomlplusplus ${ARGN})
+    allot::compiled allot_strict date::date fmt::fmt-header-only nlohmann_json::nlohmann_json ${ARGN})
   target_sources(allot_runtime PRIVATE $<TARGET_OBJECTS:allot_${name}>)
   target_link_libraries(allot_runtime PRIVATE ${ARGN})
 endfunction()
@@ -37,10 +37,21 @@ foreach(module IN LISTS modules)
   cmake_path(GET module PARENT_PATH folder)
   add_subdirectory(${folder})
 endforeach()
-target_link_libraries(allot_runtime PRIVATE tomlplusplus::tomlplusplus Threads::Threads)
+target_link_libraries(allot_runtime PRIVATE Threads::Threads)
 
 add_executable(allot_program main.cpp)
 target_link_libraries(allot_program PRIVATE allot_runtime allot_strict)
 set_target_properties(allot_program PROPERTIES
   OUTPUT_NAME allot
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# The tarball must run where the C++ library is old or missing, and a copy of the shared one would
+# need a newer glibc. So it is linked in, and no library that needs it, fmt or toml++, is shared.
+include(CheckLinkerFlag)
+check_linker_flag(CXX "-static-libstdc++;-static-libgcc" ALLOT_HAS_STATIC_CXX)
+if(ALLOT_HAS_STATIC_CXX AND NOT ALLOT_SANITIZE)
+  target_link_options(allot_program PRIVATE -static-libstdc++ -static-libgcc)
+endif()
+
+add_custom_command(TARGET allot_program POST_BUILD
+  COMMAND allot_program --write-manual ${PROJECT_BINARY_DIR}/share)
