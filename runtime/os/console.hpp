@@ -11,4 +11,8 @@ void print(std::string_view result);
 /// Writes a line to stderr.
 void tell(const std::string& message);
 
+/// From now on, `tell` leaves out and counts the lines that stderr does not take, as when nobody
+/// reads its pipe. A daemon must not stop for that.
+void never_wait_to_tell();
+
 }  // namespace allot::runtime
