@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/signalfd.h>
 
@@ -16,7 +17,7 @@ namespace {
 descriptor catch_client_signals() {
   sigset_t caught;
   ::sigemptyset(&caught);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGWINCH}) {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGPIPE, SIGWINCH}) {
     // One that is ignored, as under nohup, stays so.
     struct sigaction now {};
     ::sigaction(number, nullptr, &now);
@@ -24,6 +25,20 @@ descriptor catch_client_signals() {
   }
   ::pthread_sigmask(SIG_BLOCK, &caught, nullptr);
   return descriptor{checked(::signalfd(-1, &caught, SFD_CLOEXEC), "cannot catch signals")};
+}
+
+/// The terminal that this process belongs to, if any.
+descriptor own_terminal() {
+  descriptor found{::open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (!found && ::isatty(stream) != 0) found = descriptor{::fcntl(stream, F_DUPFD_CLOEXEC, 0)};
+  }
+  return found;
+}
+
+bool has_closed(const descriptor& terminal) {
+  pollfd watched{terminal.get(), 0, 0};
+  return ::poll(&watched, 1, 0) > 0;
 }
 
 /// The job writes to pipes or a pty of ours, so neither the daemon nor a restart of it is in the
@@ -45,16 +60,19 @@ class attached_client {
   int run() {
     while (!exit_code_) {
       const bool typing = terminal_ && running_ && keys_.empty() && has_keys_;
-      std::array<pollfd, 5> files{
+      std::array<pollfd, 6> files{
           {{call_->socket(), POLLIN, 0},
            {signals_.get(), POLLIN, 0},
            {typing ? STDIN_FILENO : -1, POLLIN, 0},
            {output(), static_cast<short>(keys_.empty() ? POLLIN : POLLIN | POLLOUT), 0},
-           {err_.read.get(), POLLIN, 0}}};
+           {err_.read.get(), POLLIN, 0},
+           {had_hangup_ ? own_terminal_.get() : -1, 0, 0}}};
       const bool away = call_->socket() < 0;
-      ::poll(files.data(), files.size(),
-             away ? static_cast<int>(daemon_call::redial_pause.count()) : -1);
+      const duration pause = away ? daemon_call::redial_pause : daemon_call::check_pause;
+      ::poll(files.data(), files.size(), running_ && !away ? -1 : static_cast<int>(pause.count()));
+      if (files[5].revents != 0) return 128 + SIGHUP;
       if (away) call_->redial(running_ ? forever : restart_time);
+      if (!running_) call_->check_alive();
       if (files[0].revents != 0) {
         hear_daemon();
         continue;
@@ -89,15 +107,27 @@ class attached_client {
     if (::read(signals_.get(), &caught, sizeof caught) != sizeof caught) return;
     const auto number = static_cast<int>(caught.ssi_signo);
     if (number == SIGWINCH) return terminal_ ? terminal_->copy_size() : void();
-    const bool passes = number == SIGINT || number == SIGQUIT;
-    const bool stays = running_ && (passes || (number == SIGTERM && !std::exchange(told_, true)));
-    try {
-      const message job = message{}.add("id", call_->body().text("id")).add("signal", number);
-      if (stays && daemon_call{state_, passes ? "signal" : "cancel", job}.finish() == 0) return;
-    } catch (const no_daemon& failure) {
-      comment(failure.what());
+    if (number == SIGUSR1 || number == SIGUSR2) {
+      if (!tell_daemon("signal", number))
+        comment("the signal is lost, since the job is not reached");
+      return;
     }
+    // A shell may send its SIGHUP just before the terminal closes, so that is watched from now on.
+    had_hangup_ = had_hangup_ || number == SIGHUP;
+    const bool passes =
+        number == SIGINT || number == SIGQUIT || (number == SIGHUP && !has_closed(own_terminal_));
+    const bool cancels = number == SIGTERM && !std::exchange(told_, true);
+    if ((passes || cancels) && tell_daemon(passes ? "signal" : "cancel", number)) return;
     exit_code_ = 128 + number;
+  }
+
+  /// False unless the job runs, and the daemon has done it.
+  bool tell_daemon(std::string_view command, int signal) try {
+    const message job = message{}.add("id", call_->body().text("id")).add("signal", signal);
+    return running_ && daemon_call{state_, command, job}.finish() == 0;
+  } catch (const no_daemon& failure) {
+    comment(failure.what());
+    return false;
   }
 
   void set_running(bool running) {
@@ -133,6 +163,7 @@ class attached_client {
 
   std::optional<std::string> state_;
   descriptor signals_ = catch_client_signals();
+  descriptor own_terminal_ = own_terminal();
   pipe_ends out_ = open_pipe();
   pipe_ends err_ = open_pipe();
   std::optional<job_terminal> terminal_;
@@ -145,6 +176,7 @@ class attached_client {
   bool has_keys_ = true;
   bool running_ = false;
   bool told_ = false;
+  bool had_hangup_ = false;
   std::optional<int> exit_code_;
 };
 

@@ -8,7 +8,35 @@
 namespace allot::runtime {
 namespace {
 
-std::string usage_table(const std::vector<account_usage>& accounts) {
+/// Unfunded GPU-hours, with those of the accounts below. Empty if the host does not know them.
+using unfunded_hours = std::optional<hours_by_account>;
+
+std::optional<double> hours_of(const unfunded_hours& all, const std::string& account) {
+  if (!all) return std::nullopt;
+  return all->contains(account) ? all->at(account) : 0;
+}
+
+/// Also lists the accounts that the scheduler does not know, as after a restart with no budgets.
+unfunded_hours add_up_unfunded(const unfunded_hours& own, std::vector<account_usage>& accounts) {
+  if (!own) return std::nullopt;
+  hours_by_account sums;
+  for (const auto& [account, hours] : *own) {
+    for (std::string_view path = account; !path.empty(); path = account_tree::parent_path(path)) {
+      sums[std::string{path}] += hours;
+    }
+  }
+  for (const auto& [account, hours] : sums) {
+    if (std::ranges::find(accounts, account, &account_usage::account) != accounts.end()) continue;
+    const auto parent =
+        std::ranges::find(accounts, account_tree::parent_path(account), &account_usage::account);
+    const bool on_top = parent == accounts.end();
+    accounts.insert(on_top ? parent : parent + 1,
+                    {.account = account, .depth = on_top ? 0 : parent->depth + 1});
+  }
+  return sums;
+}
+
+std::string usage_table(const std::vector<account_usage>& accounts, const unfunded_hours& free) {
   double all_used = 0;
   for (const account_usage& next : accounts) {
     if (next.depth == 0) all_used += next.used_gpu_hours.value_or(0);
@@ -16,6 +44,7 @@ std::string usage_table(const std::vector<account_usage>& accounts) {
   std::vector<std::vector<std::string>> rows{{"Account", "Share", "Of use", "Used GPU-h",
                                               "Promised", "Cap", "Rank", "Running GPUs",
                                               "Waiting GPUs"}};
+  if (free) rows.back().emplace_back("Unfunded GPU-h");
   for (const account_usage& next : accounts) {
     const std::string indent(2 * static_cast<std::size_t>(next.depth), ' ');
     rows.push_back({indent + next.account.substr(next.account.rfind('/') + 1),
@@ -24,6 +53,7 @@ std::string usage_table(const std::vector<account_usage>& accounts) {
                     as_amount(next.used_gpu_hours), as_amount(next.promised_gpu_hours),
                     as_amount(next.cap_gpu_hours), as_count(next.rank), as_count(next.running_gpus),
                     as_count(next.waiting_gpus)});
+    if (free) rows.back().push_back(as_amount(hours_of(free, next.account)));
   }
   return aligned(rows);
 }
@@ -37,10 +67,12 @@ std::string as_sentence(std::string clause) {
 }  // namespace
 
 std::string usage_answer(const daemon_view& daemon, bool as_json) {
-  const std::vector<account_usage> accounts = daemon.served.scheduler().usage();
+  std::vector<account_usage> accounts = daemon.served.scheduler().usage();
   const duration window = daemon.config.setup.options.ledger.window;
+  const unfunded_hours free =
+      add_up_unfunded(daemon.served.unfunded_since(wall_time() - window), accounts);
   if (!as_json)
-    return usage_table(accounts) + "\nUse is over the last " + to_string(window) + ".\n";
+    return usage_table(accounts, free) + "\nUse is over the last " + to_string(window) + ".\n";
   json made{{"window_s", json_number(to_seconds(window))}, {"accounts", json::array()}};
   for (const account_usage& next : accounts) {
     made["accounts"].push_back({{"account", next.account},
@@ -51,7 +83,8 @@ std::string usage_answer(const daemon_view& daemon, bool as_json) {
                                 {"rank", json_number(next.rank)},
                                 {"running_gpus", next.running_gpus},
                                 {"waiting_gpus", next.waiting_gpus},
-                                {"waiting_jobs", next.waiting_jobs}});
+                                {"waiting_jobs", next.waiting_jobs},
+                                {"unfunded_gpu_hours", json_number(hours_of(free, next.account))}});
   }
   return json_text(made);
 }
@@ -68,6 +101,7 @@ std::string why_answer(const daemon_view& daemon, const job_entry& job, bool as_
                                   : daemon.served.label(id);
   };
   report.details.gpus = job.gpus;
+  if (job.on_hold) report.details.why = cause::held;
   if (auto known = job.ended ? std::nullopt : daemon.served.scheduler().explain(job.id)) {
     report.details = *std::move(known);
     if (report.state.empty()) report.state = to_string(report.details.state);

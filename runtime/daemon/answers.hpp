@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/host.hpp"
+#include "daemon/job_filter.hpp"
 
 /// What a daemon shows, from its host and the host's scheduler.
 namespace allot::runtime {
@@ -13,7 +14,17 @@ struct daemon_view {
   std::vector<std::string> warnings{};
 };
 
-[[nodiscard]] std::string queue_answer(const daemon_view& daemon, bool ended, bool as_json);
+struct queue_wishes {
+  job_filter filter{};
+  bool ended = false;
+  /// Whether each job of an array has its own row in the table. In JSON it always has.
+  bool expand = false;
+  bool as_json = false;
+};
+
+[[nodiscard]] std::string queue_answer(const daemon_view& daemon, const queue_wishes& wishes);
+/// For a host that lists its GPUs.
+[[nodiscard]] std::string status_answer(const daemon_view& daemon, bool as_json);
 [[nodiscard]] std::string usage_answer(const daemon_view& daemon, bool as_json);
 [[nodiscard]] std::string why_answer(const daemon_view& daemon, const job_entry& job, bool as_json);
 

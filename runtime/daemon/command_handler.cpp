@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "daemon/access.hpp"
+#include "daemon/event_log.hpp"
 #include "os/http.hpp"
 #include "text/input_error.hpp"
 #include "text/text.hpp"
@@ -24,7 +25,8 @@ void check_caller(const request& asked, const std::string& command, const serve_
   if (::geteuid() != 0 && who.uid != ::geteuid()) {
     throw std::runtime_error{"this daemon is not root, so it serves only its own user"};
   }
-  if (asked.body.number("protocol") != protocol_version) {
+  const std::int64_t version = asked.body.number("protocol").value_or(0);
+  if (version < protocol_version || version > newest_protocol_version) {
     throw std::runtime_error{"the daemon is another version of allot; restart it, or use that one"};
   }
   for (const std::string_view guarded : {"drain", "restore", "reload", "demand"}) {
@@ -53,6 +55,7 @@ command_handler::command_handler(daemon_base& base, host& served)
                                [this](request& asked) { answer(asked); })} {
   check_takes_bookings(served, base.config);
   allow_many_files();
+  never_wait_to_tell();
   demand_.follow();
 }
 
@@ -63,14 +66,14 @@ void command_handler::answer(request& asked) {
   next_trim_ = base_.loop.after(std::chrono::seconds{1}, [] { ::malloc_trim(0); });
   client& caller = *asked.from;
   const bool as_json = asked.body.has("json");
-  if (command == "queue") {
-    host_.refresh([this, from = asked.from, all = asked.body.has("all"), as_json] {
-      from->answer_with([&] {
-        const daemon_view daemon = look();
-        if (!as_json) from->send(message{}.add("say", daemon.warnings));
-        from->finish(queue_answer(daemon, all, as_json));
-      });
-    });
+  if (command == "ping") {
+    caller.finish();
+  } else if (command == "queue") {
+    const queue_wishes wishes{job_filter{asked}, asked.body.has("all"), asked.body.has("expand"),
+                              as_json};
+    show_fresh(asked, [wishes](const daemon_view& daemon) { return queue_answer(daemon, wishes); });
+  } else if (command == "status" && !host_.gpus().empty()) {
+    show_fresh(asked, [=](const daemon_view& daemon) { return status_answer(daemon, as_json); });
   } else if (command == "usage") {
     caller.finish(usage_answer(look(), as_json));
   } else if (command == "why") {
@@ -86,10 +89,23 @@ void command_handler::answer(request& asked) {
     caller.finish();
   } else if (command == "reload") {
     reload();
+    log_event(caller.who().name + " reloaded the config");
     caller.finish();
   } else {
     host_.handle(asked);
   }
+}
+
+void command_handler::show_fresh(const request& asked,
+                                 std::function<std::string(const daemon_view&)> text) {
+  host_.refresh(
+      [this, from = asked.from, as_json = asked.body.has("json"), text = std::move(text)] {
+        from->answer_with([&] {
+          const daemon_view daemon = look();
+          if (!as_json) from->send(message{}.add("say", daemon.warnings));
+          from->finish(text(daemon));
+        });
+      });
 }
 
 /// An idle scheduler's clock stands still, so this first brings it up to now.

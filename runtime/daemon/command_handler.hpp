@@ -3,6 +3,7 @@
 #include "daemon/answers.hpp"
 #include "daemon/booking_keeper.hpp"
 #include "daemon/demand_sources.hpp"
+#include "daemon/lost_state.hpp"
 #include "daemon/serve_config.hpp"
 #include "daemon/server.hpp"
 #include "protocol/state_folder.hpp"
@@ -13,8 +14,9 @@ namespace allot::runtime {
 struct daemon_base {
   /// Locks the state folder, and opens its database.
   daemon_base(const std::optional<std::string>& state, serve_config given)
-      : config{std::move(given)}, folder{state}, store{folder.database_file()} {
+      : config{std::move(given)}, folder{state}, store{database_to_open(folder)} {
     config.check_services();
+    loop.post([this] { forget_consent(folder); });
   }
 
   /// A reload replaces it.
@@ -24,8 +26,8 @@ struct daemon_base {
   event_loop loop;
 };
 
-/// The side of a daemon that people see, whichever its host. It answers `queue`, `usage`, `why`,
-/// `demand`, `reload` and Prometheus, checks who may ask, and passes other commands to the host.
+/// The side of a daemon that people see, whichever its host. It answers `queue`, `status`, `usage`,
+/// `why`, `demand`, `reload` and Prometheus, checks who may ask, and passes the rest to the host.
 ///
 ///     daemon_base base{state, read_serve_config(file, machines, wall_time())};
 ///     my_host host{base};           // opens its scheduler
@@ -45,6 +47,8 @@ class command_handler {
 
  private:
   void answer(request& asked);
+  /// Answers once the host's view is fresh. Outside JSON, its warnings go to the client's stderr.
+  void show_fresh(const request& asked, std::function<std::string(const daemon_view&)> text);
   void reload();
   [[nodiscard]] daemon_view look();
   [[nodiscard]] subscription open_metrics(std::optional<int> port);

@@ -5,6 +5,7 @@
 #include <allot/detail/bits.hpp>
 #include <allot/runtime/detail/any_scheduler.hpp>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -38,7 +39,17 @@ struct job_entry {
   std::optional<int> exit_code{};
   std::optional<int> array_index{};
   std::optional<int> port{};
+  /// The same for all jobs of one array, which `queue` folds.
+  std::optional<std::int64_t> array{};
+  /// How long all its ended runs took. Empty to count from `started` to `ended`.
+  std::optional<duration> ran{};
+  double cpus = 0;
+  double memory_gib = 0;
+  /// Somebody holds it, and the host keeps it from the scheduler meanwhile.
+  bool on_hold = false;
 };
+
+using hours_by_account = std::map<std::string, double>;
 
 /// The indices of the GPUs in a mask, in order.
 [[nodiscard]] inline std::vector<std::size_t> gpus_of(gpu_mask gpus) {
@@ -108,6 +119,11 @@ class host {
   /// Calls `then` once what follows is fresh. A host that does not poll may need a moment.
   virtual void refresh(const std::function<void()>& then) { then(); }
   [[nodiscard]] virtual std::vector<gpu_entry> gpus() const { return {}; }
+  /// The GPU-hours that each account has held free of charge since then, without those below it.
+  /// Empty if the host keeps no record of them.
+  [[nodiscard]] virtual std::optional<hours_by_account> unfunded_since(instant /*from*/) {
+    return std::nullopt;
+  }
   /// What everybody who reads the queue should know, such as a drained GPU.
   [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
   [[nodiscard]] virtual std::vector<metric> metrics() const { return {}; }

@@ -5,6 +5,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <filesystem>
 
+#include "daemon/access.hpp"
 #include "formats/bookings_toml.hpp"
 #include "formats/config_toml.hpp"
 #include "formats/workload_csv.hpp"
@@ -127,6 +128,7 @@ serve_config read_serve_config(const std::optional<std::string>& file, const clu
       services[which].curve = read_curve(made, which);
   }
   if (file && made.setup.machines.size() > 0) check_config(made.setup, *file, lines);
+  if (file) check_default_account(made, *file, lines["runtime.default_account"]);
   return made;
 }
 

@@ -1,5 +1,7 @@
 #include "daemon/server.hpp"
 
+#include <poll.h>
+
 #include <deque>
 #include <map>
 
@@ -86,7 +88,9 @@ class client_connection final : public client,
     }
     load_.buffered_bytes -= std::exchange(counted_bytes_, 0);
     deadline_.reset();
-    // A client has nothing more to say, so any input means that it has gone.
+    // A client has nothing more to say, so any input means that it has gone. One that gave up
+    // while the daemon was stopped has reported a failure, so its request must not take effect.
+    if (pollfd more{socket_.get(), POLLIN, 0}; ::poll(&more, 1, 0) > 0) return close();
     await(watched_file::input, &client_connection::close);
     parcel whole = reader_.take();
     request asked{std::move(whole.body), std::move(whole.files), shared_from_this()};

@@ -1,6 +1,9 @@
 #include "daemon/words.hpp"
 
+#include <fmt/core.h>
+
 #include <array>
+#include <cmath>
 #include <ctime>
 
 #include "os/event_loop.hpp"
@@ -36,6 +39,16 @@ std::string calendar_time(instant time) { return local_time(time, "%F %T %Z"); }
 std::string config_time(instant time) {
   std::string text = local_time(time, "%FT%T%z");
   return text.insert(text.size() - 2, ":");
+}
+
+std::string exact_time(instant time) {
+  std::string text = config_time(time);
+  return text.insert(text.size() - 6, fmt::format(".{:03}", time.count() % 1000));
+}
+
+std::string memory_text(double gib) {
+  if (gib > 0 && gib < 1) return fmt::format("{:.4g} MiB", gib * 1024);
+  return fmt::format("{:g} GiB", std::round(gib * 10) / 10);
 }
 
 }  // namespace allot::runtime

@@ -111,7 +111,7 @@ void read_size(toml_section& section, std::string_view key, std::int64_t& bytes)
   }
 }
 
-void read_runtime(toml_section runtime, serve_options& serving) {
+void read_runtime(toml_section runtime, serve_options& serving, option_lines& lines) {
   runtime.read("admins", serving.admins);
   if (runtime.read("gpus", serving.gpus) && serving.gpus.empty()) {
     throw runtime.error("gpus", "gpus lists no GPU; remove it to hand out all of them");
@@ -123,11 +123,15 @@ void read_runtime(toml_section runtime, serve_options& serving) {
   read_capacity(runtime, "memory_gib", serving.memory_gib);
   runtime.read("isolate", serving.isolate);
   read_size(runtime, "max_log_size", serving.max_log_bytes);
-  runtime.read("max_jobs_per_user", serving.max_jobs_per_user);
+  if (runtime.read("max_jobs_per_user", serving.max_jobs_per_user) &&
+      serving.max_jobs_per_user < 0) {
+    throw runtime.error("max_jobs_per_user", "max_jobs_per_user is a count, or 0 for no limit");
+  }
   runtime.read("default_account", serving.default_account);
   read_command(runtime, "on_event", serving.on_event);
   read_period(runtime, "on_event_timeout", serving.on_event_timeout);
   runtime.finish();
+  runtime.record_lines("runtime", lines);
 }
 
 void read_nodes(toml_section section, cluster& machines) {
@@ -284,7 +288,7 @@ config read_config(toml_section& top, option_lines& lines, serve_options& servin
   for (const toml_section& service : top.sections("services")) {
     options.realtime.services.push_back(read_service(service, lines, serving));
   }
-  read_runtime(top.section("runtime"), serving);
+  read_runtime(top.section("runtime"), serving, lines);
   return made;
 }
 

@@ -114,8 +114,11 @@ void database::attempt(const std::function<void()>& work) const try {
 } catch (const SQLite::Exception& failure) {
   const bool from_system = connection_ && failure.getErrorCode() == SQLITE_IOERR;
   const int error = from_system ? sqlite3_system_errno(connection_->getHandle()) : 0;
-  throw storage_error{fmt::format("cannot use {}: {}{}", file_, failure.what(),
-                                  error != 0 ? ": " + std::generic_category().message(error) : "")};
+  std::string more = error != 0 ? ": " + std::generic_category().message(error) : "";
+  if (failure.getErrorCode() == SQLITE_CORRUPT || failure.getErrorCode() == SQLITE_NOTADB) {
+    more = "; put a backup in its place, or move it away to go on without it";
+  }
+  throw storage_error{fmt::format("cannot use {}: {}{}", file_, failure.what(), more)};
 }
 
 }  // namespace allot::runtime

@@ -24,14 +24,14 @@ std::optional<Entry> look_up(int (*find)(Key, Entry*, char*, std::size_t, Entry*
   return found != nullptr ? std::optional{entry} : std::nullopt;
 }
 
+}  // namespace
+
 identity named_identity(uid_t uid, gid_t gid, std::vector<gid_t> groups) {
   std::vector<char> buffer;
   const std::optional<passwd> user = look_up(::getpwuid_r, uid, buffer);
   return {uid, gid, std::move(groups), user ? user->pw_name : std::to_string(uid),
           user ? user->pw_dir : "/"};
 }
-
-}  // namespace
 
 bool identity::in_group(const std::string& group) const {
   std::vector<char> buffer;

@@ -23,6 +23,9 @@ struct identity {
 /// The process at the other end of a Unix socket, on the kernel's word.
 [[nodiscard]] identity peer_of(int socket);
 
+/// With the login and the home of that user.
+[[nodiscard]] identity named_identity(uid_t uid, gid_t gid, std::vector<gid_t> groups);
+
 [[nodiscard]] std::optional<identity> find_user(const std::string& name);
 [[nodiscard]] identity own_identity();
 

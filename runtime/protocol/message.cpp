@@ -24,6 +24,17 @@ message& message::add(std::string_view name, std::int64_t value) {
   return add(name, std::to_string(value));
 }
 
+message& message::erase(std::string_view name) {
+  const std::string start = std::string{name} + "=";
+  std::string kept;
+  const char* const end = bytes_.c_str() + bytes_.size();
+  for (const char* entry = bytes_.c_str(); entry < end; entry += std::strlen(entry) + 1) {
+    if (!std::string_view{entry}.starts_with(start)) kept.append(entry).push_back('\0');
+  }
+  bytes_ = std::move(kept);
+  return *this;
+}
+
 std::vector<std::string> message::list(std::string_view name) const {
   std::vector<std::string> values;
   const std::string start = std::string{name} + "=";

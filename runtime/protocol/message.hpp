@@ -33,6 +33,9 @@ class message {
     return *this;
   }
 
+  /// Removes all values of that name.
+  message& erase(std::string_view name);
+
   [[nodiscard]] bool has(std::string_view name) const;
   /// The first value, or an empty one.
   [[nodiscard]] std::string text(std::string_view name) const;

@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "os/process.hpp"
+#include "protocol/wire.hpp"
 #include "text/input_error.hpp"
 
 namespace allot::runtime {
@@ -109,11 +110,22 @@ descriptor state_folder::listen() const {
   return socket;
 }
 
+no_daemon stalled_daemon() {
+  return no_daemon{
+      "the daemon does not answer, so it is stopped or stuck; once it is back, `allot queue` shows "
+      "how things stand"};
+}
+
 descriptor connect_to_daemon(const std::optional<std::string>& given) {
   std::string tried;
   for (const std::string& folder : state_candidates(given)) {
     descriptor socket = unix_socket();
+    const timeval limit{std::chrono::ceil<std::chrono::seconds>(stall_time).count(), 0};
+    for (const int way : {SO_SNDTIMEO, SO_RCVTIMEO}) {
+      ::setsockopt(socket.get(), SOL_SOCKET, way, &limit, sizeof limit);
+    }
     if (at_socket(::connect, socket.get(), folder) != 0) {
+      if (errno == EAGAIN) throw stalled_daemon();
       const char* why = errno == EACCES ? " (you may not enter it)" : "";
       tried += (tried.empty() ? "" : " or ") + folder + why;
       continue;

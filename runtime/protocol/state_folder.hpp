@@ -43,4 +43,7 @@ class no_daemon : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// For one that has its socket open, and does nothing.
+[[nodiscard]] no_daemon stalled_daemon();
+
 }  // namespace allot::runtime

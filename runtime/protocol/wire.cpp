@@ -40,6 +40,13 @@ void take_files(const msghdr& header, std::vector<descriptor>& files) {
 
 }  // namespace
 
+int protocol_needed(const message& request) {
+  const std::array newer{"cpus",    "memory", "after_any", "on_event", "output",
+                         "at_once", "mine",   "of_user",   "with_name"};
+  const auto is_used = [&request](const char* name) { return request.has(name); };
+  return std::ranges::any_of(newer, is_used) ? newest_protocol_version : protocol_version;
+}
+
 std::string framed(const message& body) {
   const auto length = static_cast<frame_length>(body.bytes().size());
   std::string frame(sizeof length, '\0');

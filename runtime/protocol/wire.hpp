@@ -9,9 +9,11 @@
 /// Messages on a Unix socket. Each follows its length, and may bring open files along.
 namespace allot::runtime {
 
-/// Each request states it, so that a client and a daemon of different ages cannot misread each
-/// other.
+/// Each request states the oldest version that understands all of it, so that no daemon passes
+/// over an option that it does not know.
 inline constexpr int protocol_version = 1;
+inline constexpr int newest_protocol_version = 2;
+[[nodiscard]] int protocol_needed(const message& request);
 
 /// Above what Linux lets a command and its environment hold by default.
 inline constexpr std::size_t max_request_bytes = std::size_t{4} << 20;
@@ -19,6 +21,9 @@ inline constexpr std::size_t max_request_bytes = std::size_t{4} << 20;
 /// How long a client and its job wait for each other: enough for a service manager to restart the
 /// daemon.
 inline constexpr duration restart_time = std::chrono::seconds{30};
+
+/// How long a client gives a daemon that is there, but neither reads nor answers.
+inline constexpr duration stall_time = std::chrono::seconds{20};
 
 struct parcel {
   message body{};

@@ -36,6 +36,10 @@ std::vector<int> allowed_cpus() {
   return cpus;
 }
 
+double installed_memory_gib() {
+  return static_cast<double>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)) / (1 << 30);
+}
+
 // Failures pass in silence: a container may forbid both calls, and the job runs correctly unbound.
 void bind_to(const affinity& near) noexcept {
   if (!near.cpus.empty()) {

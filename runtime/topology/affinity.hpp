@@ -12,6 +12,7 @@ struct affinity {
 
 /// The CPUs that the calling process may use.
 [[nodiscard]] std::vector<int> allowed_cpus();
+[[nodiscard]] double installed_memory_gib();
 
 /// Keeps the calling process and its descendants to those of the CPUs that it may use, if there are
 /// any, and makes it prefer that memory. It allocates nothing, so it is safe between fork and exec.

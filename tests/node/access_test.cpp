@@ -3,19 +3,6 @@
 #include "node/scripts.hpp"
 
 namespace allot::test {
-namespace {
-
-/// They need no login: the daemon then knows them by number.
-runtime::identity user_number(uid_t uid, std::vector<gid_t> groups = {}) {
-  return {uid, uid, std::move(groups), std::to_string(uid)};
-}
-
-bool can_be_other_users() {
-  if (::geteuid() != 0) WARN("Skipped: only root can act as other users");
-  return ::geteuid() == 0;
-}
-
-}  // namespace
 
 TEST_CASE("under root, a job has its submitter's user and groups, and no more") {
   if (!can_be_other_users()) return;

@@ -85,7 +85,7 @@ TEST_CASE("wait exits as the job did, and a failed exec says why") {
 }
 
 TEST_CASE("a bad request is refused with its cause, and queues nothing") {
-  const test_daemon node{{.config = "[budgets]\nvision = 1\n"}};
+  const test_daemon node{{.config = "[budgets]\nvision = 1\nspeech = 1\n"}};
   const auto submit = [&](words flags) {
     flags.insert(flags.begin(), {"submit", "--account", "vision"});
     flags.insert(flags.end(), {"--", "true"});

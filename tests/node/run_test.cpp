@@ -29,6 +29,7 @@ class person_at_terminal {
 
   void type(std::string_view keys) const { runtime::write_all(ours_.get(), keys); }
   void resize(winsize size) const { ::ioctl(ours_.get(), TIOCSWINSZ, &size); }
+  void close_terminal() { ours_.reset(); }
   int finish() { return client_.value().finish().code; }
 
   [[nodiscard]] bool terminal_is_as_usual() const {
@@ -74,6 +75,30 @@ TEST_CASE("run passes on Ctrl-C, and cancels its job if it is ended") {
   runs.signal(sent);
   CHECK(runs.finish().code == code);
   CHECK(node.reaches("1", state));
+}
+
+TEST_CASE("run passes on USR1, USR2 and HUP, and its job goes on") {
+  const test_daemon node;
+  child_process runs{node.command(
+      {"run", "--", "sh", "-c",
+       R"(for name in USR1 USR2 HUP; do trap "echo > $name" $name; done; )" + until_file("go")})};
+  static_cast<void>(node.await_line("go.pid"));
+  for (const auto& [number, name] :
+       {std::pair{SIGUSR1, "USR1"}, std::pair{SIGUSR2, "USR2"}, std::pair{SIGHUP, "HUP"}}) {
+    runs.signal(number);
+    CHECK(node.await_line(name).empty());
+  }
+  node.write("go", "");
+  CHECK(runs.finish().code == 0);
+}
+
+TEST_CASE("a closed terminal ends its job, even one that ignores HUP") {
+  const test_daemon node;
+  person_at_terminal person{node, {"run", "--", "sh", "-c", "trap '' HUP; " + until_file("never")}};
+  static_cast<void>(node.await_line("never.pid"));
+  person.close_terminal();
+  CHECK(person.finish() == 128 + SIGHUP);
+  CHECK(node.reaches("1", "cancelled"));
 }
 
 TEST_CASE("run, wait and logs go on through a restart of the daemon") {

@@ -17,6 +17,25 @@ inline daemon_options one_gpu(std::string config = "") {
   return {.config = std::move(config), .arguments = {"--virtual-gpus", "1"}};
 }
 
+/// They need no login: the daemon then knows them by number.
+inline runtime::identity user_number(uid_t uid, std::vector<gid_t> groups = {}) {
+  return {uid, uid, std::move(groups), std::to_string(uid)};
+}
+
+inline bool can_be_other_users() {
+  if (::geteuid() != 0) WARN("Skipped: only root can act as other users");
+  return ::geteuid() == 0;
+}
+
+inline void restart(test_daemon& node) {
+  node.stop(SIGKILL);
+  node.start();
+}
+
+inline nlohmann::json shown(const test_daemon& node, const std::string& id) {
+  return node.allot({"show", id, "--json"}).json();
+}
+
 inline void edit_store(const test_daemon& node, const char* sql) {
   runtime::database{node.state() + "/allot.db"}.run(sql);
 }

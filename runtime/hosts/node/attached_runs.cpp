@@ -60,7 +60,8 @@ void attached_runs::finish(client& peer, job_id id) const {
   const job_entry job = requests_.entry(id);
   const int exit_code = job.exit_code.value_or(exit_failure);
   // A program that ended by itself has said all that there is to say.
-  if (job.state == "completed" || job.state == "failed") return peer.finish("", exit_code);
+  const bool by_itself = job.state == "completed" || job.state == "failed";
+  if (by_itself && job.note != run_report::memory_reason()) return peer.finish("", exit_code);
   peer.refuse(fmt::format("job {}: {}", id, job.note), exit_code);
 }
 

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
+#include "daemon/access.hpp"
 #include "hosts/node/job_manager.hpp"
 
 namespace allot::runtime {
-namespace {
 
 job_entry stored_entry(const stored_job& row, const submission& terms) {
   job_entry entry{.id = row.id,
@@ -13,25 +13,36 @@ job_entry stored_entry(const stored_job& row, const submission& terms) {
                   .account = terms.request.account,
                   .gpus = terms.request.gpus,
                   .submitted = terms.row.at,
-                  .array_index = row.array_index};
+                  .array_index = row.array_index,
+                  .cpus = terms.request.cpus,
+                  .memory_gib = terms.request.memory_gib};
+  if (row.array_index) entry.array = terms.row.origin;
   if (row.end) {
     entry.state = row.end->state;
     entry.note = row.end->note;
     entry.started = row.last_started;
     entry.ended = row.end->at;
     entry.exit_code = row.end->exit_code;
+    entry.ran = row.elapsed;
+    if (!row.account.empty()) entry.account = row.account;
   }
   return entry;
 }
 
+namespace {
+
 std::string why_held(const live_job& job) {
+  if (job.row.hold) return "it is held by " + job.row.hold->by + " until `allot release`";
   const std::set<job_id>& after = job.terms->after;
   if (after.size() == 1) return fmt::format("it follows job {}", *after.begin());
   if (!after.empty()) {
     return fmt::format("it follows job {} and {} more", *after.begin(), after.size() - 1);
   }
-  if (job.refusal.empty()) return "it waits for its `allot run` to come back";
-  return "it waits for a config that admits it: " + job.refusal;
+  if (!job.refusal.empty()) {
+    return "it waits for a config that admits it: " + without_advice(job.refusal);
+  }
+  if (job.terms->at_once) return fmt::format("its array runs {} at a time", *job.terms->at_once);
+  return "it waits for its `allot run` to come back";
 }
 
 job_entry live_entry(const live_job& job, const facts& known) {
@@ -46,6 +57,7 @@ job_entry live_entry(const live_job& job, const facts& known) {
     if (job.run->has_notice) entry.state = to_string(job_state::leaving);
   }
   if (record != nullptr) return entry;
+  entry.on_hold = job.row.hold.has_value();
   entry.state = job.run != nullptr ? "running" : "held";
   entry.note = job.run != nullptr ? "it runs on a GPU that is no longer handed out" : why_held(job);
   return entry;

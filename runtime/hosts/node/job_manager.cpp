@@ -1,28 +1,25 @@
 #include "hosts/node/job_manager.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
+#include "daemon/event_log.hpp"
+
 namespace allot::runtime {
-namespace {
 
-job<fields> request_of(const live_job& held) {
-  job<fields> request = held.terms->request;
-  request.id = held.row.id;
-  return request;
-}
-
-}  // namespace
-
-job_manager::job_manager(node_state& node) : node_{node} {
+void job_manager::load() {
   std::map<std::int64_t, std::shared_ptr<submission>> loaded;
   for (const stored_job& row : node_.store.jobs(false)) {
     std::shared_ptr<submission>& terms = loaded[row.submission];
     if (!terms) terms = std::make_shared<submission>(node_.store.submission(row.submission));
-    terms->jobs.push_back(row.id);
-    jobs_[row.id] = {row, terms};
+    keep(row, terms);
   }
   for (const auto& [id, terms] : loaded) await_earlier(terms);
+}
+
+void job_manager::keep(const stored_job& row, const std::shared_ptr<submission>& terms) {
+  terms->jobs.insert(row.id);
+  jobs_[row.id] = {row, terms};
+  ++counts_[terms->row.uid];
 }
 
 live_job* job_manager::find(job_id id) {
@@ -30,47 +27,13 @@ live_job* job_manager::find(job_id id) {
   return found == jobs_.end() || found->second.row.end ? nullptr : &found->second;
 }
 
-void job_manager::add(new_submission& given, const std::string& token) {
-  node_.store.add(given.terms.row, token, given.order, given.jobs);
+void job_manager::add(const new_submission& given) {
   const auto terms = std::make_shared<submission>(given.terms);
-  for (const stored_job& row : given.jobs) {
-    terms->jobs.push_back(row.id);
-    jobs_[row.id] = {row, terms};
-  }
+  for (const stored_job& row : given.jobs) keep(row, terms);
   await_earlier(terms);
   settle_dependents();
   for (const stored_job& row : given.jobs) queue(jobs_[row.id]);
   node_.wake();
-}
-
-void job_manager::await_earlier(const std::shared_ptr<submission>& terms) {
-  for (const job_id id : terms->after) {
-    dependents_.emplace(id, terms);
-    if (find(id) != nullptr) continue;
-    // One that has been pruned had completed, or it would have ended these jobs at the time.
-    const std::optional<job_entry> earlier = entry(id);
-    fresh_ends_.emplace_back(id, !earlier || earlier->exit_code == 0);
-  }
-}
-
-/// A loop and no recursion, since a chain of dependencies can be long.
-void job_manager::settle_dependents() {
-  while (!fresh_ends_.empty()) {
-    const auto [earlier, completed] = fresh_ends_.back();
-    fresh_ends_.pop_back();
-    while (const auto dependent = dependents_.extract(earlier)) {
-      submission& terms = *dependent.mapped();
-      if (completed) terms.after.erase(earlier);
-      if (completed && !terms.after.empty()) continue;
-      for (const job_id id : terms.jobs) {
-        live_job* job = find(id);
-        if (job != nullptr && completed) queue(*job);
-        if (job == nullptr || completed) continue;
-        end(*job, {"cancelled", 1,
-                   fmt::format("it was to follow job {}, which did not complete", earlier)});
-      }
-    }
-  }
 }
 
 void job_manager::queue_all() {
@@ -84,47 +47,16 @@ void job_manager::queue(live_job& job) {
   if (!recovered_ || row.end || job.run != nullptr) return;
   if (node_.scheduler->view().find(row.id) != nullptr) return;
   if (!row.cancelled.empty()) return end(job, {"cancelled", 1, row.cancelled});
-  if (!job.terms->after.empty() || (job.terms->attached && !job.attached)) return;
+  if (row.hold || !job.terms->after.empty() || (job.terms->attached && !job.attached)) return;
+  job.refusal.clear();
+  if (!slots_.take(*job.terms, row.id)) return;
   job.refusal =
-      node_.scheduler->adopt(wall_time(), request_of(job), {row.since, row.attempts, row.worked})
-          .message;
+      node_.scheduler->adopt(wall_time(), job.terms->request_for(row.id), past_of(row)).message;
   node_.wake();
 }
 
-void job_manager::cancel(const std::vector<live_job*>& jobs, const std::string& why) {
-  try {
-    node_.store.tables().transaction([&] {
-      for (const live_job* job : jobs) {
-        stored_job row = job->row;
-        row.cancelled = why;
-        node_.store.save(row);
-      }
-    });
-  } catch (const storage_error&) {
-    // The job that fills the disk must still be stoppable.
-    const auto waits = [](const live_job* job) { return job->run == nullptr; };
-    if (std::ranges::any_of(jobs, waits)) throw;
-  }
-  for (live_job* job : jobs) withdraw(*job, why);
-}
-
-void job_manager::withdraw(live_job& job, const std::string& why) {
-  if (job.row.end || !job.row.cancelled.empty()) return;
-  job.row.cancelled = why;
-  node_.store.later([this, id = job.row.id] { node_.store.save(jobs_.at(id).row); });
-  stop(job);
-  queue(job);
-  settle_dependents();
-  node_.wake();
-}
-
-/// It needs no decision, which would have to wait while the disk is full.
-void job_manager::stop(live_job& job) const {
-  if (const job_record* known = node_.scheduler->view().find(job.row.id);
-      known != nullptr && !known->cancelled) {
-    deliver(node_.scheduler->cancel(wall_time(), job.row.id));
-  }
-  if (job.run != nullptr) job.run->give_notice(to_string(cause::cancelled), node_.grace());
+void job_manager::free_slot(const live_job& job) {
+  if (const auto next = slots_.leave(*job.terms, job.row.id)) queue(jobs_.at(*next));
 }
 
 void job_manager::end(live_job& job, job_end how) {
@@ -132,6 +64,9 @@ void job_manager::end(live_job& job, job_end how) {
   ++ends_[how.state];
   fresh_ends_.emplace_back(id, how.exit_code == 0);
   job.row.end = std::move(how);
+  --counts_[job.terms->row.uid];
+  announce(job_event::end, job, job.row.end->note);
+  free_slot(job);
   node_.store.later([this, id] { node_.store.save(jobs_.at(id).row); },
                     [this, id] { jobs_.erase(id); });
   job.watchers.answer();
@@ -140,36 +75,10 @@ void job_manager::end(live_job& job, job_end how) {
   node_.wake();
 }
 
-run_plan job_manager::plan(run_id name, stored_run& row) {
-  const live_job& job = jobs_.at(name.job);
-  row.attempt = job.row.attempts + 1;
-  run_plan made{run_order::decode(node_.store.order_of(job.row.submission))};
-  std::vector<std::string>& environment = made.order.what.environment;
-  set_variable(environment, "ALLOT_JOB_ID", std::to_string(job.row.id));
-  if (job.row.array_index) {
-    set_variable(environment, "ALLOT_ARRAY_INDEX", std::to_string(*job.row.array_index));
-  }
-  if (const auto limit = limit_at(row)) made.order.time_limit = *limit - row.started;
-  made.order.notice_signal = job.terms->notice_signal;
-  if (job.attached) {
-    made.order.terminal = job.attached->terminal;
-    for (std::size_t at = 0; at < made.streams.size(); ++at) {
-      const int stream = job.attached->streams.at(at).get();
-      made.streams[at] = descriptor{checked(::fcntl(stream, F_DUPFD_CLOEXEC, 0), "too many files")};
-    }
-  }
-  return made;
-}
-
-std::optional<instant> job_manager::limit_at(const stored_run& row) const {
-  const live_job& job = jobs_.at(row.job);
-  const std::optional<duration>& limit = job.terms->time_limit;
-  return limit ? std::optional{row.started + *limit - job.row.elapsed} : std::nullopt;
-}
-
 std::optional<run_id> job_manager::adopt(live_run& run, const found_run& found) {
   const live_job& job = jobs_.at(run.row.job);
-  allot::job<fields> request = request_of(job);
+  allot::job<fields> request = job.terms->request_for(job.row.id);
+  pass_on_limit(job, run);
   // What the run was promised stands, whatever the config now says.
   if (run.row.protecting_limit) request.min_runtime = run.row.protecting_limit;
   const status adopted = node_.scheduler->adopt(
@@ -182,6 +91,11 @@ std::optional<run_id> job_manager::adopt(live_run& run, const found_run& found) 
 void job_manager::began(live_run& run) {
   live_job& job = jobs_.at(run.row.job);
   job.run = &run;
+  slots_.take(*job.terms, job.row.id, true);
+  watch_notice(job);
+  if (recovered_)
+    announce(job_event::start, job, run.row.funded ? "it is funded" : "it is unfunded");
+  if (run.has_notice) note_notice(job, run.link.value().report().value_or(run_report{}).notice);
   if (!job.row.cancelled.empty()) stop(job);
   on_change(job);
 }
@@ -189,12 +103,14 @@ void job_manager::began(live_run& run) {
 outcome job_manager::ended(const live_run& run, const run_report& report) {
   live_job& job = jobs_.at(run.row.job);
   stored_job& row = job.row;
+  if (report.started && !run.row.noticed) announce_notice(job, report.notice);
   job.run = nullptr;
   outcome result = outcome::never_started;
   if (report.started) {  // As if it goes on; `fate_of` then says whether it is over.
     result = report.ended && report.why() != cause::failure ? outcome::preempted : outcome::lost;
     row.attempts = run.row.attempt;
     row.last_started = run.row.started;
+    row.account = run.row.account;
     row.elapsed += run.ended - run.row.started;
     // The scheduler cannot be asked, as the run may have ended while no daemon ran.
     const instant noticed = report.deadline.value_or(never) - node_.grace();
@@ -208,6 +124,7 @@ outcome job_manager::ended(const live_run& run, const run_report& report) {
     return report.started ? outcome::completed : outcome::never_started;
   }
   node_.store.later([this, id = row.id] { node_.store.save(jobs_.at(id).row); });
+  if (report.started) log_event(fmt::format("job {} waits again: {}", row.id, run.row.note));
   queue(job);
   on_change(job);
   return result;

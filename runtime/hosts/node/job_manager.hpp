@@ -1,63 +1,33 @@
 #pragma once
 
-#include <map>
-
-#include "daemon/server.hpp"
-#include "hosts/node/run_manager.hpp"
-#include "hosts/node/submission.hpp"
+#include "hosts/node/array_slots.hpp"
+#include "hosts/node/job_events.hpp"
+#include "hosts/node/live_job.hpp"
 
 namespace allot::runtime {
-
-/// The `allot run` that a job belongs to.
-struct attachment {
-  std::shared_ptr<client> peer{};
-  /// The job's stdin, stdout and stderr.
-  std::vector<descriptor> streams{};
-  bool terminal = false;
-  /// Whether a person reads its comments, some of which are dear to make.
-  bool chatty = false;
-  /// For the end of the run's protection, and for its time limit.
-  std::array<subscription, 2> reminders{};
-
-  void comment(const std::string& line) const {
-    if (chatty) peer->send(message{}.add("comment", line));
-  }
-};
-
-/// A job, from its submission until its end is in the store.
-struct live_job {
-  stored_job row{};
-  std::shared_ptr<submission> terms{};
-  live_run* run = nullptr;
-  std::optional<attachment> attached{};
-  /// Why the scheduler does not take it, as after a change of config.
-  std::string refusal{};
-  waiting_clients watchers{};
-};
-
-/// How a job ends now that its run has, or nothing if it is to queue again. That goes by allot's
-/// own record of the notice, since a job that saved its work may exit with any code. The job's
-/// `elapsed` already counts the run.
-[[nodiscard]] std::optional<job_end> fate_of(const stored_job& job, const submission& terms,
-                                             const run_report& report);
 
 /// The life of jobs: when each goes to the scheduler, and what the end of a run means for it.
 class job_manager final : public run_owner {
  public:
+  explicit job_manager(node_state& node) : node_{node} {}
+
   /// Loads the jobs that have not ended. They reach the scheduler with `queue_all`.
-  explicit job_manager(node_state& node);
+  void load();
 
   /// Offers the scheduler each job that it does not have, and that nothing holds back.
   void queue_all();
   void queue(live_job& job);
 
-  /// Stores and queues new jobs, and gives them their ids. Throws if they cannot be stored.
-  void add(new_submission& given, const std::string& token);
+  /// Queues new jobs, which are in the store.
+  void add(const new_submission& given);
 
   /// Throws if that cannot be stored, unless all of them run: their supervisors then keep it.
   void cancel(const std::vector<live_job*>& jobs, const std::string& why);
   /// Cancels a job now, and stores that when it can.
   void withdraw(live_job& job, const std::string& why);
+  /// Both throw, and change nothing, if that cannot be stored. Only waiting jobs can be held.
+  void set_hold(const std::vector<live_job*>& jobs, const std::optional<job_hold>& hold);
+  void revise(std::vector<job_revision>& changes, instant now);
 
   /// Null if it has ended, or never was.
   [[nodiscard]] live_job* find(job_id id);
@@ -65,6 +35,10 @@ class job_manager final : public run_owner {
   [[nodiscard]] std::optional<job_entry> entry(job_id id);
   [[nodiscard]] std::vector<job_entry> entries(bool ended);
   [[nodiscard]] std::map<job_id, live_job>& all() { return jobs_; }
+  /// Whether it runs, or is about to.
+  [[nodiscard]] bool has_gpus(const live_job& job) const;
+  /// How many of a user's jobs have not ended.
+  [[nodiscard]] std::size_t count_of(uid_t user) { return counts_[user]; }
 
   /// How many have ended in each state since the daemon started.
   [[nodiscard]] const std::map<std::string, int>& ends() const { return ends_; }
@@ -79,13 +53,25 @@ class job_manager final : public run_owner {
   std::function<void(live_job&)> on_change{};
 
  private:
+  void keep(const stored_job& row, const std::shared_ptr<submission>& terms);
+  /// Also takes it from the scheduler, if something now holds it back.
+  void requeue(live_job& job);
+  void free_slot(const live_job& job);
   void await_earlier(const std::shared_ptr<submission>& terms);
   void stop(live_job& job) const;
   void end(live_job& job, job_end how);
   void settle_dependents();
+  static void pass_on_limit(const live_job& job, const live_run& run);
+  void watch_notice(live_job& job);
+  void note_notice(live_job& job, std::string_view why);
+  void announce_notice(const live_job& job, std::string_view why);
+  void announce(job_event what, const live_job& job, const std::string& reason);
 
   node_state& node_;
+  job_events events_{node_};
   std::map<job_id, live_job> jobs_;
+  std::map<uid_t, std::size_t> counts_;
+  array_slots slots_;
   std::multimap<job_id, std::shared_ptr<submission>> dependents_;
   /// Jobs whose ends their dependents have yet to hear of, and whether each completed.
   std::vector<std::pair<job_id, bool>> fresh_ends_;

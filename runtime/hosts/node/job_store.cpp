@@ -1,5 +1,9 @@
 #include "hosts/node/job_store.hpp"
 
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <sstream>
 #include <utility>
 
 #include "os/console.hpp"
@@ -27,6 +31,23 @@ constexpr std::string_view node_tables_1 = R"(
 constexpr std::string_view node_tables_2 = "ALTER TABLE runs ADD COLUMN protecting_limit INTEGER";
 constexpr std::string_view node_tables_3 =
     "ALTER TABLE jobs ADD COLUMN elapsed INTEGER DEFAULT 0; UPDATE jobs SET elapsed = worked";
+constexpr std::string_view node_tables_4 = R"(
+  ALTER TABLE submissions ADD COLUMN origin INTEGER;
+  ALTER TABLE jobs ADD COLUMN held_by TEXT;
+  ALTER TABLE jobs ADD COLUMN held_at INTEGER;
+  ALTER TABLE jobs ADD COLUMN account TEXT;
+  ALTER TABLE runs ADD COLUMN noticed INTEGER;
+  ALTER TABLE runs ADD COLUMN launched INTEGER DEFAULT 1;
+  ALTER TABLE runs ADD COLUMN exit_code INTEGER;
+  ALTER TABLE runs ADD COLUMN note TEXT;
+  CREATE INDEX runs_by_job ON runs (job);
+  UPDATE jobs SET account = (SELECT account FROM runs WHERE job = jobs.id ORDER BY id DESC LIMIT 1);
+)";
+
+/// For a column that SQLite fills in if it is NULL.
+std::optional<std::int64_t> id_or_null(auto id) {
+  return id != 0 ? std::optional{static_cast<std::int64_t>(id)} : std::nullopt;
+}
 
 stored_job job_in(const sql_row& row) {
   stored_job job{.id = row.number<std::uint64_t>("id"),
@@ -37,7 +58,10 @@ stored_job job_in(const sql_row& row) {
                  .worked = duration{row.number("worked")},
                  .elapsed = duration{row.number("elapsed")},
                  .last_started = row.time("last_started"),
-                 .cancelled = row.text("cancelled")};
+                 .cancelled = row.text("cancelled"),
+                 .account = row.text("account")};
+  if (const std::optional<instant> held = row.time("held_at"))
+    job.hold = {row.text("held_by"), *held};
   if (const std::optional<instant> ended = row.time("ended")) {
     job.end = {row.text("state"), row.number<int>("exit_code"), row.text("note"), *ended};
   }
@@ -57,13 +81,27 @@ stored_run run_in(const sql_row& row) {
           .port = row.number<int>("port"),
           .master_port = row.number<int>("master_port"),
           .boot = row.text("boot"),
-          .protecting_limit = row.time("protecting_limit")};
+          .protecting_limit = row.time("protecting_limit"),
+          .noticed = row.time("noticed"),
+          .ended = row.time("ended"),
+          .launched = row.number("launched") != 0,
+          .exit_code = row.integer("exit_code"),
+          .note = row.text("note")};
 }
 
 }  // namespace
 
-job_store::job_store(database& tables, event_loop& loop) : tables_{tables}, loop_{loop} {
-  tables_.migrate("node", {node_tables_1, node_tables_2, node_tables_3});
+held_time stored_run::held_within(instant from, instant until) const {
+  const instant end = std::min(ended.value_or(until), until);
+  const auto since = [&](instant start) {
+    return std::max(end - std::max(start, from), duration{});
+  };
+  return {since(started), funded ? since(*funded) : duration{}};
+}
+
+job_store::job_store(database& tables, event_loop& loop, std::string ids_file)
+    : tables_{tables}, loop_{loop}, ids_path_{std::move(ids_file)} {
+  tables_.migrate("node", {node_tables_1, node_tables_2, node_tables_3, node_tables_4});
 }
 
 void job_store::later(std::function<void()> write, std::function<void()> then) {
@@ -92,47 +130,90 @@ void job_store::flush() {
   std::string trouble;
   try {
     tables_.flush();
+    note_ids();
   } catch (const storage_error& failure) {
     tell(trouble = failure.what());
   }
   for (const auto& then : std::exchange(awaiting_disk_, {})) then(trouble);
 }
 
-void job_store::add(stored_submission& made, const std::string& token, const message& order,
-                    std::vector<stored_job>& jobs) {
-  tables_.transaction([&] {
-    tables_.run("INSERT INTO submissions VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-                {token, made.uid, made.user, made.at, made.terms.bytes(), order.bytes()});
-    made.id = tables_.inserted();
-    for (stored_job& job : jobs) {
-      job.submission = made.id;
-      tables_.run("INSERT INTO jobs (submission, array_index, since) VALUES (?, ?, ?)",
-                  {made.id, job.array_index, job.since});
-      job.id = static_cast<std::uint64_t>(tables_.inserted());
-    }
+/// This follows the database's flush, so it is never ahead of the disk, and needs none of its own.
+void job_store::note_ids() {
+  if (!ids_file_) {
+    ids_file_ = descriptor{::open(ids_path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)};
+  }
+  const last_ids last = ids_in_tables();
+  const std::string line = fmt::format("{:20} {:20}\n", last.job, last.run);
+  // On a full disk the last line stays, and still holds.
+  [[maybe_unused]] const ssize_t ignored = ::pwrite(ids_file_.get(), line.data(), line.size(), 0);
+}
+
+last_ids job_store::ids_in_tables() {
+  last_ids last;
+  tables_.run("SELECT name, seq FROM sqlite_sequence", {}, [&](const sql_row& row) {
+    if (row.text("name") == "jobs") last.job = row.number("seq");
+    if (row.text("name") == "runs") last.run = row.number("seq");
   });
+  return last;
+}
+
+last_ids job_store::ids_given_out() const {
+  last_ids last;
+  return std::istringstream{read_file(ids_path_)} >> last.job >> last.run ? last : last_ids{};
+}
+
+void job_store::skip_ids(last_ids used) {
+  const last_ids known = ids_in_tables();
+  tables_.run("DELETE FROM sqlite_sequence WHERE name IN ('jobs', 'runs')");
+  tables_.run("INSERT INTO sqlite_sequence VALUES ('jobs', ?), ('runs', ?)",
+              {std::max(used.job, known.job), std::max(used.run, known.run)});
+}
+
+void job_store::add(stored_submission& made, const std::string& token, const message& order) {
+  tables_.run("INSERT INTO submissions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+              {token, made.uid, made.user, made.at, made.terms.bytes(), order.bytes(),
+               id_or_null(made.origin)});
+  made.id = tables_.inserted();
+  if (made.origin == 0) made.origin = made.id;
+}
+
+void job_store::add_revision(stored_submission& made) {
+  tables_.run(
+      "INSERT INTO submissions SELECT NULL, token, uid, user, at, ?, NULL, ? FROM submissions"
+      " WHERE id = ?",
+      {made.terms.bytes(), made.origin, made.id});
+  made.id = tables_.inserted();
+}
+
+void job_store::add(stored_job& job) {
+  tables_.run("INSERT INTO jobs (id, submission, array_index, since) VALUES (?, ?, ?, ?)",
+              {id_or_null(job.id), job.submission, job.array_index, job.since});
+  job.id = static_cast<std::uint64_t>(tables_.inserted());
 }
 
 void job_store::save(const stored_job& job) {
+  const job_hold hold = job.hold.value_or(job_hold{});
   tables_.run(
-      "UPDATE jobs SET since = ?, attempts = ?, worked = ?, elapsed = ?, last_started = ?,"
-      " cancelled = ? WHERE id = ?",
-      {job.since, job.attempts, job.worked, job.elapsed, job.last_started, job.cancelled, job.id});
+      "UPDATE jobs SET submission = ?, since = ?, attempts = ?, worked = ?, elapsed = ?,"
+      " last_started = ?, cancelled = ?, held_by = ?, held_at = ?, account = ? WHERE id = ?",
+      {job.submission, job.since, job.attempts, job.worked, job.elapsed, job.last_started,
+       job.cancelled, hold.by, job.hold ? std::optional{hold.at} : std::nullopt, job.account,
+       job.id});
   if (!job.end) return;
   tables_.run("UPDATE jobs SET state = ?, exit_code = ?, note = ?, ended = ? WHERE id = ?",
               {job.end->state, job.end->exit_code, job.end->note, job.end->at, job.id});
-  tables_.run(
-      "UPDATE submissions SET run_order = NULL WHERE id = ?1 AND NOT EXISTS"
-      " (SELECT 1 FROM jobs WHERE submission = ?1 AND ended IS NULL)",
-      {job.submission});
 }
 
 stored_submission job_store::submission(std::int64_t id) {
   stored_submission found;
-  tables_.run("SELECT uid, user, at, terms FROM submissions WHERE id = ?", {id},
+  tables_.run("SELECT uid, user, at, terms, origin FROM submissions WHERE id = ?", {id},
               [&](const sql_row& row) {
-                found = {id, row.number<uid_t>("uid"), row.text("user"), instant{row.number("at")},
-                         message{row.text("terms")}};
+                found = {id,
+                         row.number<uid_t>("uid"),
+                         row.text("user"),
+                         instant{row.number("at")},
+                         message{row.text("terms")},
+                         row.integer("origin").value_or(id)};
               });
   if (found.id != id) throw storage_error{"a job's submission is missing from the database"};
   return found;
@@ -157,25 +238,48 @@ std::vector<stored_job> job_store::jobs(bool ended) {
 
 std::vector<stored_job> job_store::jobs_of(uid_t uid, const std::string& token) {
   return tables_.select(
-      "SELECT * FROM jobs WHERE submission ="
+      "SELECT * FROM jobs WHERE submission IN"
       " (SELECT id FROM submissions WHERE token = ? AND uid = ?) ORDER BY id",
       {token, uid}, job_in);
 }
 
 void job_store::add(stored_run& run) {
-  tables_.run("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?)",
-              {run.job, run.service, run.attempt, run.account, run.width, run.gpus, run.started,
-               run.funded, run.port, run.master_port, run.boot, run.protecting_limit});
+  tables_.run(
+      "INSERT INTO runs (id, job, service, attempt, account, width, gpus, started, funded, port,"
+      " master_port, boot, protecting_limit) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      {id_or_null(run.id), run.job, run.service, run.attempt, run.account, run.width, run.gpus,
+       run.started, run.funded, run.port, run.master_port, run.boot, run.protecting_limit});
   run.id = tables_.inserted();
 }
 
 void job_store::save(const stored_run& run, std::optional<instant> ended) {
-  tables_.run("UPDATE runs SET funded = ?, ended = ?, protecting_limit = ? WHERE id = ?",
-              {run.funded, ended, run.protecting_limit, run.id});
+  tables_.run(
+      "UPDATE runs SET funded = ?, ended = ?, protecting_limit = ?, noticed = ?, launched = ?,"
+      " exit_code = ?, note = ? WHERE id = ?",
+      {run.funded, ended, run.protecting_limit, run.noticed, run.launched, run.exit_code, run.note,
+       run.id});
 }
 
 std::vector<stored_run> job_store::open_runs() {
   return tables_.select("SELECT * FROM runs WHERE ended IS NULL ORDER BY id", {}, run_in);
+}
+
+std::vector<stored_run> job_store::runs_of(std::uint64_t job) {
+  return tables_.select("SELECT * FROM runs WHERE job = ? AND launched ORDER BY id", {job}, run_in);
+}
+
+std::vector<stored_run> job_store::unfunded_runs(instant since) {
+  return tables_.select(
+      "SELECT * FROM runs WHERE job != 0 AND launched AND funded IS NOT started"
+      " AND (ended IS NULL OR ended > ?)",
+      {since}, run_in);
+}
+
+std::vector<stored_job> job_store::jobs_that_ran(instant from, instant until) {
+  return tables_.select(
+      "SELECT * FROM jobs WHERE id IN (SELECT job FROM runs WHERE launched AND started < ?"
+      " AND (ended IS NULL OR ended >= ?)) ORDER BY id",
+      {until, from}, job_in);
 }
 
 void job_store::each_charge(instant since,

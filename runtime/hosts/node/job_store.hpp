@@ -14,6 +14,13 @@ struct stored_submission {
   instant at{};
   /// Its name and what it asks of the scheduler.
   message terms{};
+  /// The one that has its order, and names its array: itself, unless `update` has made it.
+  std::int64_t origin = 0;
+};
+
+struct job_hold {
+  std::string by{};
+  instant at{};
 };
 
 struct job_end {
@@ -40,6 +47,21 @@ struct stored_job {
   /// Why it was cancelled, if it was.
   std::string cancelled{};
   std::optional<job_end> end{};
+  std::optional<job_hold> hold{};
+  /// The one that its last run was under.
+  std::string account{};
+};
+
+/// For how long a run has held its GPUs.
+struct held_time {
+  duration all{};
+  duration funded{};
+};
+
+/// The highest ids of a job and of a run.
+struct last_ids {
+  std::int64_t job = 0;
+  std::int64_t run = 0;
 };
 
 /// A run of a job, or a replica.
@@ -62,6 +84,15 @@ struct stored_run {
   std::string boot{};
   /// Its job's time limit, if that protected it, which may cost extra.
   std::optional<duration> protecting_limit{};
+  std::optional<instant> noticed{};
+  /// These tell how it ended. `launched` is false if its program never began.
+  std::optional<instant> ended{};
+  bool launched = true;
+  std::optional<int> exit_code{};
+  std::string note{};
+
+  /// One that has not ended counts up to `until`.
+  [[nodiscard]] held_time held_within(instant from, instant until) const;
 };
 
 /// The node's tables, and the rules for when they are written.
@@ -71,7 +102,8 @@ struct stored_run {
 /// `later`, and kept in memory for as long as the disk is full.
 class job_store {
  public:
-  job_store(database& tables, event_loop& loop);
+  /// `ids_file` is where it notes the ids that are on the disk.
+  job_store(database& tables, event_loop& loop, std::string ids_file);
 
   [[nodiscard]] database& tables() { return tables_; }
 
@@ -84,9 +116,11 @@ class job_store {
   /// Those that ask in one turn of the loop share one wait.
   void when_durable(std::function<void(const std::string& trouble)> then);
 
-  /// Sets the ids. `order` is what only a launch needs, and goes when the last job has ended.
-  void add(stored_submission& made, const std::string& token, const message& order,
-           std::vector<stored_job>& jobs);
+  /// Each `add` sets the id, but for a job or a run that has one. `order` is what a launch needs.
+  void add(stored_submission& made, const std::string& token, const message& order);
+  /// A copy of a submission that is there, with other terms.
+  void add_revision(stored_submission& made);
+  void add(stored_job& job);
   void save(const stored_job& job);
 
   [[nodiscard]] stored_submission submission(std::int64_t id);
@@ -98,17 +132,30 @@ class job_store {
   void add(stored_run& run);
   void save(const stored_run& run, std::optional<instant> ended);
   [[nodiscard]] std::vector<stored_run> open_runs();
+  /// These leave out replicas, and runs that were never launched.
+  [[nodiscard]] std::vector<stored_run> runs_of(std::uint64_t job);
+  [[nodiscard]] std::vector<stored_run> unfunded_runs(instant since);
+  [[nodiscard]] std::vector<stored_job> jobs_that_ran(instant from, instant until);
   /// Visits each funded run that has ended since then, with its end.
   void each_charge(instant since, const std::function<void(const stored_run&, instant)>& visit);
   /// The newest run of a service, or of its replica with that number.
   [[nodiscard]] std::optional<stored_run> replica(const std::string& service,
                                                   std::optional<std::int64_t> number);
 
+  /// The second is above the first only if the database has lost what it once had on the disk.
+  [[nodiscard]] last_ids ids_in_tables();
+  [[nodiscard]] last_ids ids_given_out() const;
+  /// Keeps all up to these from being given out.
+  void skip_ids(last_ids used);
+
  private:
   void flush();
+  void note_ids();
 
   database& tables_;
   event_loop& loop_;
+  std::string ids_path_;
+  descriptor ids_file_;
   std::vector<std::pair<std::function<void()>, std::function<void()>>> unwritten_;
   std::vector<std::function<void(const std::string&)>> awaiting_disk_;
   subscription next_flush_;

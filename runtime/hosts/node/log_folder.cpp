@@ -55,12 +55,19 @@ void log_folder::prune() {
                });
     tables.transaction([&] {
       tables.run("DELETE FROM jobs WHERE ended < ?", {now - keep});
-      tables.run("DELETE FROM runs WHERE ended < ?", {now - keep_runs});
-      tables.run("DELETE FROM submissions WHERE id NOT IN (SELECT submission FROM jobs)");
+      tables.run("DELETE FROM runs WHERE ended < ? AND job NOT IN (SELECT id FROM jobs)",
+                 {now - keep_runs});
+      tables.run(
+          "WITH used AS (SELECT id, origin FROM submissions WHERE id IN (SELECT submission FROM "
+          "jobs))"
+          " DELETE FROM submissions WHERE id NOT IN (SELECT id FROM used UNION SELECT "
+          "coalesce(origin, id) FROM used)");
     });
-    tables.run("SELECT min(ended) + ? AS due FROM jobs UNION ALL SELECT min(ended) + ? FROM runs",
-               {keep, keep_runs},
-               [&](const sql_row& row) { due = std::min(due, row.time("due").value_or(never)); });
+    tables.run(
+        "SELECT min(ended) + ? AS due FROM jobs UNION ALL SELECT min(ended) + ? FROM runs"
+        " WHERE job NOT IN (SELECT id FROM jobs)",
+        {keep, keep_runs},
+        [&](const sql_row& row) { due = std::min(due, row.time("due").value_or(never)); });
   } catch (const storage_error& failure) {
     tell(failure.what());
     due = now;

@@ -23,7 +23,8 @@ class log_folder {
   [[nodiscard]] static descriptor open_to_read(const std::string& path);
 
   /// Removes jobs that ended over `keep` ago, with their logs, and sleeps until more are due. Runs
-  /// stay for the fair-share window too, since they are what a restart charges.
+  /// stay while their job does, and for the fair-share window too, since they are what a restart
+  /// charges.
   void prune();
 
   /// Something has ended, so there will be more to prune.

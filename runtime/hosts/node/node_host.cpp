@@ -1,5 +1,8 @@
 #include "hosts/node/node_host.hpp"
 
+#include "daemon/event_log.hpp"
+#include "hosts/node/job_details.hpp"
+#include "hosts/node/lost_records.hpp"
 #include "text/input_error.hpp"
 #include "text/text.hpp"
 
@@ -10,6 +13,8 @@ node_host::node_host(daemon_base& base, topology& machine, const containment& fe
             [this] { wake(); }} {}
 
 void node_host::recover() {
+  mend_lost_records(node_);
+  jobs_.load();
   runs_.recover();
   jobs_.queue_all();
   node_.logs.prune();
@@ -56,7 +61,13 @@ void node_host::handle(request& asked) {
   if (command == "submit") return requests_.submit(asked);
   if (command == "run") return attached_.attach(asked);
   if (command == "wait") return requests_.wait(asked);
-  if (command == "cancel") return requests_.cancel(asked);
+  if (command == "rerun") return requests_.rerun(asked);
+  if (command == "cancel") return changes_.cancel(asked);
+  if (command == "update") return changes_.update(asked);
+  if (command == "hold") return changes_.hold(asked);
+  if (command == "release") return changes_.release(asked);
+  if (command == "show") return show_job(node_, requests_, asked);
+  if (command == "history") return show_history(node_, jobs_, asked);
   if (command == "signal") return requests_.signal(asked);
   if (command == "logs") {
     return id_of(asked.body.text("id")) ? requests_.send_log(asked) : replicas_.send_log(asked);
@@ -66,6 +77,8 @@ void node_host::handle(request& asked) {
   }
   const std::vector<std::size_t> chosen = gpus_called(asked.body.list("gpu"), node_.machine);
   command == "drain" ? gpus_.drain(chosen, asked.from->who().name) : gpus_.restore(chosen);
+  log_event(asked.from->who().name + (command == "drain" ? " drained" : " restored") + " GPU " +
+            detail::fold_numbers(chosen, ','));
   asked.from->finish();
 }
 
@@ -77,6 +90,8 @@ void node_host::check(const serve_config& next) const {
   };
   require_same("gpus", &serve_options::gpus);
   require_same("isolate", &serve_options::isolate);
+  require_same("cpus", &serve_options::cpus);
+  require_same("memory_gib", &serve_options::memory_gib);
 }
 
 void node_host::reloaded() {

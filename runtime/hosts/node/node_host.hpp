@@ -2,6 +2,8 @@
 
 #include "hosts/node/attached_runs.hpp"
 #include "hosts/node/gpu_watch.hpp"
+#include "hosts/node/history.hpp"
+#include "hosts/node/job_changes.hpp"
 #include "hosts/node/replica_manager.hpp"
 
 namespace allot::runtime {
@@ -24,6 +26,9 @@ class node_host final : public host {
   void reloaded() override;
   void refresh(const std::function<void()>& then) override { gpus_.after_reading(then); }
   [[nodiscard]] std::vector<gpu_entry> gpus() const override { return gpus_.entries(); }
+  [[nodiscard]] std::optional<hours_by_account> unfunded_since(instant from) override {
+    return unfunded_hours_since(node_.store, from);
+  }
   [[nodiscard]] std::vector<std::string> warnings() const override;
   [[nodiscard]] std::vector<metric> metrics() const override;
 
@@ -37,6 +42,7 @@ class node_host final : public host {
   run_manager runs_{node_, jobs_, replicas_};
   gpu_watch gpus_{node_, runs_};
   job_requests requests_{node_, jobs_};
+  job_changes changes_{node_, jobs_, requests_};
   attached_runs attached_{node_, jobs_, requests_};
   bool awake_ = false;
   subscription alarm_;

@@ -18,7 +18,7 @@ struct node_state {
   std::unique_ptr<any_scheduler> scheduler;
   /// Lets the scheduler decide, once the events that are ready have been delivered.
   std::function<void()> wake;
-  job_store store{base.store, base.loop};
+  job_store store{base.store, base.loop, last_ids_file(base.folder)};
   log_folder logs{base, store};
 
   [[nodiscard]] duration grace() const { return base.config.setup.options.time_slice.grace; }

@@ -13,7 +13,7 @@ run_manager::run_manager(node_state& node, run_owner& jobs, run_owner& services)
       jobs_{jobs},
       services_{services},
       folder_{node.base.folder.private_folder("runs")},
-      boot_{read_file("/proc/sys/kernel/random/boot_id")},
+      boot_{this_boot()},
       launcher_{node.base.loop} {}
 
 run_owner& run_manager::owner_of(const live_run& run) const {
@@ -22,11 +22,6 @@ run_owner& run_manager::owner_of(const live_run& run) const {
 
 std::string run_manager::files_of(const stored_run& row) const {
   return folder_ + "/" + std::to_string(row.id);
-}
-
-std::optional<duration> run_manager::protecting_limit(run_id name) const {
-  const limit_terms& limit = node_.scheduler->view().find(name.job)->limit;
-  return limit.protects() ? std::optional{limit.length} : std::nullopt;
 }
 
 live_run* run_manager::find(run_id name) const {
@@ -45,7 +40,7 @@ std::weak_ptr<live_run> run_manager::accept(const decision& start) {
              .started = known.now(),
              .funded = start.funded ? std::optional{known.now()} : std::nullopt,
              .boot = boot_,
-             .protecting_limit = protecting_limit(start.run)};
+             .protecting_limit = protecting_limit(*known.find(start.run.job))};
   for (const std::size_t gpu : gpus_of(run.gpus)) {
     run.row.gpus += (run.row.gpus.empty() ? "" : ",") + node_.machine.gpus[gpu].identity();
   }
@@ -168,11 +163,8 @@ void run_manager::conclude(live_run& run, const run_report& report, instant end)
       std::ranges::find_if(runs_, [&](const auto& next) { return next.get() == &run; });
   const std::shared_ptr<live_run> ended = *place;
   runs_.erase(place);
-  run.watch.reset();
-  run.deputy_watch.reset();
+  run.finish(report, end);
   node_.fences.release(run.row.id);
-  run.ended = std::max(end, run.row.funded.value_or(run.row.started));
-  if (!report.started) run.row.funded.reset();
 
   const outcome result = owner_of(run).ended(run, report);
   if (run.name) {

@@ -1,38 +1,11 @@
 #pragma once
 
-#include <allot/core/gpu_list.hpp>
 #include <list>
 
-#include "hosts/node/launcher.hpp"
+#include "hosts/node/live_run.hpp"
 #include "hosts/node/node_state.hpp"
 
 namespace allot::runtime {
-
-/// A job or a replica on its GPUs, from the decision to start it until its processes have gone.
-struct live_run {
-  stored_run row{};
-  /// What the scheduler calls it. Empty if a restart could not adopt it, as when a GPU has gone.
-  std::optional<run_id> name{};
-  gpu_mask gpus = 0;
-  /// Empty until it is launched.
-  std::optional<run_link> link{};
-  bool has_notice = false;
-  /// When its GPUs were last seen at work.
-  instant busy_at = wall_time();
-  bool idle = false;
-  instant ended = never;
-  subscription watch{};
-  subscription deputy_watch{};
-
-  /// For a run that has been launched.
-  void give_notice(std::string_view why, duration grace) {
-    has_notice = true;
-    link.value().give_notice(why, grace);
-  }
-
-  /// Its GPUs, such as `0-3`.
-  [[nodiscard]] std::string where() const { return detail::fold_numbers(gpus_of(gpus), ';'); }
-};
 
 /// What a launch needs of the run's owner.
 struct run_plan {
@@ -91,7 +64,6 @@ class run_manager {
  private:
   [[nodiscard]] run_owner& owner_of(const live_run& run) const;
   [[nodiscard]] std::string files_of(const stored_run& row) const;
-  [[nodiscard]] std::optional<duration> protecting_limit(run_id name) const;
   [[nodiscard]] int unused_port() const;
   [[nodiscard]] run_plan prepare(live_run& run);
   void send_order(live_run& run, const run_plan& plan, const std::string& trouble);

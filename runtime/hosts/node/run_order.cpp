@@ -91,6 +91,13 @@ std::string run_report::reason() const {
   return notice_reason(why());
 }
 
+std::string run_report::ending() const {
+  if (!ended) return "the machine restarted or its supervisor was killed";
+  if (!notice.empty()) return reason();
+  if (out_of_memory && exit_code != 0) return memory_reason();
+  return trouble.empty() ? "it exited with " + std::to_string(exit_code) : trouble;
+}
+
 std::string run_report::memory_reason() {
   return "it was killed for lack of memory; its log has the limit, which --memory sets";
 }

@@ -81,6 +81,8 @@ struct run_report {
   /// Why it was given notice, as a clause.
   [[nodiscard]] std::string reason() const;
 
+  /// How a run that is over ended, as a clause.
+  [[nodiscard]] std::string ending() const;
   /// What `out_of_memory` means, as a clause.
   [[nodiscard]] static std::string memory_reason();
 

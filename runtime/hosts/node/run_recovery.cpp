@@ -7,9 +7,7 @@
 #include "hosts/node/run_manager.hpp"
 
 namespace allot::runtime {
-namespace {
 
-/// Those of the row's GPUs that this daemon hands out, wherever they now stand.
 gpu_mask gpus_named(const stored_run& row, const topology& machine) {
   gpu_mask gpus = 0;
   for (std::size_t gpu = 0; gpu < machine.gpus.size(); ++gpu) {
@@ -18,6 +16,8 @@ gpu_mask gpus_named(const stored_run& row, const topology& machine) {
   }
   return gpus;
 }
+
+namespace {
 
 instant last_written(const std::string& file) {
   struct stat found {};
@@ -61,7 +61,9 @@ void run_manager::adopt(live_run& run, const run_report& report) {
   run.has_notice = !report.notice.empty();
   ensure_deputy(run, report);
   run.name = owner_of(run).adopt(run, found);
-  if (run.name && !run.row.protecting_limit) run.row.protecting_limit = protecting_limit(*run.name);
+  if (run.name && !run.row.protecting_limit) {
+    run.row.protecting_limit = protecting_limit(*node_.scheduler->view().find(run.name->job));
+  }
   watch(run);
   owner_of(run).began(run);
 }

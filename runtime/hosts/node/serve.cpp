@@ -14,7 +14,9 @@ int serve_node(const serve_arguments& given, const std::optional<std::string>& c
                                       : detect_topology();
   const std::string roster = state_folder{given.state}.path() + "/gpus.json";
   topology machine = gpus_to_serve(found, options.gpus, roster);
-  const node here = as_node(machine);
+  node here = as_node(machine);
+  here.cpus = options.cpus.value_or(static_cast<double>(allowed_cpus().size()));
+  here.memory_gib = options.memory_gib.value_or(installed_memory_gib());
   daemon_base base{given.state, read_serve_config(given.config, cluster{{here}}, wall_time())};
   remember_gpus(found, roster);
   const containment fences{machine, options.isolate, cgroup, base.folder.path()};

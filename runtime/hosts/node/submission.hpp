@@ -15,8 +15,12 @@ struct submission {
   /// Throws `input_error`.
   explicit submission(stored_submission stored);
 
+  /// What one of its jobs asks of the scheduler.
+  [[nodiscard]] job<fields> request_for(job_id id) const;
+  /// The file that `--output` names for one of its jobs. Empty if there is none.
+  [[nodiscard]] std::string output_for(const stored_job& job) const;
+
   stored_submission row;
-  /// What each of its jobs asks of the scheduler, but for the id.
   job<fields> request;
   std::string name;
   /// When the daemon ends it. The request has this too, unless it gives a minimum runtime.
@@ -24,19 +28,33 @@ struct submission {
   int notice_signal = SIGTERM;
   /// It came from `run`, whose streams its job needs.
   bool attached = false;
-  /// The jobs that must complete first, and have not yet.
+  /// How many of an array's jobs may run at a time.
+  std::optional<std::size_t> at_once;
+  /// A script for `sh`. Empty if there is none.
+  std::string on_event;
+  /// The jobs that have yet to end first, and those of them that must complete.
   std::set<job_id> after;
-  std::vector<job_id> jobs;
+  std::set<job_id> must_complete;
+  std::set<job_id> jobs;
 };
 
-/// A `submit` or a `run`, checked, and split into what is stored where.
-struct new_submission {
-  /// Who it is for comes from the socket, whatever the request says. Throws `input_error`.
-  explicit new_submission(const request& asked);
+/// The terms among a request's values. Throws `input_error` for one that is too long.
+[[nodiscard]] message terms_in(const message& body);
 
+/// A `submit`, a `run` or a part of a `rerun`, split into what is stored where.
+struct new_submission {
   submission terms;
   message order;
   std::vector<stored_job> jobs;
 };
+
+/// Who it is for comes from the socket, whatever the request says. It spends `account` unless it
+/// names another. Throws `input_error`.
+[[nodiscard]] new_submission submission_in(const request& asked, const std::string& account);
+
+/// Gives all their ids, within a transaction. Jobs and submissions that are run again come with
+/// their old ones: those that followed each other, or shared an array, then do so again.
+void store_submissions(job_store& store, std::vector<new_submission>& all,
+                       const std::string& token);
 
 }  // namespace allot::runtime
