@@ -80,7 +80,12 @@ void command_handler::answer(request& asked) {
     const std::optional<job_id> id = host_.id_of(asked.body.text("id"));
     const std::optional<job_entry> job = id ? host_.find_job(*id) : std::nullopt;
     if (!job) throw input_error{"there is no job " + in_quotes(asked.body.text("id"))};
-    caller.finish(why_answer(look(), *job, as_json));
+    const daemon_view daemon = look();
+    // Only the warnings say what has taken the GPUs out.
+    const std::optional<explanation> why = host_.scheduler().explain(job->id);
+    if (!as_json && why && why->why == cause::drain)
+      caller.send(message{}.add("say", daemon.warnings));
+    caller.finish(why_answer(daemon, *job, as_json));
   } else if (command == "demand") {
     const std::int64_t gpus = asked.body.number("gpus").value_or(-1);
     if (gpus < 0 || gpus > max_cluster_gpus) throw input_error{"demand is 0 to 1,000,000 GPUs"};

@@ -1,3 +1,5 @@
+#include <fcntl.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -167,8 +169,37 @@ TEST_CASE("a broken fabric keeps jobs waiting, and fails none") {
   CHECK(warns_of(node, cause));
   CHECK(gpu_becomes(node, 0, "unknown"));
   for (const std::string& job : jobs) CHECK(has_not_run(node, job));
+  CHECK(mentions(node.allot({"why", jobs[0]}).err, cause));
   machine.mend(file);
   CHECK(node.allot({"wait", jobs[0], jobs[1]}).code == 0);
+}
+
+TEST_CASE("run says at a terminal why no GPU can start it") {
+  const gpu_doubles machine{first_cards(1)};
+  const test_daemon node{detecting()};
+  machine.fail("cuInit", 802);
+  const runtime::descriptor screen{posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)};
+  REQUIRE(unlockpt(screen.get()) == 0);
+  const runtime::descriptor terminal{ioctl(screen.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY)};
+  child_process client{node.command({"run", "--", "true"}), terminal.get()};
+  std::string shown;
+  CHECK(eventually([&] {
+    return (shown += runtime::read_rest(screen.get())).find("fabricmanager") != std::string::npos;
+  }));
+  machine.mend("fail-cuInit");
+  CHECK(client.finish().code == 0);
+}
+
+TEST_CASE("a job that is cancelled while CUDA is tried never runs") {
+  const gpu_doubles machine{first_cards(1)};
+  const test_daemon node{detecting()};
+  machine.write("hang-cuInit", "");
+  const std::string job = node.submit("touch ran");
+  REQUIRE(node.allot({"cancel", job}).code == 0);
+  machine.mend("hang-cuInit");
+  CHECK(node.allot({"run", "--", "true"}).code == 0);
+  CHECK(node.state_of(job) == "cancelled");
+  CHECK_FALSE(std::filesystem::exists(node.folder() / "ran"));
 }
 
 TEST_CASE("a GPU on which CUDA fails holds back no other") {

@@ -114,7 +114,7 @@ void attached_runs::hear(const decision& next) {
       notice_comment(job->row.id, next.until - wall_time(), notice_reason(next.why)));
 }
 
-void attached_runs::explain_waits() {
+void attached_runs::explain_waits(const host& served) {
   for (const job_id id : std::exchange(unexplained_, {})) {
     const live_job* job = jobs_.find(id);
     if (job == nullptr || !job->attached) continue;
@@ -125,6 +125,8 @@ void attached_runs::explain_waits() {
       text += " Expected start in " + rough_length(*why->expected_start - wall_time()) + ".";
     }
     job->attached->comment(fmt::format("job {}: {}", id, text));
+    if (!why || why->why != cause::drain) continue;
+    for (const std::string& warning : served.warnings()) job->attached->comment(warning);
   }
 }
 

@@ -16,8 +16,9 @@ class attached_runs {
   /// Says what a decision means for its job's client.
   void hear(const decision& next);
 
-  /// Says why jobs wait. Call it when the scheduler has decided.
-  void explain_waits();
+  /// Says why jobs wait. Call it when the scheduler has decided. To the scheduler every GPU that is
+  /// out is drained, so a wait for one comes with the host's warnings.
+  void explain_waits(const host& served);
 
  private:
   void show_state(live_job& job);

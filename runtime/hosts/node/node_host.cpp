@@ -35,11 +35,11 @@ void node_host::decide() {
   }
   gpus_.update_scheduler();
   // No job should lose its GPUs to one that cannot start.
-  if (!runs_.trouble().empty() || gpus_.all_in_doubt()) return;
+  if (!runs_.trouble().empty() || gpus_.all_in_doubt()) return attached_.explain_waits(*this);
 
   const std::span<const decision> made = scheduler().decide(wall_time());
   for (const decision& next : std::vector<decision>{made.begin(), made.end()}) carry_out(next);
-  attached_.explain_waits();
+  attached_.explain_waits(*this);
   alarm_ = node_.base.loop.at(scheduler().next_wakeup(), [this] { wake(); });
 }
 
