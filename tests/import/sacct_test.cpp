@@ -31,6 +31,21 @@ TEST_CASE("sacct: a job arrives when it is eligible, and its limit is capped") {
   CHECK(counts_of(trace_in(two_jobs).table.left_out) == "steps 1");
 }
 
+TEST_CASE("sacct: a job that allot held arrives when it began to wait") {
+  const auto arrival = [](const std::string& mark) {
+    const trace found = trace_in(
+        "JobID|Submit|Eligible|Start|ElapsedRaw|AllocTRES|AdminComment\n1|100|100|100|6|gres/"
+        "gpu=1|\n"
+        "2|200|900|901|6|gres/gpu=1|" +
+        mark + "\n");
+    return found.jobs.at(1).submit;
+  };
+  CHECK(arrival("allot: released; time-min=0 nice=0 nodelist= waited=300") == 500s);
+  CHECK(arrival("allot: released; time-min=0 nice=0 nodelist= waited=99999") == 100s);
+  CHECK(arrival("allot: released; time-min=0 nice=0 nodelist=") == 100s);
+  CHECK(arrival("ask|ops waited=300") == 800s);
+}
+
 TEST_CASE("sacct: any delimiter gives the same jobs, with or without one at the end") {
   const std::string delimiter = GENERATE(as<std::string>{}, "|", ",", ";", "\t", "^|^", "|#", "@");
   const std::string ending = GENERATE(as<std::string>{}, "\n", "|\n");

@@ -41,7 +41,7 @@ class sacct_reader {
         fields_[table_.columns[trace_role::gpus].position] = fields_[gres_at_];
       }
       for (std::size_t role = 0; role < trace_roles.size(); ++role) {
-        if (is_cut(role)) handle_cut(role, reader);
+        if (is_cut(role) && role != trace_role::admin_comment) handle_cut(role, reader);
       }
       if (cluster_at_ != no_column) clusters_.emplace(trimmed(fields_[cluster_at_]));
       table_.cells.add_row(fields_, reader.line());

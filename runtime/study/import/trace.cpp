@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <allot/parts/account_tree.hpp>
+#include <charconv>
 #include <set>
 #include <unordered_map>
 
@@ -33,6 +34,9 @@ constexpr row_cause uneven_nodes{
 constexpr row_cause odd_account{"account_renamed",
                                 "with a * or an empty part in the account, which is renamed"};
 
+constexpr row_cause held_by_allot{
+    "held_by_allot", "for jobs that allot held, whose arrival is moved to before that"};
+
 constexpr std::size_t longest_name = 1024;
 constexpr std::size_t most_accounts = 100'000;
 
@@ -57,6 +61,7 @@ class job_picker {
     }
     check_partitions();
     check_units();
+    note_hidden_waits();
     note_single_account();
     if (types_.size() > 1) {
       note(fmt::format("the jobs ran on GPUs of the types {}, which count alike", listed(types_)));
@@ -116,6 +121,8 @@ class job_picker {
     if (times.submit.value_or(instant{}) == instant{}) {
       const std::optional<instant> submit = values_.time(row_, trace_role::submit);
       if (submit) times.submit = submit;
+    } else {
+      undo_holds(times);
     }
     // A count of seconds is 0 for a time that never came.
     for (std::optional<instant>* time : {&times.start, &times.end}) {
@@ -132,6 +139,38 @@ class job_picker {
       times.start = *times.end - *times.length;
     }
     return times;
+  }
+
+  /// Slurm takes a job to become eligible when allot releases it. allot's mark says how long it had
+  /// waited by then; that of allot 0.1.0 does not.
+  void undo_holds(job_times& times) {
+    const std::string_view mark = cells_.cell(row_, trace_role::admin_comment);
+    const bool is_marked = mark.starts_with("allot:");
+    if (!is_marked && cells_.has(trace_role::admin_comment)) return;
+    const std::optional<instant> submit = values_.time(row_, trace_role::submit);
+    const instant eligible = times.submit.value();
+    if (!is_marked) {
+      if (!submit || !times.start) return;
+      const bool began_at_once = *times.start - eligible < std::chrono::minutes{1};
+      hidden_waits_ += !began_at_once ? -1 : eligible - *submit > std::chrono::minutes{1} ? 1 : 0;
+      return;
+    }
+    constexpr std::string_view key = " waited=";
+    instant arrival = submit.value_or(eligible);
+    if (const std::size_t at = mark.find(key); at != std::string_view::npos) {
+      std::uint32_t waited = 0;
+      std::from_chars(mark.data() + at + key.size(), mark.data() + mark.size(), waited);
+      arrival = std::max(eligible - std::chrono::seconds{waited}, submit.value_or(instant{}));
+    }
+    if (arrival < eligible) change(held_by_allot);
+    times.submit = arrival;
+  }
+
+  void note_hidden_waits() {
+    if (hidden_waits_ < 2 || found_.table.format != trace_format::sacct) return;
+    note(
+        "most jobs that waited became eligible only as they started; if allot held them, export "
+        "AdminComment too, or add --map eligible=");
   }
 
   void add_job(const job_times& times, const gpu_resources& held) {
@@ -280,6 +319,8 @@ class job_picker {
   std::set<std::string_view> other_partitions_;
   std::set<std::string_view> types_;
   std::set<std::string_view> other_gres_;
+  /// The jobs that waited only before they were eligible, less those that waited after.
+  std::ptrdiff_t hidden_waits_ = 0;
   std::size_t far_over_limit_ = 0;
   std::vector<double> odd_ratios_;
 };

@@ -29,12 +29,13 @@ enum : std::size_t {
   priority,
   model,
   kind,
+  admin_comment,
 };
 }  // namespace trace_role
 
-inline constexpr std::array<column_role, 20> trace_roles = [] {
+inline constexpr std::array<column_role, 21> trace_roles = [] {
   using holds = column_role::holds;
-  return std::array<column_role, 20>{{
+  return std::array<column_role, 21>{{
       {"id", holds::text, "jobid jobidraw id"},
       {"submit", holds::time,
        "submit submittime submitted submittedtime submittedat submissiontime arrival arrivaltime",
@@ -63,6 +64,7 @@ inline constexpr std::array<column_role, 20> trace_roles = [] {
       {"priority", holds::number, "priority"},
       {"model", holds::text, "model"},
       {"kind", holds::text, "kind"},
+      {"admin_comment", holds::text, "admincomment"},
   }};
 }();
 

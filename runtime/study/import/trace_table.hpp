@@ -41,7 +41,8 @@ enum class trace_format { sacct, swf, csv };
 /// The command that prints all that an import can use.
 inline constexpr std::string_view sacct_command =
     "TZ=UTC sacct -a -X -D -P -S now-30days -E now -o "
-    "JobID,Account,User,Partition,Submit,Eligible,Start,End,Elapsed,Timelimit,State,AllocTRES";
+    "JobID,Account,User,Partition,Submit,Eligible,Start,End,Elapsed,Timelimit,State,AllocTRES,"
+    "AdminComment";
 
 /// A job trace of any format as text cells, in the columns of `trace_role`.
 struct trace_table {
