@@ -73,8 +73,8 @@ subscription serve_metrics(event_loop& loop, int port, std::function<std::string
                            failure.code().message()};
 }
 
-subscription probe_health(event_loop& loop, int port, const std::string& path, duration limit,
-                          std::function<void(bool)> done) {
+subscription probe_health(event_loop& loop, const std::string& host, int port,
+                          const std::string& path, duration limit, std::function<void(bool)> done) {
   const auto wanted = std::make_shared<std::function<void(bool)>>(std::move(done));
   const auto exchange = std::make_shared<http_exchange<false>>(tcp::socket{loop.context()}, limit);
   const auto report = [exchange, weak = std::weak_ptr{wanted}](error_code, std::size_t) {
@@ -83,15 +83,23 @@ subscription probe_health(event_loop& loop, int port, const std::string& path, d
       (*act)(answer.is_header_done() && answer.get().result_int() < 400);
   };
   exchange->outgoing = {http::verb::get, path, 11};
-  exchange->outgoing.set(http::field::host, "127.0.0.1:" + std::to_string(port));
+  exchange->outgoing.set(http::field::host, host + ":" + std::to_string(port));
   exchange->outgoing.keep_alive(false);
   exchange->incoming.skip(true);
-  exchange->stream.async_connect(loopback_port(port), [=](error_code error) {
+  const auto ask = [=](error_code error, const tcp::endpoint& /*reached*/) {
     if (error) return report(error, 0);
     http::async_write(exchange->stream, exchange->outgoing, [=](error_code, std::size_t) {
       http::async_read_header(exchange->stream, exchange->unread, exchange->incoming, report);
     });
-  });
+  };
+  const auto resolver = std::make_shared<tcp::resolver>(loop.context());
+  // The default flags find no address on a machine that has only loopback.
+  resolver->async_resolve(host, std::to_string(port), tcp::resolver::numeric_service,
+                          [resolver, exchange, report, ask](
+                              error_code error, const tcp::resolver::results_type& found) {
+                            if (error) return report(error, 0);
+                            exchange->stream.async_connect(found, ask);
+                          });
   return wanted;
 }
 

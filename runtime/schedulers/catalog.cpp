@@ -40,7 +40,7 @@ std::vector<std::string_view> policy_names() {
 }
 
 std::unique_ptr<any_scheduler> open_scheduler(std::string_view policy, const config& setup,
-                                              const node_rule& rule) {
+                                              const host_rules& rule) {
   for (const listing& next : catalog()) {
     if (next.name == policy) return next.open(setup, rule);
   }

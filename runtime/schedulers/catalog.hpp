@@ -4,11 +4,11 @@
 
 namespace allot::runtime {
 
-std::unique_ptr<any_scheduler> open_fair_share(const config& setup, const node_rule& rule);
-std::unique_ptr<any_scheduler> open_horizon(const config& setup, const node_rule& rule);
-std::unique_ptr<any_scheduler> open_fair_tree(const config& setup, const node_rule& rule);
-std::unique_ptr<any_scheduler> open_fifo(const config& setup, const node_rule& rule);
-std::unique_ptr<any_scheduler> open_backfill(const config& setup, const node_rule& rule);
-std::unique_ptr<any_scheduler> open_priority(const config& setup, const node_rule& rule);
+std::unique_ptr<any_scheduler> open_fair_share(const config& setup, const host_rules& rule);
+std::unique_ptr<any_scheduler> open_horizon(const config& setup, const host_rules& rule);
+std::unique_ptr<any_scheduler> open_fair_tree(const config& setup, const host_rules& rule);
+std::unique_ptr<any_scheduler> open_fifo(const config& setup, const host_rules& rule);
+std::unique_ptr<any_scheduler> open_backfill(const config& setup, const host_rules& rule);
+std::unique_ptr<any_scheduler> open_priority(const config& setup, const host_rules& rule);
 
 }  // namespace allot::runtime

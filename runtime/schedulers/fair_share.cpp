@@ -5,7 +5,7 @@
 
 namespace allot::runtime {
 
-std::unique_ptr<any_scheduler> open_fair_share(const config& setup, const node_rule& rule) {
+std::unique_ptr<any_scheduler> open_fair_share(const config& setup, const host_rules& rule) {
   return open_preset(presets::fair_share, setup, rule);
 }
 

@@ -5,7 +5,7 @@
 
 namespace allot::runtime {
 
-std::unique_ptr<any_scheduler> open_horizon(const config& setup, const node_rule& rule) {
+std::unique_ptr<any_scheduler> open_horizon(const config& setup, const host_rules& rule) {
   return open_with(
       [](const config& given) { return presets::horizon(given.options, given.planner); }, setup,
       rule);

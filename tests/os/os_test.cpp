@@ -37,10 +37,11 @@ TEST_CASE("a health probe passes only on a good answer in time") {
     runtime::event_loop loop;
     const auto server = served ? runtime::serve_metrics(loop, port, page) : nullptr;
     bool healthy = false;
-    const auto probe = runtime::probe_health(loop, port, path, limit, [&](bool answer) {
-      healthy = answer;
-      loop.stop();
-    });
+    const auto probe =
+        runtime::probe_health(loop, "localhost", port, path, limit, [&](bool answer) {
+          healthy = answer;
+          loop.stop();
+        });
     loop.run();
     return healthy;
   };

@@ -65,7 +65,7 @@ TEST_CASE("dependencies are judged from the jobs that Slurm lists") {
   }
   const auto met = [&](const char* dependency) {
     asker.dependency = dependency;
-    return slurm::dependency_met(slurm::task_id(9, 0), jobs, 15min);
+    return slurm::unmet_dependency(slurm::task_id(9, 0), jobs, 15min).empty();
   };
   for (const char* yes : {"afterok:1(unfulfilled),afterany:2(unfulfilled)", "afternotok:5_*",
                           "afterok:2?afterok:5_0", "after:3+5(unfulfilled)", "aftercorr:5_*"}) {
@@ -104,15 +104,32 @@ TEST_CASE("protection counts from Slurm's start, and the grace from the signal")
   CHECK(site.cluster.runs.at(2).job == victim);
 }
 
-TEST_CASE("a job that cannot resume, and has no limit, is cancelled after its grace") {
+TEST_CASE("a job that cannot resume, and has no limit, is requeued only if it may have asked") {
+  const bool can_requeue = GENERATE(false, true);
   fake_site site{1, "[time_slice]\nmax_min_runtime = 20\ngrace = 5"};
   site.cluster.jobs_exit_on_notice = false;
   const auto victim = site.cluster.submit({.account = "a", .gpus = 8});
+  site.cluster.job(victim).can_requeue = can_requeue;
   site.pass(2s);
   const auto other = site.cluster.submit({.account = "b", .gpus = 8});
   site.pass(40s);
-  CHECK(site.state(victim) == "CANCELLED");
+  CHECK(site.state(victim) == (can_requeue ? "PENDING" : "CANCELLED"));
   CHECK(site.state(other) == "RUNNING");
+}
+
+TEST_CASE("an expedited job goes before better-ranked accounts, and cuts no protection short") {
+  fake_site site{1, "[budgets]\na = 1000\nb = 1\n[time_slice]\nmax_min_runtime = 20\n"};
+  site.cluster.submit({.account = "b", .gpus = 8, .limit = 1h}, 30s);
+  site.pass(5s);
+  for (int job = 0; job < 3; ++job)
+    site.cluster.submit({.account = "a", .gpus = 8, .time_min = 1min});
+  site.pass(30s);
+  const auto urgent = site.cluster.submit({.account = "b", .gpus = 8, .limit = 1h});
+  site.cluster.job(urgent).admin_comment = slurm::waiting_mark("new", true);
+  site.pass(30s);
+  const fake_slurm::run victim = site.cluster.runs.at(1);
+  CHECK(victim.signalled.value() - victim.start >= 20s);
+  CHECK(site.cluster.runs.at(2).job == urgent);
 }
 
 TEST_CASE("a job in a reservation waits for it, and others keep out") {
@@ -217,7 +234,7 @@ TEST_CASE("a long queue gets its reasons from a few commands, and then from none
   for (int count = 0; count < 200; ++count) site.cluster.submit({.gpus = 8});
   site.pass(20s);
   CHECK(site.commands < 20);
-  CHECK(site.cluster.job(200).admin_comment == "allot: too few GPUs are free");
+  CHECK(site.cluster.job(200).admin_comment.starts_with("allot: too few GPUs are free;"));
   site.commands = 0;
   site.pass(5s);
   CHECK(site.commands == 0);

@@ -124,7 +124,7 @@ void fake_slurm::try_start(slurm::job_line& line) {
     granted.push_back({node.name, taken, need});
     wanted -= std::popcount(taken);
   }
-  if (wanted > 0) {
+  if (wanted > 0 || line.number == never_starts) {
     line.reason = "Resources";
     ++passed_over;
     return;
@@ -160,7 +160,8 @@ slurm::snapshot fake_slurm::look() const {
   slurm::snapshot seen{.settings = settings,
                        .jobs = {jobs.begin(), jobs.end()},
                        .nodes = nodes,
-                       .reservations = reservations};
+                       .reservations = reservations,
+                       .rules = rules};
   for (slurm::node_line& node : seen.nodes) node.allocated = allocated_on(node);
   return seen;
 }
@@ -187,6 +188,7 @@ runtime::command_result fake_slurm::execute(const runtime::launch& what) {
                                           .gpus = std::stoi(flag("--gpus="))}))};
   }
   if (words[1] == "notify") return {};
+  if (words[1] == "write") return {.out = script};
   const bool updates = words[1] == "update";
   const std::string labels = updates ? words[2].substr(words[2].find('=') + 1) : words.back();
   for (const std::uint32_t number : slurm::expand_numbers(labels)) {
@@ -205,7 +207,7 @@ runtime::command_result fake_slurm::execute(const runtime::launch& what) {
       line.eligible = now + 6s;
     } else if (words[0] == "scontrol") {
       line.held = words[1] != "release";
-    } else if (words[1] == "--signal=TERM") {
+    } else if (words[1].starts_with("--signal=")) {
       for (run& next : runs) {
         if (next.job == number && !next.end && !next.signalled) next.signalled = now;
       }

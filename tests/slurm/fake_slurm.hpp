@@ -44,11 +44,15 @@ class fake_slurm {
   std::vector<slurm::node_line> nodes;
   std::vector<slurm::reservation_line> reservations;
   slurm::settings settings;
+  slurm::site_rules rules;
+  /// Every job's.
+  std::string script;
   std::list<slurm::job_line> jobs;
   std::vector<run> runs;
   /// How often a job that was not held found no room.
   int passed_over = 0;
   bool starts_jobs = true;
+  std::uint32_t never_starts = 0;
   bool jobs_exit_on_notice = true;
   /// How long a job runs on past its limit.
   duration overtime = std::chrono::seconds{20};

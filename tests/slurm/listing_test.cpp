@@ -3,6 +3,7 @@
 
 #include "hosts/slurm/listings.hpp"
 #include "hosts/slurm/notation.hpp"
+#include "hosts/slurm/submit_options.hpp"
 #include "hosts/slurm/task.hpp"
 #include "support/catch.hpp"
 
@@ -24,9 +25,10 @@ std::string printed(const std::string& format, std::map<std::string, std::string
   return text + "\n";
 }
 
-slurm::job_line read_one(std::map<std::string, std::string> values) {
+slurm::job_line read_one(std::map<std::string, std::string> values,
+                         const slurm::dialect& speaks = {}) {
   values.try_emplace("JobID", "7");
-  return slurm::read_jobs(printed(slurm::job_format(fence), values), fence).at(0);
+  return slurm::read_jobs(printed(slurm::job_format(fence, speaks), values), fence, speaks).at(0);
 }
 
 std::string details(int number, const std::string& name, const std::string& comment) {
@@ -83,6 +85,42 @@ TEST_CASE("every way to ask Slurm for GPUs is counted") {
   CHECK(array.each_node.memory == 1536);
 }
 
+TEST_CASE("Slurm's version is read, and one that is too old is refused") {
+  CHECK(slurm::read_dialect("slurm-wlm 22.05.8\n").release == 2205);
+  CHECK(slurm::read_dialect("slurm 26.05.0-0rc1\n").warning().empty());
+  CHECK(mentions(slurm::read_dialect("slurm 26.11.1\n").warning(), "is read as 26.05"));
+  for (const char* wrong : {"slurm 21.08.8-2\n", "", "slurm", "command not found"}) {
+    CHECK_THROWS_AS(slurm::read_dialect(wrong), slurm::bad_answer);
+  }
+}
+
+TEST_CASE("what the releases of Slurm print differently is read alike") {
+  const slurm::dialect newest{slurm::newest_release};
+  CHECK(read_one({{"exit_code", "768"}}).exit_code == 3);
+  CHECK(read_one({{"exit_code", "3:0"}}, newest).exit_code == 3);
+  CHECK(read_one({{"exit_code", "0:9"}}, newest).exit_code == 137);
+  CHECK(read_one({{"OverSubscribe", "NO"}}).exclusive);
+  CHECK(!read_one({{"OverSubscribe", "NO"}, {"Exclusive", "NO"}}, newest).exclusive);
+  CHECK(read_one({{"OverSubscribe", "NO"}, {"Exclusive", "NODE"}}, newest).exclusive);
+  CHECK(!read_one({{"tres-per-task", "cpu=2"}}, newest).asks_by_task);
+  CHECK(read_one({{"tres-per-task", "cpu=2,gres/gpu=3"}}, newest).gpus == 3);
+}
+
+TEST_CASE("a job's signal is read from its directives and its command line") {
+  using signal = std::optional<slurm::own_signal>;
+  const auto of = [](const char* line) { return slurm::read_submit_line(line).signal; };
+  CHECK(of("sbatch --signal=B:USR1@90 x.sh") == signal{{"USR1", true}});
+  CHECK(of("sbatch --signal SIGusr2 x.sh") == signal{{"USR2", false}});
+  CHECK(of("sbatch --signal='RB:10@5'") == signal{{"10", true}});
+  for (const char* none : {"sbatch x.sh", "--signal=KILL", "--signal=9", "--signal=--full"}) {
+    CHECK(!of(none));
+  }
+  const slurm::submit_options script = slurm::read_directives(
+      "#!/bin/sh\n\n##SBATCH --signal=HUP\n#SBATCH --requeue # --signal=INT\ntrue\n"
+      "#SBATCH --signal=USR1\n");
+  CHECK((script.asks_requeue && !script.signal));
+}
+
 TEST_CASE("no name or comment changes how a listing is read") {
   std::mt19937 dice{GENERATE(1U, 2U, 3U)};
   const std::string_view awkward =
@@ -98,9 +136,9 @@ TEST_CASE("no name or comment changes how a listing is read") {
 }
 
 TEST_CASE("a listing that is cut short is refused") {
-  const std::string whole = printed(slurm::job_format(fence), {{"JobID", "7"}});
+  const std::string whole = printed(slurm::job_format(fence, {}), {{"JobID", "7"}});
   for (std::size_t size = 1; size < whole.size(); ++size) {
-    CHECK_THROWS_AS(slurm::read_jobs(whole.substr(0, size), fence), slurm::bad_answer);
+    CHECK_THROWS_AS(slurm::read_jobs(whole.substr(0, size), fence, {}), slurm::bad_answer);
   }
 }
 

@@ -11,12 +11,6 @@
 namespace allot::runtime {
 namespace {
 
-constexpr duration check_while_loading = std::chrono::milliseconds{250};
-constexpr duration check_while_serving = std::chrono::seconds{2};
-constexpr duration health_patience = std::chrono::seconds{10};
-constexpr int allowed_misses = 3;
-/// Beyond its warm-up, before a replica that has never answered is replaced.
-constexpr duration loading_allowance = std::chrono::minutes{10};
 /// One that does not answer has no requests to finish.
 constexpr duration unhealthy_grace = std::chrono::seconds{10};
 /// One that lasted this long beyond its warm-up was sound, whatever ended it.
@@ -76,21 +70,18 @@ void replica_manager::check_health(replica& one) {
                                    [this, service = row.service] { failures_.erase(service); });
     return;
   }
-  one.check = probe_health(node_.base.loop, row.port, path, health_patience,
+  one.check = probe_health(node_.base.loop, "127.0.0.1", row.port, path, health_patience,
                            [this, &one](bool healthy) { judge(one, healthy); });
 }
 
 void replica_manager::judge(replica& one, bool healthy) {
   const instant now = wall_time();
-  const bool excused = !one.has_answered && now < one.warm_at + loading_allowance;
-  one.has_answered = one.has_answered || healthy;
-  one.misses = healthy || excused ? 0 : one.misses + 1;
+  one.health.note(now, healthy, one.warm_at);
   if (healthy && now > one.warm_at + sound_life) failures_.erase(one.run->row.service);
-  if (one.misses >= allowed_misses && !one.run->has_notice) {
+  if (one.health.has_failed() && !one.run->has_notice) {
     return one.run->give_notice(unhealthy_notice, std::min(unhealthy_grace, node_.grace()));
   }
-  one.check = node_.base.loop.after(one.has_answered ? check_while_serving : check_while_loading,
-                                    [this, &one] { check_health(one); });
+  one.check = node_.base.loop.at(one.health.next_check(), [this, &one] { check_health(one); });
 }
 
 outcome replica_manager::ended(const live_run& run, const run_report& report) {
@@ -110,7 +101,7 @@ outcome replica_manager::ended(const live_run& run, const run_report& report) {
 std::string replica_manager::state_of(const replica& one) const {
   if (one.run->has_notice) return "leaving";
   const bool checked = !program_of(one.run->row).health.empty();
-  return (checked ? one.has_answered : wall_time() >= one.warm_at) ? "serving" : "warming";
+  return (checked ? one.health.has_answered() : wall_time() >= one.warm_at) ? "serving" : "warming";
 }
 
 std::vector<job_entry> replica_manager::entries() const {
@@ -125,7 +116,7 @@ std::vector<job_entry> replica_manager::entries() const {
                    .account = row.account.empty() ? "-" : row.account,
                    .gpus = row.width,
                    .state = state_of(one),
-                   .note = one.misses > 0 ? "it missed its last health check" : "",
+                   .note = one.health.has_missed() ? "it missed its last health check" : "",
                    .port = row.port});
   }
   return all;

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "daemon/replica_health.hpp"
 #include "hosts/node/run_manager.hpp"
 
 namespace allot::runtime {
@@ -28,8 +29,7 @@ class replica_manager final : public run_owner {
     live_run* run = nullptr;
     /// When it should have loaded.
     instant warm_at{};
-    bool has_answered = false;
-    int misses = 0;
+    replica_health health{};
     subscription check{};
     waiting_clients readers{};
   };

@@ -1,8 +1,11 @@
 #include "hosts/slurm/bridge.hpp"
 
+#include <fmt/core.h>
+
 #include <allot/core/gpu_list.hpp>
 
 #include "hosts/slurm/task.hpp"
+#include "os/console.hpp"
 #include "text/text.hpp"
 
 namespace allot::runtime::slurm {
@@ -63,7 +66,9 @@ std::vector<order> bridge::reconcile(instant now, snapshot seen) {
 
 void bridge::take_in(snapshot seen) {
   site_.filter.forget();
+  site_.limits.forget();
   site_.seen = std::move(seen);
+  site_.limits.refresh();
   if (is_first_cycle_) log_.close_runs_missed();
   for (auto& [id, job] : site_.jobs) job.line = nullptr;
   for (const job_line& line : site_.seen.jobs) {
@@ -78,7 +83,9 @@ void bridge::take_in(snapshot seen) {
 void bridge::follow_nodes_and_queue() {
   site_.nodes.tell_health(site_.now, *site_.scheduler);
   others_.follow();
-  site_.filter.refresh(std::max(site_.now, site_.scheduler->view().now()));
+  bookings_.follow();
+  const facts view = site_.scheduler->view();
+  site_.filter.refresh(std::max(site_.now, view.now()), view);
   queue_.follow();
 }
 
@@ -88,6 +95,40 @@ void bridge::try_to_store(const std::function<void()>& write) {
     write();
   } catch (const storage_error& failure) {
     storage_trouble_ = failure.what();
+  }
+}
+
+instant bridge::warm_at(const tracked_job& replica) const {
+  const std::size_t which = service_number(replica.run.value().id.job);
+  return replica.line->start + site_.config.setup.options.realtime.services.at(which).warmup;
+}
+
+const std::string& bridge::health_path(const tracked_job& replica) const {
+  return site_.config.options.services.at(service_number(replica.run.value().id.job)).health;
+}
+
+std::vector<health_check> bridge::health_checks() const {
+  std::vector<health_check> due;
+  for (const auto& [id, job] : site_.jobs) {
+    if (!job.replica || !job.run || job.run->notice || !job.is_at(stage::running)) continue;
+    if (job.line->nodes.empty() || site_.now < job.replica->health.next_check()) continue;
+    // The batch script runs on the first node.
+    const std::optional<node_id> node = site_.nodes.find(job.line->nodes.front());
+    if (node && !health_path(job).empty())
+      due.push_back({id, site_.nodes[*node].address, job.replica->port, health_path(job)});
+  }
+  return due;
+}
+
+void bridge::checked(instant now, job_id replica, bool healthy) {
+  const auto found = site_.jobs.find(replica);
+  if (found == site_.jobs.end()) return;
+  tracked_job& job = found->second;
+  if (!job.replica || !job.run || job.line == nullptr || job.replica->health.has_failed()) return;
+  job.replica->health.note(now, healthy, warm_at(job));
+  if (job.replica->health.has_failed()) {
+    tell(fmt::format("the replica of {} in job {} failed its health check", job.replica->service,
+                     label_of(replica)));
   }
 }
 
@@ -110,9 +151,10 @@ job_entry bridge::entry_for(job_id id, const tracked_job& job) const {
     made.attempt = job.run->id.attempt;
     made.port = job.replica->port;
     made.note = "Slurm job " + label_of(id);
-    const duration warmup =
-        site_.config.setup.options.realtime.services.at(service_number(made.id)).warmup;
-    const bool serves = !job.run->is_starting() && site_.now >= line.start + warmup;
+    const bool is_warm =
+        health_path(job).empty() ? site_.now >= warm_at(job) : job.replica->health.has_answered();
+    const bool serves = !job.run->is_starting() && is_warm;
+    if (job.replica->health.has_missed()) made.note += "; it missed its last health check";
     if (!job.run->notice) made.state = serves ? "serving" : "warming";
   }
   if (job.run) {
@@ -122,7 +164,17 @@ job_entry bridge::entry_for(job_id id, const tracked_job& job) const {
     made.state = "held";
     made.note = queue_.note(id);
   } else if (line.stage == stage::pending) {
-    if (queue_.why(id) == cause::rule) made.note = wait_words(cause::rule);
+    std::vector<std::string> clauses;
+    if (site_.is_expedited(line)) {
+      clauses.push_back(terms_of(line).expedited ? "an administrator has expedited it"
+                                                 : "its QOS expedites it");
+    }
+    if (!job.doubt.empty()) {
+      clauses.push_back(queue_.remarks(id).at(0));
+    } else if (queue_.why(id) == cause::rule) {
+      clauses.emplace_back(wait_words(cause::rule));
+    }
+    made.note = joined(clauses, "; ");
   } else {
     made.state = lower_case(line.state);
     if (record == nullptr) made.note = "Slurm lists it as " + line.state;
@@ -160,6 +212,8 @@ std::optional<job_entry> bridge::entry(job_id id) const {
     made.state = lower_case(found->second.line->state);
     made.note =
         "Slurm schedules it, since it takes no GPU in the partition " + site_.options.partition;
+  } else if (site_.must_leave_alone(found->second)) {
+    made.note = "it started under Slurm's own terms, so allot will not interrupt it";
   } else if (const job_record* record = site_.scheduler->view().find(found->first)) {
     if (const std::string advice = advice_against_kill(*record); !advice.empty())
       made.note += (made.note.empty() ? "" : "; ") + advice;
@@ -175,10 +229,10 @@ std::vector<std::string> bridge::warnings() const {
     lines.emplace_back(
         "slurm.conf lacks JobSubmitPlugins=lua, so new jobs can start before allot holds them");
   }
-  for (const service_program& program : site_.config.options.services) {
-    if (program.health.empty()) continue;
-    lines.push_back("the health of " + in_quotes(program.name) + " is not checked under Slurm");
-  }
+  if (site_.options.order_only)
+    lines.emplace_back("this daemon only orders the queue, and interrupts no job");
+  if (std::string newer = site_.seen.settings.speaks.warning(); !newer.empty())
+    lines.push_back(std::move(newer));
   if (!storage_trouble_.empty()) lines.push_back(storage_trouble_);
   return lines;
 }

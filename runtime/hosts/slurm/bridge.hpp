@@ -1,11 +1,20 @@
 #pragma once
 
 #include "daemon/host.hpp"
+#include "hosts/slurm/booked_nodes.hpp"
 #include "hosts/slurm/dispatcher.hpp"
 #include "hosts/slurm/other_work.hpp"
 #include "hosts/slurm/shadow_log.hpp"
 
 namespace allot::runtime::slurm {
+
+/// Where to ask a replica how it is.
+struct health_check {
+  job_id job = 0;
+  std::string address{};
+  int port = 0;
+  std::string path{};
+};
 
 /// Reconciles what Slurm reports with what the scheduler decides. It runs no command and reads no
 /// clock: a snapshot and the time go in, and orders come out.
@@ -30,6 +39,10 @@ class bridge {
   /// Whether Slurm should have news soon, as after a release.
   [[nodiscard]] bool expects_news() const { return expects_news_; }
 
+  /// Those that are due. Pass each one's result to `checked`.
+  [[nodiscard]] std::vector<health_check> health_checks() const;
+  void checked(instant now, job_id replica, bool healthy);
+
   /// For when the config has been replaced.
   void reloaded(instant now);
 
@@ -42,12 +55,15 @@ class bridge {
   void take_in(snapshot seen);
   void follow_nodes_and_queue();
   void try_to_store(const std::function<void()>& write);
+  [[nodiscard]] instant warm_at(const tracked_job& replica) const;
+  [[nodiscard]] const std::string& health_path(const tracked_job& replica) const;
   [[nodiscard]] job_entry entry_for(job_id id, const tracked_job& job) const;
 
   site_state site_;
   run_log log_;
   shadow_log shadow_;
   other_work others_{site_};
+  booked_nodes bookings_{site_};
   pending_queue queue_{site_};
   replica_submitter replicas_{site_};
   run_tracker runs_{site_, log_, queue_, replicas_};

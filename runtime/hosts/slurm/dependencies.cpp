@@ -42,36 +42,50 @@ bool is_first_of_its_name(const job_line& line, const job_table& jobs) {
   });
 }
 
+enum class outlook { met, open, lost };
+
 /// A term reads like `afterok:41_7(unfulfilled)` or `after:41+10(unfulfilled)`.
-bool term_met(std::string_view term, job_id id, const job_table& jobs, instant now) {
-  if (term.ends_with("(failed)")) return false;
+outlook outlook_of(std::string_view term, job_id id, const job_table& jobs, instant now) {
+  const auto so = [](bool met, bool lost = false) {
+    return met ? outlook::met : lost ? outlook::lost : outlook::open;
+  };
+  if (term.ends_with("(failed)")) return outlook::lost;
   term = term.substr(0, term.find('('));
-  if (term == "singleton") return is_first_of_its_name(*jobs.at(id).line, jobs);
+  if (term == "singleton") return so(is_first_of_its_name(*jobs.at(id).line, jobs));
 
   const std::vector<std::string_view> parts = split(term, ":");
-  if (parts.size() != 2 || parts[1].empty()) return false;
+  if (parts.size() != 2 || parts[1].empty()) return outlook::open;
   const std::string_view kind = parts[0];
   const std::vector<std::string_view> target = split(parts[1], "+");
   const job_lines named =
       named_jobs(target[0], kind == "aftercorr" ? task_index(id) : std::nullopt, jobs);
   const auto all = [&](auto test) { return !named.empty() && std::ranges::all_of(named, test); };
-  if (kind == "afterany") return all(is_over);
-  if (kind == "afterok" || kind == "aftercorr") return all(went_well);
-  if (kind == "afternotok") return all(is_over) && !all(went_well);
+  if (kind == "afterany") return so(all(is_over));
+  if (kind == "afterok" || kind == "aftercorr") return so(all(went_well), all(is_over));
+  if (kind == "afternotok") return so(all(is_over) && !all(went_well), all(is_over));
   const std::chrono::minutes delay{target.size() > 1 ? leading_number(target[1]) : 0};
-  return kind == "after" && all([&](const job_line* line) {
-           return line->stage != stage::pending && line->start + delay <= now;
-         });
+  return so(kind == "after" && all([&](const job_line* line) {
+              return line->stage != stage::pending && line->start + delay <= now;
+            }));
 }
 
 }  // namespace
 
-bool dependency_met(job_id id, const job_table& jobs, instant now) {
+std::string unmet_dependency(job_id id, const job_table& jobs, instant now) {
   const std::string& text = jobs.at(id).line->dependency;
   const bool any_will_do = text.find('?') != std::string::npos;
-  const std::vector<std::string_view> terms = split(text, any_will_do ? "?" : ",");
-  const auto met = [&](std::string_view term) { return term_met(term, id, jobs, now); };
-  return any_will_do ? std::ranges::any_of(terms, met) : std::ranges::all_of(terms, met);
+  std::optional<std::pair<outlook, std::string_view>> decisive;
+  for (const std::string_view term : split(text, any_will_do ? "?" : ",")) {
+    const outlook next = outlook_of(term, id, jobs, now);
+    if (!decisive || (any_will_do ? next < decisive->first : next > decisive->first))
+      decisive = {next, term.substr(0, term.find('('))};
+  }
+  if (!decisive || decisive->first == outlook::met) return "";
+  const std::string term{decisive->second};
+  if (decisive->first == outlook::open) return "it waits for a dependency, " + term;
+  return "its dependency " + term +
+         " can never be met, as that job ended otherwise; cancel it, or clear that with scontrol "
+         "update Dependency=";
 }
 
 }  // namespace allot::runtime::slurm

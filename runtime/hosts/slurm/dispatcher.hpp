@@ -16,7 +16,9 @@ class dispatcher {
  private:
   void decide();
   void accept(const decision& next);
-  void order_release(job_id id, live_run& run, const job_line& line);
+  [[nodiscard]] tie tie_for(job_id id, const tracked_job& job) const;
+  void order_release(job_id id, tracked_job& job);
+  [[nodiscard]] std::optional<submit_options> options_of(tracked_job& job);
   void order_stop(job_id id, tracked_job& job);
 
   site_state& site_;

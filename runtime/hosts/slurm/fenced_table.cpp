@@ -19,7 +19,8 @@ std::string fenced_format(column_names columns, const std::string& fence) {
 
 std::string_view fenced_row::operator[](std::string_view column) const {
   const auto at = std::ranges::find(columns, column) - columns.begin();
-  const std::string_view field = fields.at(static_cast<std::size_t>(at));
+  if (at == std::ssize(fields)) return {};
+  const std::string_view field = fields[static_cast<std::size_t>(at)];
   return field == "(null)" || field == "N/A" ? std::string_view{} : field;
 }
 

@@ -8,20 +8,41 @@
 #include "hosts/slurm/task.hpp"
 #include "os/process.hpp"
 #include "protocol/message.hpp"
+#include "text/text.hpp"
 
 namespace allot::runtime::slurm {
 namespace {
 
-constexpr auto job_columns = std::to_array<std::string_view>(
-    {"JobID",         "ArrayJobID",      "ArrayTaskID",   "Name",          "UserName",
-     "Account",       "Partition",       "Comment",       "admin_comment", "State",
-     "Reason",        "PriorityLong",    "Nice",          "BatchFlag",     "Requeue",
-     "OverSubscribe", "HetJobID",        "exit_code",     "tres-alloc",    "tres-per-job",
-     "tres-per-node", "tres-per-socket", "tres-per-task", "cpus-per-tres", "mem-per-tres",
-     "NumTasks",      "MaxNodes",        "MinCpus",       "MinMemory",     "Dependency",
-     "Feature",       "Reservation",     "ReqNodes",      "NodeList",      "TimeLimit",
-     "MinTime",       "SubmitTime",      "EligibleTime",  "StartTime",     "EndTime",
-     "RestartCnt"});
+constexpr auto common_columns = std::to_array<std::string_view>({"JobID",         "ArrayJobID",
+                                                                 "ArrayTaskID",   "Name",
+                                                                 "UserName",      "Account",
+                                                                 "Partition",     "Comment",
+                                                                 "admin_comment", "State",
+                                                                 "Reason",        "PriorityLong",
+                                                                 "Nice",          "BatchFlag",
+                                                                 "Requeue",       "OverSubscribe",
+                                                                 "HetJobID",      "exit_code",
+                                                                 "tres-alloc",    "tres-per-job",
+                                                                 "tres-per-node", "tres-per-socket",
+                                                                 "tres-per-task", "cpus-per-tres",
+                                                                 "mem-per-tres",  "NumTasks",
+                                                                 "MaxNodes",      "MinCpus",
+                                                                 "MinMemory",     "Dependency",
+                                                                 "Feature",       "Reservation",
+                                                                 "ReqNodes",      "NodeList",
+                                                                 "TimeLimit",     "MinTime",
+                                                                 "SubmitTime",    "EligibleTime",
+                                                                 "StartTime",     "EndTime",
+                                                                 "RestartCnt",    "QOS",
+                                                                 "AssocID",       "Licenses",
+                                                                 "NumNodes"});
+
+std::vector<std::string_view> job_columns(const dialect& speaks) {
+  std::vector<std::string_view> columns{common_columns.begin(), common_columns.end()};
+  if (speaks.lists_exclusions()) columns.emplace_back("ExcNodes");
+  if (speaks.lists_exclusive()) columns.emplace_back("Exclusive");
+  return columns;
+}
 
 stage stage_of(std::string_view state) {
   const auto among = [state](std::initializer_list<std::string_view> states) {
@@ -52,6 +73,14 @@ std::vector<std::string> owners_nodes(std::string_view list) {
   }
 }
 
+/// As a shell gives it. Slurm lists `status:signal`, or before 23.02 the status of `waitpid`.
+int read_exit_code(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  if (colon == std::string_view::npos) return exit_code_of(small_number(text));
+  const int signal = small_number(text.substr(colon + 1));
+  return signal != 0 ? 128 + signal : small_number(text);
+}
+
 void read_array(const fenced_row& row, job_line& job) {
   const std::string_view tasks = row["ArrayTaskID"];
   if (tasks.empty()) return;
@@ -71,6 +100,7 @@ void read_gpus(const fenced_row& row, job_line& job) {
     const gpu_resources asked = gpus_in(row[column]);
     if (job.model.empty()) job.model = asked.type;
     if (job.gpus > 0) continue;
+    if (is_among(column, "tres-per-node tres-per-socket")) job.gpus_each_node = asked.gpus;
     job.gpus = static_cast<int>(std::min<std::int64_t>(asked.gpus * times, 100'000'000));
   }
 }
@@ -79,6 +109,8 @@ void read_size(const fenced_row& row, job_line& job) {
   const std::string_view totals = row["tres-alloc"];
   job.min_nodes = std::max(small_number(value_of(totals, "node", ",")), 1);
   job.max_nodes = std::max(small_number(row["MaxNodes"]), job.min_nodes);
+  job.nodes_for_tasks = small_number(row["NumNodes"]);
+  job.resources = totals;
   job.total = {leading_number(value_of(totals, "cpu", ",")),
                megabytes(value_of(totals, "mem", ","))};
   job.each_node = {leading_number(row["MinCpus"]), megabytes(row["MinMemory"])};
@@ -86,7 +118,7 @@ void read_size(const fenced_row& row, job_line& job) {
   read_gpus(row, job);
 }
 
-job_line read_job(const fenced_row& row) {
+job_line read_job(const fenced_row& row, const dialect& speaks) {
   const auto text = [&](std::string_view column) { return std::string{row[column]}; };
   const auto time = [&](std::string_view column) {
     return instant{std::chrono::seconds{leading_number(row[column])}};
@@ -98,6 +130,8 @@ job_line read_job(const fenced_row& row) {
                .partition = text("Partition"),
                .comment = text("Comment"),
                .admin_comment = text("admin_comment"),
+               .qos = text("QOS"),
+               .association = leading_number(row["AssocID"]),
                .stage = stage_of(row["State"]),
                .state = text("State"),
                .reason = text("Reason"),
@@ -106,16 +140,19 @@ job_line read_job(const fenced_row& row) {
                .is_batch = row["BatchFlag"] != "0",
                .can_requeue = row["BatchFlag"] != "0" && row["Requeue"] != "0",
                .was_requeued = leading_number(row["RestartCnt"]) > 0,
-               .exclusive = row["OverSubscribe"] == "NO",
+               .exclusive = speaks.lists_exclusive() ? is_among(row["Exclusive"], "NODE TOPO")
+                                                     : is_among(row["OverSubscribe"], "NO TOPO"),
                .heterogeneous = leading_number(row["HetJobID"]) != 0,
-               .exit_code = exit_code_of(small_number(row["exit_code"])),
+               .exit_code = read_exit_code(row["exit_code"]),
                .asks_by_node = !row["tres-per-node"].empty() || !row["tres-per-socket"].empty(),
-               .asks_by_task = !row["tres-per-task"].empty(),
+               .asks_by_task = gpus_in(row["tres-per-task"]).gpus > 0,
                .processes = std::max(small_number(row["NumTasks"]), 1),
+               .licenses = text("Licenses"),
                .dependency = text("Dependency"),
                .constraint = text("Feature"),
                .reservation = text("Reservation"),
                .required = owners_nodes(row["ReqNodes"]),
+               .excluded = owners_nodes(row["ExcNodes"]),
                .limit = time_span(row["TimeLimit"]),
                .time_min = time_span(row["MinTime"]).value_or(duration{}),
                .submitted = time("SubmitTime"),
@@ -173,21 +210,42 @@ allocation read_node_details(std::string_view record) {
 
 }  // namespace
 
-std::string job_format(const std::string& fence) { return fenced_format(job_columns, fence); }
+std::string job_format(const std::string& fence, const dialect& speaks) {
+  return fenced_format(job_columns(speaks), fence);
+}
 
-std::vector<job_line> read_jobs(std::string_view text, const std::string& fence) {
+std::vector<job_line> read_jobs(std::string_view text, const std::string& fence,
+                                const dialect& speaks) {
+  const std::vector<std::string_view> columns = job_columns(speaks);
   std::vector<job_line> jobs;
-  for (const fenced_row& row : fenced_rows(text, job_columns, fence)) jobs.push_back(read_job(row));
+  for (const fenced_row& row : fenced_rows(text, columns, fence)) {
+    if (!jobs.empty() && jobs.back().array != 0 &&
+        jobs.back().number == leading_number(row["JobID"])) {
+      jobs.back().tasks.push_back(static_cast<std::uint32_t>(leading_number(row["ArrayTaskID"])));
+    } else {
+      jobs.push_back(read_job(row, speaks));
+    }
+  }
   return jobs;
 }
 
-void read_exclusions(std::string_view text, std::vector<job_line>& jobs) {
-  std::unordered_map<std::int64_t, std::string_view> excluded;
-  for (const std::string_view line : split(text, "\n")) {
-    const std::vector<std::string_view> words = split(line, " ");
-    if (words.size() == 2) excluded[leading_number(line)] = words[1];
+void read_pending(std::string_view text, std::vector<job_line>& jobs, const dialect& speaks) {
+  std::unordered_map<std::int64_t, std::vector<std::string_view>> rows;
+  for (const std::string_view line : split(text, "\n"))
+    rows[leading_number(line)] = split(line, " ");
+  for (job_line& job : jobs) {
+    // A task that squeue has merged into its array's row has none of its own.
+    const auto row = rows.find(rows.contains(job.number) ? job.number : job.array);
+    if (job.stage != stage::pending || row == rows.end() || row->second.size() < 2) continue;
+    const std::vector<std::string_view>& words = row->second;
+    if (const std::size_t percent = words[1].find('%'); percent != std::string_view::npos)
+      job.throttle = small_number(words[1].substr(percent + 1));
+    if (!speaks.lists_exclusions() && words.size() > 2) job.excluded = owners_nodes(words[2]);
   }
-  for (job_line& job : jobs) job.excluded = owners_nodes(excluded[job.number]);
+}
+
+int read_throttle(std::string_view text) {
+  return small_number(value_of(text.substr(0, text.find(" JobName=")), "ArrayTaskThrottle"));
 }
 
 void read_steps(std::string_view text, std::vector<job_line>& jobs) {

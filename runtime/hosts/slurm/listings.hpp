@@ -24,7 +24,7 @@ struct fenced_row {
   column_names columns{};
   std::vector<std::string_view> fields{};
 
-  /// Empty where Slurm prints `(null)` or `N/A`.
+  /// Empty where Slurm prints `(null)` or `N/A`, and for a column that this release lacks.
   [[nodiscard]] std::string_view operator[](std::string_view column) const;
 };
 
@@ -32,12 +32,16 @@ struct fenced_row {
 [[nodiscard]] std::vector<fenced_row> fenced_rows(std::string_view text, column_names columns,
                                                   const std::string& fence);
 
-/// For `squeue --Format`.
-[[nodiscard]] std::string job_format(const std::string& fence);
-[[nodiscard]] std::vector<job_line> read_jobs(std::string_view text, const std::string& fence);
+/// For `squeue --Format`. Rows of tasks that are still one record in Slurm are read as one.
+[[nodiscard]] std::string job_format(const std::string& fence, const dialect& speaks);
+[[nodiscard]] std::vector<job_line> read_jobs(std::string_view text, const std::string& fence,
+                                              const dialect& speaks);
 
-/// Adds the output of `squeue --format '%A %x'`, the only listing that has excluded nodes.
-void read_exclusions(std::string_view text, std::vector<job_line>& jobs);
+/// Adds arrays' limits and excluded nodes, from `squeue --format '%A %K %x'`.
+void read_pending(std::string_view text, std::vector<job_line>& jobs, const dialect& speaks);
+
+/// An array's limit, from `scontrol show job` on one of its tasks.
+[[nodiscard]] int read_throttle(std::string_view text);
 
 /// Adds the output of `squeue --steps --format %i`.
 void read_steps(std::string_view text, std::vector<job_line>& jobs);
@@ -63,7 +67,18 @@ void read_steps(std::string_view text, std::vector<job_line>& jobs);
 /// From `scontrol show config`.
 [[nodiscard]] settings read_settings(std::string_view text);
 
-/// Adds the output of `scontrol --oneliner show partition`, whose defaults go before the site's.
+/// From `scontrol --oneliner show partition`. The first adds one partition's defaults, which go
+/// before the site's.
 void read_partition(std::string_view text, settings& site);
+[[nodiscard]] std::map<std::string, partition_line> read_partitions(std::string_view text);
+
+/// Replaces the associations and QOS, from `scontrol --oneliner show assoc_mgr`.
+void read_limits(std::string_view text, site_rules& rules);
+
+/// From `sacctmgr --parsable2 show qos format=Name,Flags,LimitFactor`.
+[[nodiscard]] std::map<std::string, qos_traits> read_qos_traits(std::string_view text);
+
+/// From `scontrol --oneliner show licenses`.
+[[nodiscard]] std::map<std::string, license_line> read_licenses(std::string_view text);
 
 }  // namespace allot::runtime::slurm

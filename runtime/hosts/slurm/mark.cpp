@@ -9,6 +9,7 @@ namespace allot::runtime::slurm {
 namespace {
 
 constexpr std::string_view mark_prefix = "allot: ";
+constexpr std::string_view expedited_prefix = "allot: expedited; ";
 constexpr std::string_view released_prefix = "allot: released;";
 constexpr std::string_view interrupted_prefix = "allot: interrupted for ";
 
@@ -18,8 +19,11 @@ std::string_view sign_of(holder who) {
 }
 
 std::string terms_text(const own_terms& terms) {
-  return fmt::format("time-min={} nice={} nodelist={}", terms.time_min / std::chrono::minutes{1},
-                     terms.nice, joined(terms.nodes));
+  return fmt::format("time-min={} nice={} nodelist={}{} waited={}{}{}",
+                     terms.time_min / std::chrono::minutes{1}, terms.nice, joined(terms.nodes),
+                     terms.excluded ? " exclude=" + joined(*terms.excluded) : "",
+                     terms.waited / std::chrono::seconds{1}, terms.expedited ? " expedited=1" : "",
+                     terms.uninterrupted ? " uninterrupted=1" : "");
 }
 
 }  // namespace
@@ -31,10 +35,26 @@ mark_kind mark_of(const job_line& line) {
 }
 
 own_terms terms_of(const job_line& line) {
-  if (!is_tied(line)) return {line.time_min, line.nice, line.required};
-  return {std::chrono::minutes{leading_number(value_of(line.admin_comment, "time-min"))},
-          leading_number(value_of(line.admin_comment, "nice")),
-          expand_hosts(value_of(line.admin_comment, "nodelist"))};
+  const std::string& mark = line.admin_comment;
+  if (!is_tied(line)) {
+    return {.time_min = line.time_min,
+            .nice = line.nice,
+            .nodes = line.required,
+            .expedited = mark.starts_with(expedited_prefix)};
+  }
+  own_terms terms{.time_min = std::chrono::minutes{leading_number(value_of(mark, "time-min"))},
+                  .nice = leading_number(value_of(mark, "nice")),
+                  .nodes = expand_hosts(value_of(mark, "nodelist")),
+                  .waited = std::chrono::seconds{leading_number(value_of(mark, "waited"))},
+                  .expedited = value_of(mark, "expedited") == "1",
+                  .uninterrupted = value_of(mark, "uninterrupted") == "1"};
+  if (mark.find(" exclude=") != std::string::npos)
+    terms.excluded = expand_hosts(value_of(mark, "exclude"));
+  return terms;
+}
+
+bool keeps_slurms_terms(const job_line& line) {
+  return mark_of(line) == mark_kind::none || terms_of(line).uninterrupted;
 }
 
 std::string_view wait_words(cause why) {
@@ -47,18 +67,20 @@ std::string_view wait_words(cause why) {
     case cause::cap: return "its account is at its cap";
     case cause::over_share: return "its account is over its share";
     case cause::resources: return "the nodes with free GPUs lack the CPUs or the memory";
-    case cause::rule: return "the free GPUs are on nodes that it may not use";
+    case cause::rule: return "its constraints or Slurm's limits keep it off the free GPUs";
+    case cause::booking: return "the free GPUs are on nodes that a reservation has or soon needs";
     case cause::drain: return "too many GPUs are drained, down or used by other partitions";
     default: return "other jobs go first";
   }
 }
 
-std::string waiting_mark(std::string_view reason) {
-  return std::string{mark_prefix} + printable(reason);
+std::string waiting_mark(std::string_view reason, bool expedited) {
+  return std::string{expedited ? expedited_prefix : mark_prefix} + printable(reason);
 }
 
-std::string released_mark(const own_terms& terms) {
-  return fmt::format("{} {}", released_prefix, terms_text(terms));
+std::string released_mark(const own_terms& terms, std::string_view warning) {
+  return fmt::format("{} {}{}{}", released_prefix, warning, warning.empty() ? "" : "; ",
+                     terms_text(terms));
 }
 
 std::string interrupted_mark(std::string_view cause, const own_terms& terms) {

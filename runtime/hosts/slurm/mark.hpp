@@ -9,11 +9,18 @@
 /// itself keeps all that it takes to undo a release, and handing back needs no state of allot's.
 namespace allot::runtime::slurm {
 
-/// What its owner asked for, and a release overwrites.
+/// What its owner asked for and a release overwrites, and what else must outlast the release.
 struct own_terms {
   duration time_min{};
   std::int64_t nice = 0;
   std::vector<std::string> nodes{};
+  /// Empty unless the release has overwritten it.
+  std::optional<std::vector<std::string>> excluded{};
+  /// Until its release. Holds make Slurm forget this, so `import` reads it here.
+  duration waited{};
+  bool expedited = false;
+  /// It was released while allot only ordered the queue.
+  bool uninterrupted = false;
 };
 
 enum class mark_kind {
@@ -29,16 +36,21 @@ enum class mark_kind {
 }
 [[nodiscard]] own_terms terms_of(const job_line& line);
 
+/// Whether a job runs under Slurm's terms, on which allot may not interrupt it: it started before
+/// the switch, or while allot only ordered the queue.
+[[nodiscard]] bool keeps_slurms_terms(const job_line& line);
+
 /// Why a job waits, as a clause.
 [[nodiscard]] std::string_view wait_words(cause why);
 
 /// Values for `AdminComment`.
-[[nodiscard]] std::string waiting_mark(std::string_view reason);
-[[nodiscard]] std::string released_mark(const own_terms& terms);
+[[nodiscard]] std::string waiting_mark(std::string_view reason, bool expedited);
+[[nodiscard]] std::string released_mark(const own_terms& terms, std::string_view warning);
 [[nodiscard]] std::string interrupted_mark(std::string_view cause, const own_terms& terms);
 
-/// The plugin leaves this one.
+/// The plugin leaves these: on a job that it holds, and on one of `srun -I` that it lets pass.
 inline constexpr std::string_view new_job_mark = "allot: new";
+inline constexpr std::string_view immediate_mark = "allot: immediate";
 
 /// A person's own hold, which the plugin notes at the start of the job's `Comment`.
 enum class holder { nobody, owner, administrator };

@@ -48,12 +48,17 @@ bool leaves_a_neighbour(const facts& view, const job_record& job, node_id node,
   return found || is_small(counted_for(taken, 1));
 }
 
-}  // namespace
-
-node_rule node_filter::rule() const {
-  return {std::bind_front(&node_filter::narrows, this),
-          std::bind_front(&node_filter::allows, this)};
+/// Whether a job could have its part of the node with nobody's GPUs, CPUs or memory.
+bool has_room(const facts& view, const job_record& job, node_id node) {
+  const int part = std::min(job.size.piece(), view.cluster().layout_of(node).size);
+  gpu_mask runs = view.open_gpus()[node];
+  for (int length = 1; length < part; ++length) runs &= runs >> 1;
+  const resources wanted = job.per_gpu * part;
+  const resources& spare = view.spare_on(node);
+  return runs != 0 && wanted.cpus <= spare.cpus && wanted.memory <= spare.memory;
 }
+
+}  // namespace
 
 void node_filter::forget() {
   needs_.clear();
@@ -61,9 +66,12 @@ void node_filter::forget() {
   reservations_.clear();
 }
 
-void node_filter::refresh(instant now) {
+void node_filter::refresh(instant now, const facts& view) {
   forget();
   now_ = now;
+  free_gpus_.clear();
+  for (node_id node = 0; node < nodes_.size(); ++node)
+    free_gpus_.push_back(view.cluster().has(node) ? std::popcount(view.free_on(node)) : 0);
   reservations_.resize(nodes_.size());
   for (const reservation_line& next : seen_.reservations) {
     for (const std::string& name : next.nodes) {
@@ -90,7 +98,23 @@ bool node_filter::is_too_small(const node_line& node, const job_line& line) cons
   return is_split && (line.gpus % node.gpus != 0 || node.gpus < nodes_.largest(line.model));
 }
 
+/// A job whose nodes must all be alike gets one kind: one with room for it, or else the largest.
 node_filter::node_set node_filter::nodes_for(const job_line& line) const {
+  const int widest = nodes_.largest(line.model);
+  const int wanted = std::max(line.min_nodes, (line.gpus + widest - 1) / widest);
+  const auto merit = [wanted](const node_set& of) {
+    return std::pair{of.ready >= wanted, of.gpus};
+  };
+  std::optional<node_set> best;
+  for (const std::string& kind : alternatives_of(wanted > 1 ? line.constraint : "")) {
+    node_set next = nodes_meeting(kind, line);
+    if (!best || merit(next) > merit(*best)) best = std::move(next);
+  }
+  return best ? *std::move(best) : nodes_meeting(line.constraint, line);
+}
+
+node_filter::node_set node_filter::nodes_meeting(const std::string& constraint,
+                                                 const job_line& line) const {
   node_set found{std::vector<bool>(reservations_.size())};
   for (node_id node = 0; node < reservations_.size(); ++node) {
     const node_line& machine = nodes_[node];
@@ -98,12 +122,14 @@ node_filter::node_set node_filter::nodes_for(const job_line& line) const {
     const bool suits = machine.health != node_health::closed && !is_too_small(machine, line) &&
                        (line.required.empty() || lists(line.required, machine.name)) &&
                        !lists(line.excluded, machine.name) &&
-                       meets_constraint(line.constraint, machine.features) &&
+                       meets_constraint(constraint, machine.features) &&
                        reservations_permit(reservations_[node], line, now_);
     found.has[node] = suits;
     found.is_all &= suits;
     found.count += suits ? 1 : 0;
     found.gpus += suits ? machine.gpus : 0;
+    if (suits && free_gpus_[node] >= std::min(machine.gpus, line.gpus / line.min_nodes))
+      ++found.ready;
   }
   return found;
 }
@@ -150,7 +176,7 @@ bool node_filter::narrows(const job_record& job) const {
   const needs& of = needs_of(job.id);
   if (!of.nodes->is_all) return true;
   if (of.job == nullptr) return false;
-  if (!of.job->avoided.empty()) return true;
+  if (!of.job->avoided.empty() || !of.job->doubt.empty()) return true;
   const job_line& line = *of.job->line;
   if (!line.exclusive && !takes_all_memory(line, seen_.settings)) return false;
   return std::ranges::any_of(nodes_.kinds(), [&](const node_line& kind) {
@@ -162,6 +188,7 @@ bool node_filter::allows(const facts& view, const job_record& job, node_id node)
   const needs& of = needs_of(job.id);
   if (!permits(of, node)) return false;
   if (of.job == nullptr) return true;
+  if (!of.job->doubt.empty() && !has_room(view, job, node)) return false;
   const load rest = unasked(*of.job->line, job, nodes_[node].gpus, nodes_.capacity(node));
   return rest.within({}) || !leaves_a_neighbour(view, job, node, rest);
 }

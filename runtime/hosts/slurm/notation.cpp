@@ -166,4 +166,22 @@ bool meets_constraint(std::string_view constraint, const std::vector<std::string
   return meets_terms(constraint, features, false);
 }
 
+std::vector<std::string> alternatives_of(std::string_view constraint) {
+  const std::size_t open = constraint.find('[');
+  const std::size_t close = constraint.find(']', open);
+  if (close == std::string_view::npos || counts_kinds(constraint)) return {};
+  std::vector<std::string> each;
+  int depth = 0;
+  for (std::size_t from = open + 1, at = from; at <= close; ++at) {
+    depth += (constraint[at] == '(' ? 1 : 0) - (constraint[at] == ')' ? 1 : 0);
+    if (at < close && (constraint[at] != '|' || depth > 0)) continue;
+    each.push_back(fmt::format("{}({}){}", constraint.substr(0, open),
+                               constraint.substr(from, at - from), constraint.substr(close + 1)));
+    from = at + 1;
+  }
+  return each;
+}
+
+bool counts_kinds(std::string_view constraint) { return std::ranges::count(constraint, '*') > 1; }
+
 }  // namespace allot::runtime::slurm

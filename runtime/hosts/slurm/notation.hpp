@@ -38,6 +38,11 @@ class bad_answer : public std::runtime_error {
 /// `500M` or `62.50G`.
 [[nodiscard]] std::int64_t megabytes(std::string_view size);
 
+/// A count of one of Slurm's resources, or megabytes of `mem`.
+[[nodiscard]] inline std::int64_t amount_of(std::string_view resource, std::string_view text) {
+  return resource == "mem" ? megabytes(text) : leading_number(text);
+}
+
 /// `[days-][hours:]minutes:seconds`. Empty for `UNLIMITED` and the like.
 [[nodiscard]] std::optional<duration> time_span(std::string_view text);
 
@@ -51,5 +56,12 @@ class bad_answer : public std::runtime_error {
 /// Whether a node with these features can be one of a job's, given its `--constraint`.
 [[nodiscard]] bool meets_constraint(std::string_view constraint,
                                     const std::vector<std::string>& features);
+
+/// For a constraint such as `a&[b|c]`, which all nodes must meet in the same way: `a&(b)` and
+/// `a&(c)`. Empty for any other.
+[[nodiscard]] std::vector<std::string> alternatives_of(std::string_view constraint);
+
+/// Whether it asks for so many nodes of each of several kinds, as `[a*1&b*2]` does.
+[[nodiscard]] bool counts_kinds(std::string_view constraint);
 
 }  // namespace allot::runtime::slurm

@@ -14,15 +14,16 @@ launch update(const std::string& label, std::vector<std::string> changes) {
 }
 
 /// Left to itself, Slurm spreads 8 GPUs over two nodes as 7 and 1.
-void spread_evenly(const job_line& line, std::vector<std::string>& changes) {
+void spread_evenly(const job_line& line, const dialect& speaks, std::vector<std::string>& changes) {
   const int nodes = line.min_nodes;
   if (nodes == 1 || line.gpus == 0 || line.asks_by_node) return;
   if (line.gpus % nodes != 0 || line.processes % nodes != 0) return;
-  if (line.processes > nodes)
+  // No listing shows --ntasks-per-gpu, which spreads the tasks as the GPUs are.
+  const bool may_follow_gpus = !line.asks_by_task && line.processes % line.gpus == 0;
+  if (line.processes > nodes && (speaks.takes_both_task_counts() || !may_follow_gpus))
     changes.push_back(fmt::format("TasksPerNode={}", line.processes / nodes));
   if (line.asks_by_task) return;
-  // A job that gives both counts does not start on nodes that are partly taken.
-  changes.emplace_back("TresPerJob=");
+  if (!speaks.takes_both_gpu_counts()) changes.emplace_back("TresPerJob=");
   changes.push_back(
       fmt::format("Gres=gpu:{}{}{}", line.model, line.model.empty() ? "" : ":", line.gpus / nodes));
 }
@@ -32,7 +33,8 @@ void spread_evenly(const job_line& line, std::vector<std::string>& changes) {
 launch slurm_command(std::vector<std::string> arguments) {
   launch what{.command = std::move(arguments)};
   std::erase_if(what.environment, [](const std::string& variable) {
-    for (const char* prefix : {"SQUEUE_", "SINFO_", "SCONTROL_", "SCANCEL_", "SBATCH_", "SACCT_"}) {
+    for (const char* prefix :
+         {"SQUEUE_", "SINFO_", "SCONTROL_", "SCANCEL_", "SBATCH_", "SACCT_", "SACCTMGR_"}) {
       if (variable.starts_with(prefix)) return true;
     }
     return false;
@@ -44,10 +46,11 @@ launch slurm_command(std::vector<std::string> arguments) {
 }
 
 order hold(const job_line& line, std::string_view reason, bool keep) {
-  std::vector<std::string> changes{"Priority=0", "AdminComment=" + waiting_mark(reason)};
+  const own_terms terms = terms_of(line);
+  std::vector<std::string> changes{"Priority=0",
+                                   "AdminComment=" + waiting_mark(reason, terms.expedited)};
   order made;
   if (is_tied(line)) {
-    const own_terms terms = terms_of(line);
     // Under priority/basic a new nice value lifts a hold, so it needs a step of its own.
     if (terms.nice != line.nice) {
       made.steps.push_back(
@@ -56,6 +59,7 @@ order hold(const job_line& line, std::string_view reason, bool keep) {
     }
     const duration time_min = std::min(terms.time_min, line.limit.value_or(forever));
     changes.push_back("ReqNodeList=" + joined(terms.nodes));
+    if (terms.excluded) changes.push_back("ExcNodeList=" + joined(*terms.excluded));
     changes.push_back(fmt::format("TimeMin={}", time_min / std::chrono::minutes{1}));
   }
   if (keep && holder_of(line) == holder::nobody) {
@@ -67,39 +71,62 @@ order hold(const job_line& line, std::string_view reason, bool keep) {
   return made;
 }
 
-order show_reason(const std::vector<std::string>& labels, std::string_view reason) {
+order show_mark(const std::vector<std::string>& labels, const std::string& mark) {
   // The plugin's hold counts as the owner's. This makes it an administrator's.
-  return {{update(joined(labels), {"Priority=0", "AdminComment=" + waiting_mark(reason)})}};
+  return {{update(joined(labels), {"Priority=0", "AdminComment=" + mark})}};
 }
 
-order release(job_id id, const job_line& line, const std::vector<std::string>& nodes) {
+order release(job_id id, const job_line& line, const tie& to, const dialect& speaks) {
   // With no TimeMin, backfill cannot cut the job's time limit.
-  std::vector<std::string> changes{"ReqNodeList=" + joined(nodes), "TimeMin=0",
-                                   "AdminComment=" + released_mark(terms_of(line))};
+  std::vector<std::string> changes{
+      to.others ? "ExcNodeList=" + joined(*to.others) : "ReqNodeList=" + joined(to.nodes),
+      "TimeMin=0", "AdminComment=" + to.mark};
   // Slurm would add nodes up to the top of a range.
-  if (line.max_nodes > std::ssize(nodes)) {
-    changes.push_back(fmt::format("NumNodes={0}-{0}", nodes.size()));
-  }
-  spread_evenly(line, changes);
+  if (line.max_nodes > std::ssize(to.nodes) || (to.others && line.min_nodes < std::ssize(to.nodes)))
+    changes.push_back(fmt::format("NumNodes={0}-{0}", to.nodes.size()));
+  spread_evenly(line, speaks, changes);
   return {{update(label_of(id), std::move(changes)),
            slurm_command({"scontrol", "release", label_of(id)})}};
 }
 
 order boost(job_id id) { return {{update(label_of(id), {"Priority=4294967293"})}}; }
 
-order give_notice(job_id id, const job_line& line, std::string_view cause, bool comes_back) {
+order give_notice(job_id id, const job_line& line, std::string_view cause, bool comes_back,
+                  const std::optional<own_signal>& signal) {
   order made;
   if (comes_back) {
-    made.steps.push_back(
-        update(label_of(id), {"AdminComment=" + interrupted_mark(cause, terms_of(line))}));
+    own_terms terms = terms_of(line);
+    terms.expedited = false;
+    made.steps.push_back(update(label_of(id), {"AdminComment=" + interrupted_mark(cause, terms)}));
   }
   // scancel waits and waits for a job that is suspended, or whose nodes are still booting.
   if (line.state != "RUNNING") return made;
-  // An srun that gets SIGTERM kills its step at once, so --full would leave that no grace.
-  if (line.has_steps) {
-    made.steps.push_back(slurm_command({"scancel", "--signal=TERM", label_of(id)}));
+  const std::string own = "--signal=" + (signal ? signal->name : "TERM");
+  if (signal && signal->to_batch_script && line.is_batch) {
+    made.steps.push_back(slurm_command({"scancel", own, "--batch", label_of(id)}));
+  } else if (line.has_steps) {
+    // An srun that gets SIGTERM kills its step at once, so --full would leave that no grace.
+    made.steps.push_back(slurm_command({"scancel", own, label_of(id)}));
   } else if (line.is_batch) {
     made.steps.push_back(slurm_command({"scancel", "--signal=TERM", "--full", label_of(id)}));
+  }
+  return made;
+}
+
+order ask_for_script(const job_line& line) {
+  return {.steps = {slurm_command(
+              {"scontrol", "write", "batch_script", std::to_string(line.number), "-"})},
+          .only_asks = true};
+}
+
+order ask_for_submit_line(const job_line& line, const settings& site) {
+  order made{.only_asks = true};
+  if (site.speaks.shows_submit_line()) {
+    made.steps.push_back(slurm_command({"scontrol", "show", "job", label_of(line)}));
+  } else if (site.has_accounting()) {
+    made.steps.push_back(
+        slurm_command({"sacct", "--jobs=" + label_of(line), "--allocations", "--duplicates",
+                       "--noheader", "--parsable2", "--format=SubmitLine"}));
   }
   return made;
 }
@@ -112,7 +139,7 @@ order requeue(job_id id) { return {{slurm_command({"scontrol", "requeuehold", la
 
 order cancel(job_id id) { return {{slurm_command({"scancel", label_of(id)})}}; }
 
-order hand_back(const job_line& line) {
+order let_go(const job_line& line) {
   order made = is_tied(line) ? hold(line, "handed back", false) : order{};
   const holder who = holder_of(line);
   const auto run = [&](const char* verb) {
@@ -126,10 +153,12 @@ order hand_back(const job_line& line) {
   if (who == holder::nobody && (line.held || is_tied(line))) run("release");
   if (who == holder::owner && !is_held_as("JobHeldUser")) run("uhold");
   if (who == holder::administrator && !is_held_as("JobHeldAdmin")) run("hold");
-  // The mark goes last, so that a second try finds whatever a first one left half done.
-  made.steps.push_back(
-      update(label_of(line), {"AdminComment=", "Comment=" + comment_for(line, holder::nobody)}));
   return made;
+}
+
+order unmark(const job_line& line) {
+  return {
+      {update(label_of(line), {"AdminComment=", "Comment=" + comment_for(line, holder::nobody)})}};
 }
 
 bool awaits_requeue(const job_line& line) {

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "hosts/slurm/mark.hpp"
+#include "hosts/slurm/submit_options.hpp"
 #include "os/process.hpp"
 
 /// The commands that change something in Slurm. None goes through a shell.
@@ -14,6 +15,8 @@ struct order {
   std::vector<launch> steps{};
   /// Hears of the last step that ran.
   std::function<void(const command_result&, instant now)> done{};
+  /// It changes nothing, and its failure is no trouble.
+  bool only_asks = false;
 };
 
 [[nodiscard]] inline bool succeeded(const command_result& result) {
@@ -26,25 +29,41 @@ struct order {
 /// Puts a pending job on allot's hold, and undoes any release. `keep` stays as a person's own hold.
 [[nodiscard]] order hold(const job_line& line, std::string_view reason, bool keep);
 
-/// Shows a reason on records that are held already.
-[[nodiscard]] order show_reason(const std::vector<std::string>& labels, std::string_view reason);
+/// Puts a `waiting_mark` on records that are held already.
+[[nodiscard]] order show_mark(const std::vector<std::string>& labels, const std::string& mark);
 
-[[nodiscard]] order release(job_id id, const job_line& line, const std::vector<std::string>& nodes);
+/// Where a job is to run, and what to write on it.
+struct tie {
+  std::vector<std::string> nodes{};
+  /// If set, the job is kept off these nodes instead of being given its own.
+  std::optional<std::vector<std::string>> others{};
+  std::string mark{};
+};
+
+[[nodiscard]] order release(job_id id, const job_line& line, const tie& to, const dialect& speaks);
 
 /// Puts a released job first in Slurm's own queue, which may be stuck behind a job with no GPU.
 [[nodiscard]] order boost(job_id id);
 
-/// Sends SIGTERM to the job's steps or, if it has none, to its batch script and all below that.
+/// Sends the job's own signal as Slurm would. If that would reach nothing, it sends SIGTERM to the
+/// job's steps or, if it has none, to its batch script and all below that.
 [[nodiscard]] order give_notice(job_id id, const job_line& line, std::string_view cause,
-                                bool comes_back);
+                                bool comes_back, const std::optional<own_signal>& signal);
+
+/// These print a job's batch script, and its command line. The second is empty where Slurm keeps
+/// none.
+[[nodiscard]] order ask_for_script(const job_line& line);
+[[nodiscard]] order ask_for_submit_line(const job_line& line, const settings& site);
 
 /// Writes a line to the job's terminal or its output.
 [[nodiscard]] order notify(const job_line& line, const std::string& message);
 [[nodiscard]] order requeue(job_id id);
 [[nodiscard]] order cancel(job_id id);
 
-/// Leaves a pending job as if allot had never seen it.
-[[nodiscard]] order hand_back(const job_line& line);
+/// In turn, these leave a pending job as if allot had never seen it. The first gives it its own
+/// terms and holds. The mark goes last, so that a second try finds whatever a first left half done.
+[[nodiscard]] order let_go(const job_line& line);
+[[nodiscard]] order unmark(const job_line& line);
 
 /// Whether the job exited on allot's notice, and has yet to be requeued.
 [[nodiscard]] bool awaits_requeue(const job_line& line);

@@ -32,14 +32,48 @@ bool is_persons_hold(const job_line& line, instant now) {
          (requeued || line.state == "SPECIAL_EXIT");
 }
 
+/// The tasks of an array ask for the same, so what one shows holds for all.
+std::uint32_t family_of(const job_line& line) { return line.array != 0 ? line.array : line.number; }
+
+/// All that could change Slurm's mind about a job, and an administrator's wish to try it anyway.
+std::string terms_to_refuse(const job_line& line, const site_rules& rules) {
+  const auto partition = rules.partitions.find(line.partition);
+  return fmt::format("{} {} {} {} {} {} {} {} {} {}", line.account, line.qos, line.gpus,
+                     line.min_nodes, line.total.cpus, line.limit.value_or(duration{}).count(),
+                     line.constraint, line.licenses, terms_of(line).expedited,
+                     partition != rules.partitions.end() ? partition->second.listed : "");
+}
+
+bool begins_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts,
+                             [text](std::string_view start) { return text.starts_with(start); });
+}
+
+/// Whether a start may have failed only for want of room, or of an answer.
+bool may_pass(std::string_view reason) {
+  return reason.empty() ||
+         begins_with_any(reason,
+                         {"None", "Resources", "Priority", "ReqNodeNotAvail", "Nodes required",
+                          "JobHeld", "job requeued", "no answer", "Socket", "Unable to contact"});
+}
+
 }  // namespace
 
+bool is_lasting(std::string_view reason) {
+  return begins_with_any(reason, {"QOS", "Assoc", "Max", "Partition", "Invalid", "Account",
+                                  "BadConstraints", "Licenses", "JobArrayTaskLimit"});
+}
+
 void pending_queue::follow() {
+  const std::vector<job_id> were_expedited = std::exchange(site_.expedited, {});
+  std::set<std::uint32_t> families;
   std::map<std::uint32_t, int> before = std::exchange(throttles_, {});
   for (const job_line& line : site_.seen.jobs) {
     if (line.tasks.size() > 1 || line.throttle > 0) throttles_[line.array] = line.throttle;
+    if (!lessons_.empty() && line.stage == stage::pending) families.insert(family_of(line));
     if (before.contains(line.array)) throttles_.try_emplace(line.array, before[line.array]);
   }
+  std::erase_if(lessons_, [&](const auto& entry) { return !families.contains(entry.first); });
   std::map<std::uint32_t, int> tasks_going;
   for (const auto& [id, job] : site_.jobs) {
     if (job.run && job.line != nullptr) ++tasks_going[job.line->array];
@@ -62,10 +96,44 @@ void pending_queue::follow() {
     }
     if (note.empty()) {
       submit(id, job);
+      if (note.empty() && site_.is_expedited(line)) site_.expedited.push_back(id);
     } else {
       withdraw(id);
     }
   }
+  site_.has_newly_expedited |= !std::ranges::includes(were_expedited, site_.expedited);
+}
+
+/// Notes any doubt that Slurm would start the job. Returns why it surely would not, if so.
+std::string pending_queue::weigh_limits(tracked_job& job) {
+  const job_line& line = *job.line;
+  limit_verdict verdict = site_.limits.judge(line);
+  job.doubt = std::move(verdict.doubt);
+  if (const auto found = lessons_.find(family_of(line)); found != lessons_.end()) {
+    lesson& learnt = found->second;
+    // A release rewrites some terms, so they are taken once the job is on hold again.
+    if (learnt.terms.empty() && is_on_hold(line))
+      learnt.terms = terms_to_refuse(line, site_.seen.rules);
+    const bool changed =
+        is_on_hold(line) && learnt.terms != terms_to_refuse(line, site_.seen.rules);
+    if (changed || !verdict.objection.empty()) {
+      lessons_.erase(found);
+    } else {
+      job.doubt = "Slurm has refused it (" + learnt.reason + ")";
+    }
+  }
+  return std::move(verdict.objection);
+}
+
+std::vector<std::string> pending_queue::remarks(job_id id) const {
+  std::vector<std::string> all;
+  const job_record* record = site_.scheduler->view().find(id);
+  if (record == nullptr) return all;
+  if (const std::string& doubt = site_.jobs.at(id).doubt; !doubt.empty())
+    all.push_back("it takes only free GPUs, since " + doubt);
+  if (std::string warning = warning_of_kill(*record); !warning.empty())
+    all.push_back(std::move(warning));
+  return all;
 }
 
 /// Why the job must neither rank nor reserve for now, if it must not.
@@ -74,7 +142,8 @@ std::string pending_queue::obstacle(job_id id, tracked_job& job) {
   if (line.stage != stage::pending) return "";
   const pending_job& own = jobs_[id];
   if (site_.now > own.retry_at + avoid_time) job.avoided.clear();
-  if (site_.now < own.retry_at) {
+  const std::string objection = weigh_limits(job);
+  if (site_.now < own.retry_at && objection.empty()) {
     return fmt::format("Slurm did not start it ({}), so it will be tried again", own.failure);
   }
   if (line.comment == replica_comment) return "it is a replica that no service needs";
@@ -85,13 +154,14 @@ std::string pending_queue::obstacle(job_id id, tracked_job& job) {
     found = "an administrator holds it";
   } else if (holder_of(line) == holder::owner || (site_.options.shadow && line.held)) {
     found = "its owner holds it, until scontrol release";
-  } else if (!line.dependency.empty() && !dependency_met(id, site_.jobs, site_.now)) {
-    found = "it waits for a dependency";
+  } else if (std::string unmet = unmet_dependency(id, site_.jobs, site_.now); !unmet.empty()) {
+    found = std::move(unmet);
   } else if (line.eligible > site_.now) {
     found = line.was_requeued ? "Slurm delays it after its requeue" : "it waits for its begin time";
   }
   // A job's age counts from when it first could run.
   if (!found.empty() && !line.was_requeued) job.past.since = site_.now;
+  if (found.empty() && !objection.empty()) found = "Slurm would not start it: " + objection;
   if (found.empty() && !site_.filter.has_nodes(id)) {
     found = "too few nodes suit its constraints and its size, outside reservations";
   }
@@ -137,6 +207,7 @@ void pending_queue::back_off(job_id id, const std::string& reason) {
   own.failure = reason;
   own.retry_at = site_.now + first_pause * (1 << std::min(own.failed_starts++, most_doublings));
   tracked_job& job = site_.jobs.at(id);
+  if (!may_pass(reason) || own.failed_starts > 1) lessons_[family_of(*job.line)] = {reason};
   job.avoided = site_.nodes.names_of(job.run.value().gpus);
   tell(printable(fmt::format("Slurm did not start job {} on {}: {}", label_of(id),
                              joined(job.avoided), reason)));
@@ -144,7 +215,10 @@ void pending_queue::back_off(job_id id, const std::string& reason) {
 
 void pending_queue::started(job_id id) {
   jobs_[id].failed_starts = 0;
-  site_.jobs.at(id).avoided.clear();
+  tracked_job& job = site_.jobs.at(id);
+  job.avoided.clear();
+  job.doubt.clear();
+  lessons_.erase(family_of(*job.line));
 }
 
 void pending_queue::forget(job_id id) {
@@ -153,6 +227,7 @@ void pending_queue::forget(job_id id) {
 }
 
 void pending_queue::retry_refused() {
+  lessons_.clear();
   for (auto& [id, own] : jobs_) {
     if (!own.refusal.empty()) own.asked.reset();
   }
@@ -165,7 +240,9 @@ bool pending_queue::order_holds() {
     if (line.tasks.size() <= 1 && site_.jobs.at(ids_of(line).at(0)).run) continue;
     if (!site_.is_ours(line)) {
       // It has moved to another partition, or has given up its GPUs.
-      if (mark_of(line) != mark_kind::none) site_.orders.push_back(hand_back(line));
+      if (mark_of(line) == mark_kind::none) continue;
+      site_.orders.push_back(let_go(line));
+      site_.orders.back().steps.push_back(unmark(line).steps.at(0));
     } else if (!is_on_hold(line)) {
       site_.orders.push_back(hold(line, "new", is_persons_hold(line, site_.now)));
       any = true;
@@ -187,17 +264,19 @@ void pending_queue::order_reasons() {
     if (std::ranges::any_of(ids, [&](job_id id) { return site_.jobs.at(id).run.has_value(); }))
       continue;
     pending_job& own = jobs_[ids.at(0)];
-    const std::string reason{own.note.empty() ? wait_words(own.why) : own.note};
-    if (line.admin_comment == waiting_mark(reason)) continue;
+    std::vector<std::string> clauses = remarks(ids.at(0));
+    clauses.emplace(clauses.begin(), own.note.empty() ? wait_words(own.why) : own.note);
+    const std::string mark = waiting_mark(joined(clauses, "; "), terms_of(line).expedited);
+    if (line.admin_comment == mark) continue;
     // Causes come and go as jobs end, so the longer a job has waited, the less often it is told.
     const duration pause =
         std::min<duration>((site_.now - line.submitted) / 10, std::chrono::minutes{5});
     if (line.admin_comment != new_job_mark && site_.now - own.shown_at < pause) continue;
     own.shown_at = site_.now;
-    labels[reason].push_back(label_of(line));
+    labels[mark].push_back(label_of(line));
     if (++count == reasons_each_cycle) break;
   }
-  for (const auto& [reason, records] : labels) site_.orders.push_back(show_reason(records, reason));
+  for (const auto& [mark, records] : labels) site_.orders.push_back(show_mark(records, mark));
 }
 
 }  // namespace allot::runtime::slurm

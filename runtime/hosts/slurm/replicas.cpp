@@ -25,7 +25,8 @@ void replica_submitter::accept(const decision& next) {
   while (taken.contains(port)) ++port;
   unsubmitted_.push_back(
       {{.id = next.run, .gpus = next.gpus, .funded = next.funded},
-       {site_.config.options.services.at(service_number(next.run.job)).name, port}});
+       {.service = site_.config.options.services.at(service_number(next.run.job)).name,
+        .port = port}});
 }
 
 void replica_submitter::revoke_if(const std::function<bool(const live_run&)>& in_the_way) {

@@ -1,5 +1,7 @@
 #include "hosts/slurm/requests.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 #include <tuple>
@@ -26,22 +28,32 @@ std::string budget_called(const std::string& name, const std::set<std::string>& 
   return by_last_part.size() == 1 ? by_last_part.front() : name;
 }
 
+/// The budgets, and all that are above them.
+std::set<std::string> budget_paths(const serve_config& config) {
+  std::set<std::string> paths;
+  for (const std::string& name : config.budget_names()) {
+    for (std::string_view path = name; !path.empty(); path = account_tree::parent_path(path)) {
+      paths.emplace(path);
+    }
+  }
+  return paths;
+}
+
 }  // namespace
 
 const std::string& request_maker::account_for(const std::string& account, const std::string& user) {
   const auto [entry, is_new] = accounts_.try_emplace({account, user});
   std::string& found = entry->second;
   if (!is_new) return found;
-  std::set<std::string> paths;
-  for (const std::string& name : config_.budget_names()) {
-    for (std::string_view path = name; !path.empty(); path = account_tree::parent_path(path)) {
-      paths.emplace(path);
-    }
-  }
+  const std::set<std::string> paths = budget_paths(config_);
   if (account.empty()) return found = budget_called(user, paths);
   found = budget_called(account, paths);
   if (paths.empty() || paths.contains(found + "/" + user)) found += "/" + user;
   return found;
+}
+
+std::string request_maker::budget_for(const std::string& account) const {
+  return budget_called(account, budget_paths(config_));
 }
 
 job<fields> request_maker::request_for(job_id id, const job_line& line, int node_gpus) {
@@ -68,6 +80,10 @@ job<fields> request_maker::request_for(job_id id, const job_line& line, int node
 std::string request_maker::objection(const job_line& line, const job<fields>& request) const {
   if (line.heterogeneous) return "allot cannot place a heterogeneous job";
   const std::size_t required = terms_of(line).nodes.size();
+  if (required == 0 && counts_kinds(line.constraint))
+    return "allot cannot count nodes of several kinds; give a --nodelist with that --constraint";
+  if (!line.exclusive && line.gpus < line.min_nodes)
+    return fmt::format("it needs {} nodes, and so at least as many GPUs", line.min_nodes);
   if (required > 0 && std::cmp_less(required, line.min_nodes)) {
     return "--nodelist must name all of a job's nodes, or none";
   }
@@ -92,6 +108,15 @@ std::string advice_against_kill(const job_record& job) {
                                   ? "a shorter --time"
                                   : "a --time of at most " + to_string(limit.longest);
   return fitting + ", set before it starts, lets a job run to its end; " + to_resume;
+}
+
+std::string warning_of_kill(const job_record& job) {
+  if (!job.can_be_killed() || job.limit.longest == duration::zero()) return "";
+  const std::string cause =
+      job.limit.effect == limit_effect::refused
+          ? "no cap has room for its time limit"
+          : "it has no time limit of " + to_string(job.limit.longest) + " or less";
+  return fmt::format("it could be ended after {}, since {}", to_string(job.min_runtime), cause);
 }
 
 bool same_request(const job<fields>& left, const job<fields>& right) {

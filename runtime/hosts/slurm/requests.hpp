@@ -17,6 +17,8 @@ class request_maker {
 
   /// The budget that a Slurm account stands for, and below it the user's own, if there is one.
   [[nodiscard]] const std::string& account_for(const std::string& account, const std::string& user);
+  /// Only the first of those.
+  [[nodiscard]] std::string budget_for(const std::string& account) const;
 
   /// `node_gpus` is what an exclusive job is taken to get on each node. CPUs and memory depend on
   /// the nodes, and are left out.
@@ -35,6 +37,9 @@ class request_maker {
 
 /// How to ask Slurm for a job that allot never ends, as a clause. Empty if this is one.
 [[nodiscard]] std::string advice_against_kill(const job_record& job);
+
+/// That its time limit does not protect a job, as a clause for `squeue`. Empty if it needs none.
+[[nodiscard]] std::string warning_of_kill(const job_record& job);
 
 [[nodiscard]] bool same_request(const job<fields>& left, const job<fields>& right);
 

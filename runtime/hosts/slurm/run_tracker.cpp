@@ -50,6 +50,7 @@ void run_tracker::settle(job_id id, tracked_job& job) {
              (run.released && job.line->eligible > site_.now)) {
     revoke(job);
   } else if (run.refusals >= most_refusals ||
+             (run.released && (job.line->held || is_lasting(job.line->reason))) ||
              site_.now - run.released.value_or(site_.now) > start_patience) {
     queue_.back_off(id, run.released ? job.line->reason : run.last_refusal);
     revoke(job);
@@ -79,6 +80,11 @@ void run_tracker::revoke(tracked_job& job) {
   if (job.replica && !job.is_at(stage::running)) replicas_.pause(run.id.job, site_.now);
 }
 
+void run_tracker::overtake(job_id id, tracked_job& job) {
+  if (job.run.value().boosted && job.is_at(stage::pending)) queue_.back_off(id, job.line->reason);
+  revoke(job);
+}
+
 /// Only an administrator can raise a limit, so the new one holds even above `max_time_limit`.
 duration run_tracker::assured_under(const job_line& line, const run_row& row) const {
   return line.limit.value_or(std::max(row.assured.value_or(duration{}),
@@ -94,7 +100,7 @@ void run_tracker::follow_limit(job_id id, tracked_job& job) {
   const job_record* record = site_.scheduler->view().find(id);
   if (!runs_to_its_end(row) || record == nullptr || !line.granted) return;
   if (record->limit.length == line.limit.value_or(duration{})) return;
-  if (!line.limit && !site_.options.shadow) {
+  if (!line.limit && !site_.options.shadow && !site_.must_leave_alone(job)) {
     site_.orders.push_back(
         notify(line, fmt::format("with no time limit, allot may end this job after {}",
                                  to_string(assured_under(line, *row)))));
@@ -145,7 +151,7 @@ void run_tracker::adopt(job_id id, tracked_job& job, const std::optional<live_ru
   if (before != nullptr) {
     found.funded = before->ended ? site_.now : before->funded;
     found.started = std::min(found.started, found.funded.value_or(never));
-  } else if (!planned || planned->funded) {
+  } else if (planned ? planned->funded : line.admin_comment != immediate_mark) {
     found.funded = found.started;
   }
   const std::optional<instant> signalled = before != nullptr ? before->signalled : std::nullopt;
@@ -166,7 +172,8 @@ void run_tracker::adopt(job_id id, tracked_job& job, const std::optional<live_ru
   ++job.past.attempts;
   queue_.started(id);
   const job_record& terms = view[record->job];
-  const bool is_assured = terms.limit.protects() || runs_to_its_end(before);
+  const bool is_assured = terms.limit.protects() || runs_to_its_end(before) ||
+                          (site_.must_leave_alone(job) && line.limit);
   run_row& row = log_.edit(id, line.start);
   row = {.job = id,
          .slurm_start = line.start,
@@ -192,7 +199,7 @@ std::optional<run_id> run_tracker::tell_scheduler(job_id id, tracked_job& job,
   if (const auto which =
           before != nullptr ? site_.config.find_service(before->service) : std::nullopt) {
     replica = run_id{first_service_id + *which, before->attempt};
-    job.replica = replica_role{before->service, before->port};
+    job.replica = replica_role{.service = before->service, .port = before->port};
   }
   if (replica && site_.scheduler->adopt_replica(site_.now, *replica, found)) return replica;
   job.replica.reset();
@@ -201,10 +208,14 @@ std::optional<run_id> run_tracker::tell_scheduler(job_id id, tracked_job& job,
   allot::job<fields> request = site_.request_for(id, *job.line);
   request.gpus = found.gpus.count();
   request.nodes = 0;
-  // A run that started unprotected by its limit stays so, or it could outstay a reservation.
-  if (runs_to_its_end(before)) {
+  if (site_.must_leave_alone(job)) {
+    queue_.withdraw(id);
+    request.resumable = false;
+    if (job.line->limit) request.min_runtime = job.line->limit;
+  } else if (runs_to_its_end(before)) {
     request.min_runtime = assured_under(*job.line, *before);
   } else if (before != nullptr && before->assured) {
+    // A run that started unprotected by its limit stays so, or it could outstay a reservation.
     request.time_limit.reset();
   }
   const job_record* waiting = site_.scheduler->view().find(id);

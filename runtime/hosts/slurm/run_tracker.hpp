@@ -18,6 +18,8 @@ class run_tracker {
   void adopt_runs();
   /// Takes back a start that Slurm has not acted on. The job keeps its turn, and pays nothing.
   void revoke(tracked_job& job);
+  /// The same for one whose turn is over. If Slurm had passed the job over, that is a refusal.
+  void overtake(job_id id, tracked_job& job);
 
  private:
   void settle(job_id id, tracked_job& job);

@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 
 #include "formats/text_file.hpp"
-#include "hosts/slurm/notation.hpp"
+#include "hosts/slurm/hand_back.hpp"
 #include "hosts/slurm/replicas.hpp"
+#include "hosts/slurm/site_check.hpp"
 #include "hosts/slurm/slurm_host.hpp"
-#include "hosts/slurm/task.hpp"
 #include "os/console.hpp"
 #include "text/input_error.hpp"
 #include "text/text.hpp"
@@ -15,46 +15,6 @@
 namespace allot::runtime {
 namespace slurm {
 namespace {
-
-/// Waits for one request to Slurm, while there is nobody else to serve. Returns its trouble.
-std::string wait_for(const std::string& partition,
-                     const std::function<void(client&, const client::listener&)>& ask) {
-  event_loop loop;
-  client slurm{loop, partition};
-  std::string trouble = "interrupted";
-  loop.post([&] {
-    ask(slurm, [&](const std::string& found) {
-      trouble = found;
-      loop.stop();
-    });
-  });
-  loop.run();
-  return trouble;
-}
-
-snapshot look_at(const std::string& partition) {
-  if (partition.empty() || partition.find(',') != std::string::npos) {
-    throw input_error{"name one Slurm partition, not " + in_quotes(partition)};
-  }
-  snapshot seen;
-  const std::string trouble = wait_for(partition, [&](client& slurm, const client::listener& done) {
-    slurm.survey([&seen, &slurm, done](const std::string& found) {
-      seen = slurm.take();
-      done(found);
-    });
-  });
-  if (!trouble.empty()) throw bad_answer{trouble};
-  if (seen.nodes.empty()) {
-    throw input_error{"Slurm has no partition " + in_quotes(partition) + " with GPUs; see sinfo"};
-  }
-  return seen;
-}
-
-std::string carry_out_all(std::vector<order> orders) {
-  return wait_for("", [&](client& slurm, const client::listener& done) {
-    slurm.carry_out(std::move(orders), max_time, done);
-  });
-}
 
 /// A site with no accounting still gets served, from what allot has seen itself.
 std::vector<sacct_run> ask_sacct(const std::string& partition, duration window,
@@ -76,47 +36,6 @@ std::vector<sacct_run> ask_sacct(const std::string& partition, duration window,
   return {};
 }
 
-int hand_back_jobs(const std::string& partition, const std::optional<std::string>& state) {
-  // A daemon would hold them all again, so this takes its lock.
-  std::optional<state_folder> no_daemon_runs;
-  try {
-    no_daemon_runs.emplace(state);
-  } catch (const std::runtime_error& busy) {
-    throw std::runtime_error{fmt::format("the daemon must be stopped first: {}", busy.what())};
-  }
-  // What Slurm lists afterwards tells whether an order worked, and its exit code does not.
-  constexpr int most_rounds = 4;
-  std::set<job_id> freed;
-  std::string trouble;
-  for (int round = 0;; ++round) {
-    const snapshot seen = look_at(partition);
-    std::vector<order> orders;
-    int leaving = 0;
-    for (const job_line& line : seen.jobs) {
-      if (awaits_requeue(line)) {
-        orders.push_back(requeue(ids_of(line).at(0)));
-      } else if (line.stage == stage::pending && mark_of(line) != mark_kind::none) {
-        orders.push_back(hand_back(line));
-        for (const job_id id : ids_of(line)) freed.insert(id);
-      } else if (line.stage != stage::ended && mark_of(line) == mark_kind::interrupted) {
-        ++leaving;
-      }
-    }
-    if (orders.empty()) {
-      print(fmt::format("Jobs handed back to Slurm: {}\n", freed.size()));
-      if (seen.settings.has_plugin) {
-        tell("while slurm.conf has allot's job_submit.lua, new jobs will still be held");
-      }
-      if (leaving == 0) return 0;
-      trouble = fmt::format("jobs that have notice, and have yet to leave: {}", leaving);
-    }
-    if (orders.empty() || round == most_rounds)
-      throw std::runtime_error{trouble + "; run this again"};
-    trouble = carry_out_all(std::move(orders));
-    if (trouble.empty()) trouble = "new jobs are still being held";
-  }
-}
-
 }  // namespace
 }  // namespace slurm
 
@@ -126,8 +45,16 @@ void add_slurm_options(std::vector<option>& options, slurm_arguments& given) {
       {excluding("--xml", {"--slurm", "PARTITION",
                            "Schedule this Slurm partition, not this machine", &given.partition}),
        needing("--slurm",
+               {"--check", "", "Say what Slurm's config lacks or has at odds, and change nothing",
+                &given.check}),
+       needing("--slurm",
                {"--shadow", "", "Change nothing in Slurm, and note what allot would have done",
                 &given.shadow}),
+       needing("--slurm", excluding("--shadow", {"--order-only", "",
+                                                 "Order the queue by budgets, and interrupt no job",
+                                                 &given.order_only})),
+       needing("--slurm", {"--expedite-qos", "NAME",
+                           "Let the jobs of this QOS go before all others", &given.expedite_qos}),
        needing("--slurm", {"--sacct", "FILE",
                            "Seed the ledger from this output of sacct, instead of running it",
                            &given.sacct_file})});
@@ -135,13 +62,18 @@ void add_slurm_options(std::vector<option>& options, slurm_arguments& given) {
 
 int serve_slurm(const serve_arguments& common, const slurm_arguments& given,
                 sacct_parser read_sacct) {
-  slurm::bridge_options options{.partition = given.partition.value_or(""), .shadow = given.shadow};
+  slurm::bridge_options options{.partition = given.partition.value_or(""),
+                                .shadow = given.shadow,
+                                .order_only = given.order_only,
+                                .expedite_qos = lower_case(given.expedite_qos)};
   options.priced = read_serve_config(common.config, {}, wall_time()).setup.machines;
   std::vector<sacct_run> accounted;
   if (given.sacct_file) accounted = read_sacct(read_text(*given.sacct_file), *given.sacct_file);
-  const cluster machines =
-      slurm::as_cluster(slurm::look_at(options.partition).nodes, options.priced);
-  daemon_base base{common.state, read_serve_config(common.config, machines, wall_time())};
+  const slurm::snapshot site = slurm::look_at(options.partition);
+  const cluster machines = slurm::as_cluster(site.nodes, options.priced);
+  serve_config config = read_serve_config(common.config, machines, wall_time());
+  if (given.check) return slurm::print_check(site, options, config);
+  daemon_base base{common.state, std::move(config)};
   if (!given.sacct_file) {
     accounted =
         slurm::ask_sacct(options.partition, base.config.setup.options.ledger.window, read_sacct);

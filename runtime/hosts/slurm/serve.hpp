@@ -12,7 +12,10 @@ using sacct_parser = std::vector<sacct_run> (*)(std::string_view text, const std
 /// The flags of `allot serve` that are for Slurm.
 struct slurm_arguments {
   std::optional<std::string> partition{};
+  bool check = false;
   bool shadow = false;
+  bool order_only = false;
+  std::string expedite_qos{};
   std::optional<std::string> sacct_file{};
 };
 

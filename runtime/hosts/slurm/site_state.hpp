@@ -1,6 +1,7 @@
 #pragma once
 
 #include "hosts/slurm/job_load.hpp"
+#include "hosts/slurm/limit_book.hpp"
 #include "hosts/slurm/node_filter.hpp"
 #include "hosts/slurm/notation.hpp"
 #include "hosts/slurm/orders.hpp"
@@ -17,6 +18,10 @@ struct bridge_options {
   /// The config's own `[[nodes]]`, which give costs.
   cluster priced{};
   settings slurm_settings{};
+  /// Interrupts no job.
+  bool order_only = false;
+  /// Jobs of this QOS are expedited.
+  std::string expedite_qos{};
 };
 
 /// What the parts of the bridge share: Slurm as it was last seen, and the scheduler.
@@ -28,8 +33,12 @@ struct site_state {
   job_table jobs{};
   node_table nodes{config.setup.machines, options.priced};
   node_filter filter{seen, nodes, jobs};
-  std::unique_ptr<any_scheduler> scheduler =
-      open_scheduler(config.setup.policy, padded_setup(), filter.rule());
+  limit_book limits{seen, jobs};
+  /// The jobs that the scheduler has, and that go first. The oldest is the first.
+  std::vector<job_id> expedited{};
+  bool has_newly_expedited = false;
+  std::unique_ptr<any_scheduler> scheduler = open_scheduler(
+      options.order_only ? "fair-tree" : config.setup.policy, padded_setup(), rules());
   request_maker requests{config};
   /// Those of the cycle under way.
   std::vector<order> orders{};
@@ -53,15 +62,18 @@ struct site_state {
            (!job.run || job.run->is_starting()) && !nodes.as_block(*job.line->granted).empty();
   }
 
-  [[nodiscard]] job<fields> request_for(job_id id, const job_line& line) {
-    job<fields> request =
-        requests.request_for(id, line, line.exclusive ? nodes.largest(line.model) : 1);
-    const load all = line.granted ? load_of_run(*line.granted, nodes)
-                                  : load_to_ask(line, request.gpus, nodes, seen.settings);
-    request.cpus = static_cast<double>(all.cpus);
-    request.memory_gib = all.memory_gib();
-    return request;
+  [[nodiscard]] bool is_expedited(const job_line& line) const {
+    return terms_of(line).expedited || (!line.qos.empty() && line.qos == options.expedite_qos);
   }
+
+  /// Whether it runs, and allot may not interrupt it. A shadow says what allot would have done.
+  [[nodiscard]] bool must_leave_alone(const tracked_job& job) const {
+    return job.is_at(stage::running) && !job.replica && !options.shadow &&
+           keeps_slurms_terms(*job.line);
+  }
+
+  [[nodiscard]] job<fields> request_for(job_id id, const job_line& line);
+  [[nodiscard]] host_rules rules();
 };
 
 }  // namespace allot::runtime::slurm

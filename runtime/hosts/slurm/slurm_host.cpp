@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "os/console.hpp"
+#include "os/http.hpp"
 #include "text/input_error.hpp"
 
 namespace allot::runtime::slurm {
@@ -45,7 +46,19 @@ void slurm_host::act_on(snapshot seen) {
                    [this](const std::string& trouble) { end_cycle(trouble); });
 }
 
+void slurm_host::check_replicas() {
+  for (const health_check& due : bridge_.health_checks()) {
+    if (health_checks_.contains(due.job)) continue;
+    health_checks_[due.job] = probe_health(loop_, due.address, due.port, due.path, health_patience,
+                                           [this, id = due.job](bool healthy) {
+                                             bridge_.checked(wall_time(), id, healthy);
+                                             health_checks_.erase(id);
+                                           });
+  }
+}
+
 void slurm_host::end_cycle(const std::string& trouble) {
+  check_replicas();
   if (!trouble.empty() && trouble != trouble_) tell(trouble);
   trouble_ = trouble;
   ++cycles_;

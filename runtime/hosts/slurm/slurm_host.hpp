@@ -33,12 +33,14 @@ class slurm_host final : public host {
  private:
   void survey();
   void act_on(snapshot seen);
+  void check_replicas();
   void end_cycle(const std::string& trouble);
 
   event_loop& loop_;
   bridge bridge_;
   client slurm_;
   subscription next_cycle_;
+  std::map<job_id, subscription> health_checks_;
   std::string trouble_;
   std::int64_t cycles_ = 0;
   instant cycle_began_{};

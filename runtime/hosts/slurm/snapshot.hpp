@@ -7,6 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "hosts/slurm/dialect.hpp"
+#include "hosts/slurm/site_rules.hpp"
+
 /// What Slurm reports, as plain data.
 namespace allot::runtime::slurm {
 
@@ -67,6 +70,8 @@ struct job_line {
   std::string partition{};
   std::string comment{};
   std::string admin_comment{};
+  std::string qos{};
+  std::int64_t association = 0;
 
   slurm::stage stage = slurm::stage::pending;
   /// Slurm's own words, such as `CANCELLED` and `JobHeldAdmin`.
@@ -85,14 +90,20 @@ struct job_line {
   /// What it asks for.
   int gpus = 0;
   std::string model{};
-  /// Whether it asks for generic resources by the node, as with `--gres`, and by the task.
+  int gpus_each_node = 0;
+  /// Whether it asks for generic resources by the node, as with `--gres`, and for GPUs by the task.
   bool asks_by_node = false;
   bool asks_by_task = false;
   /// As in `--ntasks`.
   int processes = 1;
   int min_nodes = 1;
   int max_nodes = 1;
+  /// Slurm's estimate, for a job that gives no `-N`.
+  int nodes_for_tasks = 1;
   load total{};
+  /// All that it asks for or has, such as `cpu=8,mem=16G,node=1,gres/gpu=2`.
+  std::string resources{};
+  std::string licenses{};
   /// The least on each node. The memory may be for each CPU instead, and 0 may mean all.
   load each_node{};
   load each_gpu{};
@@ -137,6 +148,7 @@ struct node_line {
   load allocated{};
   /// Slurm hands out whole cores of this many CPUs.
   int threads = 1;
+  std::string address{};
 
   /// An empty model stands for any.
   [[nodiscard]] bool is_of(const std::string& wanted) const {
@@ -149,6 +161,12 @@ struct reservation_line {
   instant start{};
   instant end{};
   std::vector<std::string> nodes{};
+  /// Empty unless it is for one account.
+  std::string account{};
+  /// Its nodes are its own, from a time that does not float.
+  bool is_firm = true;
+  /// Fewer than its nodes have, if it reserves only some cores.
+  std::int64_t cpus = 0;
 };
 
 /// What allot needs of `slurm.conf`.
@@ -160,6 +178,21 @@ struct settings {
   /// What a job of the partition gets if it does not say, or 0.
   load each_gpu{};
   std::int64_t memory_each_cpu = 0;
+  dialect speaks{};
+  /// As under `topology/block`.
+  bool has_blocks = false;
+  std::map<std::string, std::string, std::less<>> all{};
+
+  /// Empty if it is not set.
+  [[nodiscard]] std::string_view operator[](std::string_view key) const {
+    const auto found = all.find(key);
+    return found == all.end() ? std::string_view{} : found->second;
+  }
+  [[nodiscard]] bool has(std::string_view key, std::string_view word) const {
+    return (*this)[key].find(word) != std::string_view::npos;
+  }
+  [[nodiscard]] bool has_accounting() const { return has("AccountingStorageType", "slurmdbd"); }
+  [[nodiscard]] bool enforces_limits() const { return has("AccountingStorageEnforce", "limits"); }
 };
 
 struct snapshot {
@@ -169,6 +202,7 @@ struct snapshot {
   /// The nodes of allot's partition that have GPUs.
   std::vector<node_line> nodes{};
   std::vector<reservation_line> reservations{};
+  site_rules rules{};
 };
 
 }  // namespace allot::runtime::slurm

@@ -4,9 +4,20 @@
 #include <allot/runtime/fields.hpp>
 #include <map>
 
+#include "daemon/replica_health.hpp"
 #include "hosts/slurm/snapshot.hpp"
+#include "hosts/slurm/submit_options.hpp"
 
 namespace allot::runtime::slurm {
+
+/// What Slurm has said of a job's options, since allot began to ask.
+struct option_inquiry {
+  instant began{};
+  std::optional<submit_options> from_script{};
+  std::optional<submit_options> from_line{};
+  /// Whether Slurm had the command line.
+  bool has_line = false;
+};
 
 /// A run that the scheduler has. It is starting until Slurm is seen to run it.
 struct live_run {
@@ -23,6 +34,7 @@ struct live_run {
   /// The cause of its notice, and when the signal went out.
   std::optional<cause> notice{};
   std::optional<instant> signalled{};
+  std::optional<option_inquiry> inquiry{};
 
   [[nodiscard]] bool is_starting() const { return !slurm_start; }
 };
@@ -31,6 +43,7 @@ struct live_run {
 struct replica_role {
   std::string service{};
   int port = 0;
+  replica_health health{};
 };
 
 /// One of Slurm's jobs, or of one task of an array.
@@ -44,17 +57,19 @@ struct tracked_job {
   block borrowed{};
   /// Nodes that it keeps off for a while, since Slurm did not start it there.
   std::vector<std::string> avoided{};
+  /// Why Slurm may well not start it, if so. Nobody is interrupted for such a job.
+  std::string doubt{};
 
   [[nodiscard]] bool is_at(stage wanted) const { return line != nullptr && line->stage == wanted; }
 };
 
 using job_table = std::map<job_id, tracked_job>;
 
-/// Whether the job's `--dependency` is met.
+/// Why the job's `--dependency` keeps it waiting, as a clause, or empty if it is met.
 ///
 /// Slurm looks at a held job's dependencies only about once a minute, and strikes out those that
 /// are met. This answers sooner wherever the other jobs are still listed. Slurm checks again when
 /// the job is released, so a wrong yes starts nothing.
-[[nodiscard]] bool dependency_met(job_id id, const job_table& jobs, instant now);
+[[nodiscard]] std::string unmet_dependency(job_id id, const job_table& jobs, instant now);
 
 }  // namespace allot::runtime::slurm

@@ -30,6 +30,13 @@ class reservation {
     return found != nullptr && hold(cycle, job, *found);
   }
 
+  /// Reserves the block that clears soonest with no kill, whoever holds it and however they rank.
+  static bool make_over_all(auto& cycle, const job_record& job) {
+    search terms{.over_all = true};
+    const room* found = find_block(cycle, job, terms);
+    return found != nullptr && hold(cycle, job, *found);
+  }
+
   /// Brings a reservation forward as its runs end, and gives notice once none is protected.
   static void settle(auto& cycle, const job_record& job) {
     const claim_record& claim = cycle[job.claim];
@@ -62,6 +69,7 @@ class reservation {
     instant before = never;
     bool out_of_turn = false;
     bool may_kill = false;
+    bool over_all = false;
     /// Set if a run was left out only because it would be killed.
     bool spared = false;
   };
@@ -69,7 +77,8 @@ class reservation {
   static const room* find_block(auto& cycle, const job_record& job, search& terms) {
     const room* found = cycle.find_soonest(job, [&](const run_record& run) {
       const instant clears = run.safe_until == never ? never : cycle.clears_at(run);
-      if (clears >= terms.before || !may_take(cycle, job, run, terms.out_of_turn)) return never;
+      if (clears >= terms.before) return never;
+      if (!terms.over_all && !may_take(cycle, job, run, terms.out_of_turn)) return never;
       if (!detail::needs_kill(cycle, run)) return clears;
       if (detail::is_own(cycle, job, run)) return never;
       terms.spared = true;

@@ -12,7 +12,7 @@ namespace allot::runtime {
 /// bundle. Its jobs' data is `fields`. A command that uses it prints its `warnings()` on stderr.
 template <class Recipe>
 [[nodiscard]] int run(int count, char** arguments, std::string_view name, Recipe recipe) {
-  set_own_scheduler(name, [name, recipe](const config& setup, const node_rule& rule) {
+  set_own_scheduler(name, [name, recipe](const config& setup, const host_rules& rule) {
     std::unique_ptr<any_scheduler> opened = open_preset(recipe, setup, rule);
     tell_warnings_once(name, opened->warnings());
     return opened;

@@ -12,13 +12,21 @@
 
 namespace allot::runtime {
 
-/// Limits on placement that only the host knows, such as a job's own list of nodes. Each job that
-/// `narrows` names is tried on its own, so name few. Both may be empty. They hold for the present,
-/// so expected starts, which look ahead, leave them out.
-struct node_rule {
+/// What only the host knows about its jobs. Any may be empty.
+struct host_rules {
+  /// Limits on placement, such as a job's own list of nodes. Each job that `narrows` names is tried
+  /// on its own, so name few. The facts include the starts of the decision under way.
   std::function<bool(const job_record&)> narrows{};
-  /// The facts include the starts of the decision under way.
   std::function<bool(const facts&, const job_record&, node_id)> allows{};
+  /// A gate. It must leave room for the jobs that have claims. Like `allows`, it holds for the
+  /// present, so expected starts leave it out.
+  std::function<std::optional<refusal>(const facts&, const job_record&)> refuse{};
+  /// Whether a job is never to be interrupted. It is asked when the job is submitted or adopted.
+  std::function<bool(const job_record&)> is_untouchable{};
+  /// Waiting jobs that go before all others, whatever their accounts' ranks.
+  std::function<std::vector<job_id>()> expedited{};
+  /// True once after a job has joined those. All reservations are then made anew, theirs first.
+  std::function<bool()> reorders{};
 };
 
 /// One account of the budget tree. Each figure includes the accounts below it.
@@ -101,7 +109,7 @@ class any_scheduler {
 [[nodiscard]] std::vector<std::string_view> policy_names();
 
 using scheduler_opener =
-    std::function<std::unique_ptr<any_scheduler>(const config&, const node_rule&)>;
+    std::function<std::unique_ptr<any_scheduler>(const config&, const host_rules&)>;
 
 /// Lists a scheduler before the ready-made ones, in place of any of that name. Call it before any
 /// thread starts.
@@ -113,6 +121,6 @@ void set_own_scheduler(std::string_view name, scheduler_opener open);
 /// Throws `input_error` for an unknown policy, and `config_error` for options that cannot work.
 [[nodiscard]] std::unique_ptr<any_scheduler> open_scheduler(std::string_view policy,
                                                             const config& setup,
-                                                            const node_rule& rule = {});
+                                                            const host_rules& rule = {});
 
 }  // namespace allot::runtime

@@ -1,36 +1,18 @@
 #pragma once
 
 #include <allot/engine/scheduler.hpp>
-#include <allot/runtime/detail/any_scheduler.hpp>
+#include <allot/runtime/detail/host_policy.hpp>
 
 namespace allot::runtime {
-
-/// Keeps jobs off the nodes that the host rules out.
-struct host_filter {
-  using roles = allot::roles<role::filter, role::bounds, role::guarantor>;
-
-  node_rule rule{};
-
-  [[nodiscard]] bool narrows(const facts& view, const job_record& job) const {
-    return rule.allows && !view.looks_ahead() && (!rule.narrows || rule.narrows(job));
-  }
-
-  [[nodiscard]] bool honours_claim(const facts& view, const job_record& job) const {
-    return !narrows(view, job);
-  }
-
-  [[nodiscard]] bool allows(const facts& view, const job_record& job, node_id node) const {
-    return !narrows(view, job) || rule.allows(view, job, node);
-  }
-};
 
 /// The scheduler whose policies `Recipe` makes from a config.
 template <class Recipe>
 class scheduler_of final : public any_scheduler {
  public:
-  scheduler_of(Recipe recipe, const config& setup, const node_rule& rule)
+  scheduler_of(Recipe recipe, const config& setup, const host_rules& rule)
       : recipe_{recipe},
-        inner_{make_scheduler<fields>(setup.machines, recipe(setup), host_filter{rule})} {}
+        inner_{make_scheduler<fields>(setup.machines, host_policy{rule, protects}, recipe(setup))} {
+  }
 
   status submit(instant now, const job<fields>& request) override {
     return inner_.submit(now, request);
@@ -111,19 +93,23 @@ class scheduler_of final : public any_scheduler {
   }
 
  private:
+  using policies = decltype(std::declval<Recipe>()(config{}));
+  using plain = decltype(make_scheduler<fields>(cluster{}, std::declval<policies>()));
+  static constexpr bool protects =
+      decltype(std::declval<plain>().view())::template has_role<role::protection>;
+
   Recipe recipe_;
-  decltype(make_scheduler<fields>(cluster{}, std::declval<Recipe>()(config{}),
-                                  host_filter{})) inner_;
+  decltype(make_scheduler<fields>(cluster{}, host_policy{}, std::declval<policies>())) inner_;
 };
 
 template <class Recipe>
 [[nodiscard]] std::unique_ptr<any_scheduler> open_with(Recipe recipe, const config& setup,
-                                                       const node_rule& rule) {
+                                                       const host_rules& rule) {
   return std::make_unique<scheduler_of<Recipe>>(recipe, setup, rule);
 }
 
 /// For a recipe that takes only the `presets::options`.
-[[nodiscard]] auto open_preset(auto preset, const config& setup, const node_rule& rule) {
+[[nodiscard]] auto open_preset(auto preset, const config& setup, const host_rules& rule) {
   return open_with([preset](const config& given) { return preset(given.options); }, setup, rule);
 }
 
