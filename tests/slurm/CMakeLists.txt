@@ -11,7 +11,8 @@ foreach(module IN LISTS modules)
     string(REPLACE "_" " " name "${name}")
     add_test(NAME "${name}"
       COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cluster.sh python3 -B
-        ${CMAKE_CURRENT_SOURCE_DIR}/real/run.py $<TARGET_FILE:allot_program> ${module} ${function})
+        ${CMAKE_CURRENT_SOURCE_DIR}/real/run.py $<TARGET_FILE:allot_program> ${module} ${function}
+      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties("${name}" PROPERTIES LABELS slurm SKIP_RETURN_CODE 77 TIMEOUT 400)
   endforeach()
 endforeach()

@@ -5,7 +5,8 @@
 #
 # The cluster has its own network with only loopback, its own process ids and a temporary folder.
 # When the command ends, the kernel ends what is left in that process namespace, and nothing else.
-# Exits with 77, and the cause, where it cannot run.
+# Exits with 77, and the cause, where it cannot run. With ALLOT_TEST_DEBIAN=trixie or forky, the
+# Slurm is that release's: see debian.sh.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 private=(unshare --net --uts --pid --mount-proc --kill-child)
@@ -89,6 +90,10 @@ if [[ ${1-} == --inside && $$ == 1 ]]; then
   # This shell stays as process 1, to collect the daemons' orphans.
   "$@" || exit
   exit
+fi
+
+if [[ -n ${ALLOT_TEST_DEBIAN-} ]]; then
+  exec env -u ALLOT_TEST_DEBIAN "$(dirname "$0")/debian.sh" "$ALLOT_TEST_DEBIAN" "$0" "$@"
 fi
 
 for program in slurmctld slurmd sbatch munged ip unshare setpriv "${1:-bash}"; do

@@ -6,14 +6,15 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
-# Two users that every Debian system has.
-ALICE, BOB = "nobody", "daemon"
+# Two users that every Debian system has. Slurm 26.05 does not take `nobody` for one.
+ALICE, BOB = "irc", "daemon"
 
 # Notes its start, its stop on notice, and $1 seconds later its save, as: job, event, time.
 WORKER = """#!/bin/bash
@@ -23,6 +24,11 @@ note start
 # The signal may reach sleep first.
 while :; do sleep 1 & wait; done
 """
+
+
+def skip(cause: str) -> NoReturn:
+    print(f"skipped: {cause}", file=sys.stderr)
+    sys.exit(77)
 
 
 def until(what: str, is_so: Callable[[], object], seconds: float = 90) -> None:
@@ -68,6 +74,10 @@ class Site:
         return done.stdout.strip()
 
     # Slurm.
+
+    def release(self) -> tuple[int, ...]:
+        """Such as (24, 11)."""
+        return tuple(map(int, self.run("squeue", "--version").split()[-1].split(".")[:2]))
 
     def sbatch(self, options: str, *more: str, user: str = ALICE) -> str:
         """Submits the worker, unless `more` gives a script or --wrap."""
@@ -125,11 +135,20 @@ class Site:
         until("slurmd has gone", lambda: not Path(f"/proc/{daemon}").exists())
         subprocess.run(["slurmd", "-N", name], check=True)
 
+    def edit(self, name: str, pattern: str, replacement: str) -> None:
+        """Changes one of the cluster's files."""
+        file = self.folder / name
+        text, changes = re.subn(pattern, replacement, file.read_text())
+        assert changes > 0, f"{name} has no {pattern}"
+        file.write_text(text)
+
     def use_plugin(self, used: bool) -> None:
-        conf = self.folder / "slurm.conf"
         line = "JobSubmitPlugins=lua" if used else "#JobSubmitPlugins=lua"
-        conf.write_text(re.sub("#?JobSubmitPlugins=lua", line, conf.read_text()))
+        self.edit("slurm.conf", "#?JobSubmitPlugins=lua", line)
         self.run("scontrol", "reconfigure")
+
+    def only_nodes(self, nodes: str) -> None:
+        self.run("scontrol", "update", "PartitionName=gpu", f"Nodes={nodes}")
 
     def stand_in(self, name: str, script: str) -> None:
         """Puts a script before Slurm's program on allot's PATH. In it, $real is that program."""
@@ -176,11 +195,27 @@ class Site:
     def is_known_as(self, job: str, state: str) -> None:
         until(f"allot has {job} as {state}", lambda: self.entry(job).get("state") == state)
 
+    def gpus_for(self, options: str) -> str:
+        """Runs such a job for a moment, and returns where."""
+        job = self.sbatch(options)
+        self.is_known_as(job, "running")
+        gpus: str = self.entry(job)["on"]
+        self.run("scancel", job)
+        self.is_known_as(job, "cancelled")
+        return gpus
+
     def account(self, name: str) -> dict[str, Any]:
         return next(line for line in self.ask("usage")["accounts"] if line["account"] == name)
 
     def log(self) -> str:
         return (self.folder / "allot.log").read_text(errors="replace")
+
+    def lets_cycles_pass(self, count: int = 4) -> None:
+        """For a test that something does not happen."""
+        calls = self.folder / "cycles"
+        calls.write_text("")
+        self.stand_in("sinfo", f'echo >> {calls}; exec $real "$@"')
+        until("cycles have passed", lambda: len(calls.read_text()) > count)
 
     def print_state(self) -> None:
         columns = "JobArrayID: ,State: ,Reason: ,PriorityLong: ,NodeList: ,admin_comment:"

@@ -1,76 +1,11 @@
-"""A site as most are: with slurmdbd, enforced accounts and priority/multifactor."""
+"""Past use and past waits, as slurmdbd keeps them."""
 
-import shutil
-import subprocess
-import sys
+import csv
 import time
+from pathlib import Path
 
-from site_under_test import ALICE, BOB, Site, until
-
-SLURM_CONF = """
-AccountingStorageType=accounting_storage/slurmdbd
-AccountingStorageHost=127.0.0.1
-AccountingStoragePass={folder}/munge/socket
-AccountingStorageTRES=gres/gpu
-AccountingStorageEnforce=associations
-PriorityType=priority/multifactor
-PriorityWeightAge=1000
-PriorityWeightFairshare=10000
-"""
-
-SLURMDBD_CONF = """
-AuthInfo=socket={folder}/munge/socket
-DbdHost=localhost
-DbdAddr=127.0.0.1
-SlurmUser=root
-PidFile={folder}/slurmdbd.pid
-LogFile={folder}/slurmdbd.log
-StorageType=accounting_storage/mysql
-StorageHost=127.0.0.1
-StorageUser=root
-"""
-
-
-def start_accounting(site: Site) -> None:
-    if not all(map(shutil.which, ["slurmdbd", "mariadbd", "my_print_defaults"])):
-        print("skipped: install slurmdbd mariadb-server-core mariadb-client-core", file=sys.stderr)
-        sys.exit(77)
-    data = site.folder / "database"
-    site.run(
-        "mariadb-install-db", "--no-defaults", f"--datadir={data}", "--innodb-log-file-size=8M"
-    )
-    # The cluster's network is its own, so nobody else can reach this server.
-    subprocess.Popen(
-        ["mariadbd", "--no-defaults", "--user=root", "--skip-grant-tables",
-         "--bind-address=127.0.0.1", f"--datadir={data}", f"--socket={data}/socket",
-         f"--pid-file={data}/pid", f"--log-error={data}/log", "--innodb-log-file-size=8M"],
-    )  # fmt: skip
-    until("the database is up", (data / "socket").exists)
-    conf = site.folder / "slurmdbd.conf"
-    conf.write_text(SLURMDBD_CONF.format(folder=site.folder))
-    conf.chmod(0o600)
-    site.run("slurmdbd")
-
-    def add_accounts() -> None:
-        with (site.folder / "slurm.conf").open("a") as lines:
-            lines.write(SLURM_CONF.format(folder=site.folder))
-        until(
-            "slurmdbd answers", lambda: site.attempt("sacctmgr", "list", "cluster").returncode == 0
-        )
-        site.run("sacctmgr", "--immediate", "add", "cluster", "private")
-        for account, user in (("pretrain", ALICE), ("vision", BOB)):
-            site.run("sacctmgr", "--immediate", "add", "account", account, "cluster=private")
-            site.run(
-                "sacctmgr",
-                "--immediate",
-                "add",
-                "user",
-                user,
-                f"defaultaccount={account}",
-                "cluster=private",
-            )
-
-    site.restart_controller(meanwhile=add_accounts)
+from accounting import start_accounting
+from site_under_test import BOB, Site, until
 
 
 def test_sacct_seeds_the_ledger_once(site: Site) -> None:
@@ -101,3 +36,37 @@ def test_sacct_seeds_the_ledger_once(site: Site) -> None:
     site.reaches(other, "COMPLETED")
     assert site.entry(other)["account"] == "vision"
     site.runs(victim, times=2)
+
+
+def test_history_under_allot_imports_with_its_true_waits(site: Site) -> None:
+    start_accounting(site)
+    site.start_allot()
+    first = site.sbatch("--gpus=32 --time=10", "--wrap=sleep 12")
+    site.reaches(first, "RUNNING")
+    second = site.sbatch("--gpus=32 --time=10", "--wrap=sleep 2", user=BOB)
+    # The wait for a dependency is not the scheduler's.
+    third = site.sbatch(f"--gpus=1 --time=10 --dependency=afterok:{second}", "--wrap=sleep 2")
+    site.reaches(third, "COMPLETED")
+    jobs = (first, second, third)
+    submitted, started, ended = (
+        {job: int(site.field(job, name)) for job in jobs}
+        for name in ("SubmitTime", "StartTime", "EndTime")
+    )
+    assert started[second] - submitted[second] >= 8
+
+    def export() -> str:
+        columns = "JobID,Account,User,Submit,Eligible,Start,End,State,AllocTRES,AdminComment"
+        flags = "-a -X -D -P -S now-1hours -E now -o"
+        return site.run("env", "-u", "SLURM_TIME_FORMAT", "sacct", *flags.split(), columns)
+
+    until("sacct has them all", lambda: export().count("COMPLETED") == 3)
+    Path("history.txt").write_text(export() + "\n")
+    site.allot("import", "history.txt", "--scenario", "past")
+    with Path("past/jobs.csv").open() as lines:
+        waits = {
+            row["id"]: float(row["observed_start"]) - float(row["submit"])
+            for row in csv.DictReader(lines)
+        }
+    # allot sees a job, and its dependency's end, up to a cycle late.
+    assert waits[second] >= started[second] - submitted[second] - 4
+    assert waits[third] <= started[third] - ended[second] + 1

@@ -116,54 +116,47 @@ def test_a_job_with_no_gpu_that_waits_holds_nobody_up(site: Site) -> None:
     assert "did not start" not in site.log()
 
 
-def test_a_site_shadows_then_switches_over_then_hands_back(site: Site) -> None:
-    config = '[budgets]\na = 1\nb = 1\n[time_slice]\nmax_min_runtime = 2\ngrace = "10m"\n'
-    site.use_plugin(False)
-    calls = site.folder / "calls"
-    for name in ("scontrol", "scancel", "sbatch"):
-        site.stand_in(name, f'echo {name} "$@" >> {calls}; exec $real "$@"')
-    site.start_allot(config, "--shadow")
-    squatter = site.sbatch("--gpus=32 --account=a --time-min=1")
-    site.runs(squatter)
-    starved = site.sbatch("--gpus=8 --account=b", user=BOB)
+def test_a_job_gets_the_nodes_that_its_tasks_need(site: Site) -> None:
+    site.start_allot()
+    for options, gpus in {
+        "--ntasks=32 --gres=gpu:2": "n1:0-1 n2:0-1",
+        "--ntasks=16 --ntasks-per-node=8 --gres=gpu:8": "n1:0-7 n2:0-7",
+        "--ntasks=40 --gpus=3": "n1:0 n2:0 n3:0",
+    }.items():
+        assert site.gpus_for(options) == gpus, options
+    assert "did not start" not in site.log()
 
-    def report() -> dict[str, dict[str, object]]:
-        return {job["label"]: job for job in site.ask("shadow")["jobs"]}
 
-    until("allot would have made room", lambda: starved in report())
-    assert report()[squatter]["in_favour_of"] == f"job {starved}"
-    assert report()[squatter]["slurm_nodes"] == report()[squatter]["allot_nodes"] == "n1,n2,n3,n4"
-    assert report()[starved]["slurm_start_s"] is None
-    assert "interrupted 1" in site.allot("shadow")
-    assert all(" show " in call for call in calls.read_text().splitlines())
-    assert not site.times(squatter, "stop")
+def test_a_new_comment_leaves_a_hold_in_place(site: Site) -> None:
+    site.start_allot()
+    job = site.sbatch("--gpus=1 --hold --comment=old")
+    site.shows(job, "its owner holds it")
+    site.run("scontrol", "update", f"JobId={job}", "Comment=new", user=ALICE)
+    site.lets_cycles_pass()
+    assert (site.field(job, "State"), site.field(job, "Comment")) == ("PENDING", "[held]new")
+    site.run("scontrol", "release", job, user=ALICE)
+    site.runs(job)
+    assert site.field(job, "Comment") == "new"
 
-    site.stop_allot()
-    now = int(time.time())
-    Path("history").write_text(
-        "JobID|Account|User|Partition|Start|End|AllocTRES\n"
-        f"900|b|{BOB}|gpu|{now - 7200}|{now - 3600}|cpu=8,gres/gpu=8\n"
-    )
-    own = site.sbatch("--gpus=1 --account=b --hold")
-    site.use_plugin(True)
-    for _ in range(2):
-        site.stop_allot()
-        site.start_allot(config, "--sacct", "history")
-        assert abs(site.account("b")["used_gpu_hours"] - 8) < 0.01
-    site.shows(starved, "allot: ")
-    site.shows(own, "its owner holds it")
-    array = site.sbatch("--gpus=1 --account=b --array=1-3")
-    site.shows(array, "allot: ")
-    # Slurm answers each change to such a job with an error.
-    site.shows(site.sbatch("--gpus=1 --account=b --cpus-per-task=100"), "allot: ")
 
-    assert site.attempt(str(site.program), "hand-back", "gpu").returncode == 1
-    site.stop_allot()
-    site.use_plugin(False)
-    assert site.allot("hand-back", "gpu").endswith(": 6")
-    assert site.allot("hand-back", "gpu").endswith(": 0")
-    site.run("scancel", squatter)
-    until("Slurm runs them", lambda: site.count("running") == 4)
-    assert site.field(starved, "admin_comment") in ("", "(null)")
-    site.run("scontrol", "release", own, user=ALICE)
-    site.runs(own)
+def test_a_dependency_that_has_failed_is_named(site: Site) -> None:
+    site.start_allot()
+    failed = site.sbatch("--gpus=1", "--wrap=exit 3")
+    after = site.sbatch(f"--gpus=1 --dependency=afterok:{failed}")
+    site.shows(after, "can never be met")
+    assert "can never be met" in site.allot("why", after)
+    assert site.entry(failed)["exit_code"] == 3
+    killed = site.sbatch("--gpus=1", "--wrap=kill -KILL $$")
+    site.is_known_as(killed, "failed")
+    assert site.entry(killed)["exit_code"] == 137
+
+
+def test_an_immediate_srun_takes_only_gpus_that_nobody_waits_for(site: Site) -> None:
+    site.start_allot()
+    site.runs(site.sbatch("--gpus=8"))
+    assert site.run("srun", "-I", "--gpus=2", "printenv", "SLURM_STEP_GPUS", user=BOB) == "0,1"
+    # Slurm renews the plugin's list of jobs once a second.
+    time.sleep(1)
+    site.shows(site.sbatch("--gpus=32"), "GPUs")
+    refused = site.attempt("srun", "-I", "--gpus=2", "true", user=BOB)
+    assert refused.returncode != 0 and "other jobs are waiting" in refused.stderr

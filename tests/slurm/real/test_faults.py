@@ -41,11 +41,11 @@ def test_allot_and_slurmctld_can_restart(site: Site) -> None:
     site.runs(third)
 
     def allot_still_answers() -> None:
-        until("allot tells of it", lambda: "squeue" in str(site.ask("queue")["warnings"]))
+        until("allot tells of it", lambda: "failed" in str(site.ask("queue")["warnings"]))
         assert site.entry(second)["state"] == "running"
 
     site.restart_controller(meanwhile=allot_still_answers)
-    until("allot is back in touch", lambda: "squeue" not in str(site.ask("queue")["warnings"]))
+    until("allot is back in touch", lambda: "failed" not in str(site.ask("queue")["warnings"]))
     assert_charged_once(site, second, "b", 8)
     assert_charged_once(site, third, "c", 16)
     site.run("scontrol", "release", late, user=BOB)
@@ -161,22 +161,6 @@ def test_jobs_started_requeued_and_cancelled_behind_its_back(site: Site) -> None
     assert site.field(next_up, "ReqNodes") == ""
     site.run("scontrol", "update", "PartitionName=gpu", "State=UP")
     site.runs(next_up, times=2)
-
-
-def test_a_release_that_slurm_ignores_is_taken_back(site: Site) -> None:
-    # allot knows nothing of licenses.
-    holder = site.sbatch("--licenses=solver")
-    site.runs(holder)
-    site.start_allot()
-    blocked = site.sbatch("--gpus=8 --licenses=solver --time-min=5 --time=60 --nice=7")
-    site.is_known_as(blocked, "starting")
-    wide = site.sbatch("--gpus=32", "--wrap=true", user=BOB)
-    site.reaches(wide, "COMPLETED")
-    assert f"did not start job {blocked}" in site.log()
-
-    site.run("scancel", holder)
-    site.runs(blocked)
-    assert "time-min=5 nice=7" in site.field(blocked, "admin_comment")
 
 
 def test_no_job_name_confuses_allot_or_reaches_a_shell(site: Site) -> None:

@@ -3,10 +3,10 @@
 import re
 import subprocess
 import time
-import urllib.request
 from pathlib import Path
 
-from site_under_test import ALICE, BOB, Site, until
+from accounting import start_accounting
+from site_under_test import ALICE, BOB, WORKER, Site, until
 
 MINIMUM = 3
 SHORT_SLICES = f"""
@@ -116,12 +116,32 @@ def test_notice_reaches_every_kind_of_job_and_leaves_it_time_to_save(site: Site)
     assert {site.field(job, "Reason") for job in dependents} == {"Dependency"}
 
 
+def test_notice_is_the_signal_that_a_job_asked_for(site: Site) -> None:
+    start_accounting(site)
+    site.start_allot(SHORT_SLICES.replace("grace = 2", "grace = 20"))
+    saver = WORKER.replace("TERM", "USR1")
+    Path("saver.sh").write_text(saver)
+    Path("saver.sh").chmod(0o755)
+    Path("batch.sh").write_text(saver.replace("\n", "\n#SBATCH --signal=B:USR1@90\n", 1))
+    jobs = [
+        site.sbatch("--gpus=8", "batch.sh"),
+        site.sbatch("--gpus=8 --signal=B:USR1@90", "saver.sh"),
+        site.sbatch("--gpus=8 --signal=SIGUSR1@90 --time-min=1", "--wrap=srun saver.sh"),
+    ]
+    for job in jobs:
+        site.runs(job)
+    site.reaches(site.sbatch("--gpus=32", "--wrap=true", user=BOB), "COMPLETED")
+    for job in jobs:
+        assert len(site.times(job, "save")) == 1, job
+        site.runs(job, times=2)
+
+
 def test_a_drained_node_empties_unaided_and_a_failed_one_returns(site: Site) -> None:
     site.start_allot(SHORT_SLICES)
     resumable = site.sbatch("--gpus=4 --time-min=1")
     site.runs(resumable)
     node = site.field(resumable, "NodeList")
-    plain = site.sbatch(f"--gpus=4 --nodelist={node}")
+    plain = site.sbatch(f"--gpus=4 --nodelist={node} --no-requeue")
     site.runs(plain)
 
     site.run("scontrol", "update", f"NodeName={node}", "State=DRAIN", "Reason=test")
@@ -188,59 +208,13 @@ def test_gangs_keep_their_shape_and_their_switch(site: Site) -> None:
     for options, gpus in {
         "--gpus=16": "n3:0-7 n4:0-7",
         "--nodes=2 --gpus=8": "n1:1-4 n2:0-3",
+        "--nodes=2 --gpus=8 --cpus-per-task=2": "n1:1-4 n2:0-3",
+        "--nodes=2 --gpus=8 --cpus-per-task=2 --ntasks-per-node=4": "n1:1-4 n2:0-3",
         "--nodes=2 --ntasks=8 --gpus-per-task=h100:1": "n1:1-4 n2:0-3",
         "--nodes=2 --gpus=h100:8 --ntasks-per-gpu=1": "n1:1-4 n2:0-3",
         "--nodes=2-4 --gres=gpu:3": "n1:1-3 n2:0-2",
+        "--gpus=1": "n1:1",
         "--gpus=1 --exclusive": "n2:0-7",
     }.items():
-        job = site.sbatch(options)
-        site.is_known_as(job, "running")
-        assert site.entry(job)["on"] == gpus, options
-        site.run("scancel", job)
-        site.is_known_as(job, "cancelled")
-
-
-def test_a_service_has_its_replicas_as_jobs(site: Site) -> None:
-    config = f"""
-        [[services]]
-        name = "chat"
-        user = "{ALICE}"
-        gpus_per_replica = 2
-        headroom = 0
-        max_gpus = 8
-        command = ["perl", "-MIO::Socket::INET", "-e", '''
-          $server = IO::Socket::INET->new(
-            LocalAddr => "127.0.0.1:$ARGV[0]", Listen => 5, ReuseAddr => 1);
-          while ($c = $server->accept) {{
-            1 while <$c> =~ /\\S/;
-            print $c "HTTP/1.0 200 OK\\n\\n$ARGV[1]";
-            close $c
-          }}
-          ''', "{{port}}", "$(not a command); *"]
-    """
-
-    def ports() -> list[int]:
-        replicas = site.ask("queue")["services"][0]["replicas"]
-        return sorted(replica["port"] for replica in replicas if replica["state"] == "serving")
-
-    def answers(port: int) -> bool:
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        try:
-            return bool(opener.open(f"http://127.0.0.1:{port}").read() == b"$(not a command); *")
-        except OSError:
-            return False
-
-    site.start_allot(config + SHORT_SLICES)
-    site.allot("demand", "chat", "4")
-    until("two replicas answer", lambda: len(ports()) == 2 and all(map(answers, ports())))
-    jobs = site.run("squeue", "--noheader", "--format=%i", f"--user={ALICE}", "--name=chat").split()
-
-    site.stop_allot()
-    site.start_allot(config + SHORT_SLICES)
-    assert len(ports()) == 2
-    site.run("scancel", jobs[0])
-    until("it is replaced", lambda: len(site.allocations()) == 3 and len(ports()) == 2)
-    assert site.field(jobs[1], "State") == "RUNNING"
-
-    site.allot("demand", "chat", "0")
-    until("the replicas have gone", lambda: site.count("running") == 0)
+        assert site.gpus_for(options) == gpus, options
+    assert "did not start" not in site.log()

@@ -5,12 +5,8 @@ import time
 from site_under_test import BOB, Site, until
 
 
-def only_nodes(site: Site, nodes: str) -> None:
-    site.run("scontrol", "update", "PartitionName=gpu", f"Nodes={nodes}")
-
-
 def test_a_job_short_of_cpus_or_memory_preempts(site: Site) -> None:
-    only_nodes(site, "n1")
+    site.only_nodes("n1")
     site.start_allot("[time_slice]\nmax_min_runtime = 3\ngrace = 2\n")
     for held, wanted in {
         "--cpus-per-task=12": "--cpus-per-gpu=8",
@@ -26,7 +22,7 @@ def test_a_job_short_of_cpus_or_memory_preempts(site: Site) -> None:
 
 
 def test_a_job_short_of_cpus_reserves_them_and_has_a_latest_start(site: Site) -> None:
-    only_nodes(site, "n4")
+    site.only_nodes("n4")
     site.runs(site.sbatch("--partition=other --cpus-per-task=2"))
     site.start_allot()
     hog = site.sbatch("--gpus=1 --account=a --cpus-per-task=10 --time=30")
