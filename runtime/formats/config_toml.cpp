@@ -232,6 +232,7 @@ service read_service(toml_section section, option_lines& lines, serve_options& s
   section.read("max_gpus", made.max_gpus);
   section.read("gpus_per_replica", made.gpus_per_replica);
   section.read("warmup", made.warmup);
+  section.read("scale_down_delay", made.scale_down_delay);
   section.read("headroom", made.headroom);
   section.read("max_swaps", made.max_swaps);
   section.read("priority", made.priority);

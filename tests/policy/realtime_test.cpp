@@ -1,3 +1,5 @@
+#include <random>
+
 #include "support/trial.hpp"
 
 namespace allot::test {
@@ -120,6 +122,109 @@ TEST_CASE("a service leaves a drained node, within its swap cap") {
   run.run(5h);
   CHECK(near(run.figures.unmet_gpu_hours, 0));
   CHECK(run.done.gpus(run.done.service_rows.back()) == block{{0, 0b1111}});
+}
+
+TEST_CASE("a replica stays for five warm-ups once demand has fallen, or for the service's delay") {
+  const auto [delay, stays] = GENERATE(
+      table<std::optional<duration>, duration>({{std::nullopt, 15min}, {1h, 1h}, {0s, 0s}}));
+  trial run{1, 8};
+  run.serve({.name = "chat",
+             .warmup = 3min,
+             .headroom = 0,
+             .curve = {{{0h, 6}, {1h, 4}, {61min, 2}}},
+             .scale_down_delay = delay});
+  run.run(4h, GENERATE("fair-share", "horizon"));
+  CHECK(run.serving(0, 1h + stays - 1s) == 6);
+  CHECK(run.serving(0, 1h + stays) == 4);
+  CHECK(run.serving(0, 61min + stays) == 2);
+}
+
+TEST_CASE("with an exact forecast, a replica stays only if it is needed again within the delay") {
+  trial run{1, 8};
+  run.serve({.name = "chat",
+             .warmup = 3min,
+             .forecast = forecast::exact,
+             .curve = {{{0h, 6}, {1h, 2}, {70min, 6}, {2h, 2}}}});
+  run.run(3h);
+  CHECK(run.serving(0, 65min) == 6);
+  CHECK(run.serving(0, 2h) == 2);
+}
+
+TEST_CASE("noisy demand stops no replica before it is warm") {
+  std::mt19937 dice{GENERATE(1U, 2U, 3U)};
+  demand_curve noisy;
+  for (int minute = 0; minute < 36 * 60; ++minute)
+    noisy.points.push_back({1min * minute, 4 + minute % 600 / 60 + static_cast<int>(dice() % 6)});
+  trial run{3, 8};
+  run.serve({.name = "chat", .warmup = 3min, .curve = noisy});
+  run.run(36h);
+  int launches = 0;
+  for (const sim::row& next : run.done.service_rows) {
+    if (next.outcome != sim::ending::warming || next.end == run.done.end) continue;
+    CHECK(next.end - next.start == 3min);
+    ++launches;
+  }
+  CHECK(launches > 0);
+}
+
+TEST_CASE("a service that needs GPUs takes the replicas that another only keeps for its delay") {
+  trial run{1, 8};
+  run.serve({.name = "a", .headroom = 0, .curve = {{{0h, 8}, {1h, 3}}}, .scale_down_delay = 5h});
+  run.serve({.name = "b", .headroom = 0, .curve = {{{2h, 7}}}});
+  run.run(3h);
+  CHECK(run.serving(0, 2h - 1s) == 8);
+  CHECK(run.serving(0, 150min) == 3);
+  CHECK(run.serving(1, 150min) == 5);
+}
+
+TEST_CASE("one spike keeps no GPUs from jobs, on that day or the next") {
+  const duration length = GENERATE(duration{2s}, duration{10min});
+  const instant submit = GENERATE(duration{4h}, duration{25h}, duration{49h});
+  trial run{1, 4};
+  run.serve({.name = "chat", .curve = {{{0h, 0}, {3h + 10min, 3}, {3h + 10min + length, 0}}}});
+  run.add({.name = "job", .submit = submit, .gpus = 4, .min_runtime = 8h});
+  run.run(60h);
+  CHECK(run.start("job") == submit);
+}
+
+TEST_CASE("a spike that has come on two days is foreseen") {
+  trial run{1, 4};
+  run.serve({.name = "chat", .curve = {{{0h, 0}, {3h, 3}, {3h + 5min, 0}}, 24h}});
+  run.add({.name = "job", .submit = 49h, .gpus = 4, .min_runtime = 8h});
+  run.run(60h);
+  CHECK(run.start("job") > 51h);
+  CHECK(
+      mentions(run.why("job", 50h).summary,
+               "The service \"chat\" holds 0 GPUs, and has claimed 4 more, the first in 1h, by "
+               "its forecast \"history\"; its headroom, max_gpus or forecast would change that."));
+}
+
+/// Short jobs leave one GPU of each node, so that the two replicas come to lie on two nodes.
+trial with_stray_replicas(service options) {
+  trial run{3, 8};
+  options.name = "chat";
+  options.headroom = 0;
+  options.curve = {{{0h, 1}, {10min, 2}}};
+  run.serve(options);
+  run.add(3, {.name = "short", .length = 4h, .gpus = 7, .estimate = 4h});
+  run.add({.name = "wide", .submit = 5h, .length = 1h, .gpus = 16, .estimate = 1h});
+  return run;
+}
+
+TEST_CASE("a replica moves out of a wide job's way, once its successor is warm") {
+  const std::optional<int> most = GENERATE(std::optional<int>{}, std::optional<int>{2});
+  trial run = with_stray_replicas({.max_gpus = most, .warmup = 10min, .max_swaps = 1});
+  run.run(12h, GENERATE("fair-share", "horizon"));
+  CHECK(run.start("wide") >= 5h + 10min);
+  CHECK(run.start("wide") <= 5h + 15min);
+  for (instant time = 1h; time < 7h; time += 1min) REQUIRE(run.serving(0, time) == 2);
+  CHECK(mentions(run.why("wide", 5h + 1min).summary, "Replicas are moving out of its way."));
+}
+
+TEST_CASE("a replica that may not be swapped stays in a job's way, and is named") {
+  trial run = with_stray_replicas({.max_swaps = 0});
+  run.run(12h);
+  CHECK(mentions(run.why("wide", 11h).summary, "The service \"chat\" holds 2 GPUs"));
 }
 
 TEST_CASE("a service is charged to its account") {

@@ -143,7 +143,6 @@ TEST_CASE("an exact forecast leaves no demand unmet") {
   for (runtime::task& job : given.load.jobs) job.request.estimate = job.length;
   for (service& next : given.setup.options.realtime.services) {
     next.forecast = forecast::exact;
-    next.gpus_per_replica = 1;
     next.max_swaps.reset();
   }
   given.run(policy);

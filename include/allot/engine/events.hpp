@@ -113,4 +113,14 @@ struct demand {
   int gpus;
 };
 
+/// The host says that a replica serves.
+struct replica_ready {
+  const run_record& run;
+};
+
+/// The host wants a new replica in the place of this one.
+struct replica_outdated {
+  const run_record& run;
+};
+
 }  // namespace allot::event

@@ -162,6 +162,16 @@ class scheduler {
     return at(now, [&] { engine_.notify(event::demand{index_of(*found), gpus}); });
   }
 
+  /// Says that a replica serves, for a service that `awaits_ready`.
+  status set_ready(instant now, run_id replica) {
+    return report<event::replica_ready>(now, replica);
+  }
+
+  /// Has a new replica take this one's place. Those of one service are replaced one by one.
+  status set_outdated(instant now, run_id replica) {
+    return report<event::replica_outdated>(now, replica);
+  }
+
   /// Replaces the options of a policy or a bundle, such as `budgets`. Usage, runs and claims
   /// survive, and jobs keep their terms. Throws `config_error`, and then changes nothing.
   template <class Policy>
@@ -254,6 +264,13 @@ class scheduler {
   status with_run(instant now, run_id run, auto apply) {
     if (const run_record* found = engine_.find_run(run)) return at(now, [&] { apply(*found); });
     return view().find(run.job) == nullptr ? detail::unknown_job(run.job) : detail::stale_run(run);
+  }
+
+  template <class Event>
+  status report(instant now, run_id replica) {
+    if (replica.job < first_service_id)
+      return detail::about_job(error_code::invalid, replica.job, " is not a replica");
+    return with_run(now, replica, [&](const run_record& found) { engine_.notify(Event{found}); });
   }
 
   engine_type engine_;

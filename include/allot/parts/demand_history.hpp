@@ -4,6 +4,7 @@
 #include <allot/core/time.hpp>
 #include <cstdlib>
 #include <optional>
+#include <type_traits>
 #include <vector>
 
 namespace allot {
@@ -11,7 +12,8 @@ namespace allot {
 /// Learns a service's daily and weekly pattern from the demand that it has seen.
 ///
 /// It keeps the peak of each quarter of an hour for eight days. It predicts from the last three
-/// days, or from the last week while that has been the better guide.
+/// days, or from the last week while that has been the better guide. A spike of a few minutes
+/// counts only once it has come at the same time on two days.
 class demand_history {
  public:
   static constexpr duration bin = std::chrono::minutes{15};
@@ -26,26 +28,15 @@ class demand_history {
   [[nodiscard]] int highest() const { return highest_; }
 
   /// What demand reliably reaches at that time of the day or week, once a day has been seen.
-  [[nodiscard]] std::optional<int> usual(instant time) const {
-    if (const auto weekly = back(time / bin, week); weekly && trusts_week()) return weekly;
-    const std::optional<int> daily = back(time / bin, day);
-    if (!daily) return std::nullopt;
-    return std::min(*daily, back(time / bin, day, 1).value_or(*daily));
-  }
+  [[nodiscard]] std::optional<int> usual(instant time) const;
 
-  /// What demand may well reach at that time: the median of three days, so that one spike does not
-  /// close GPUs to promises. Until a day has been seen, the highest so far.
-  [[nodiscard]] int likely_peak(instant time) const {
-    const std::optional<int> weekly = back(time / bin, week);
-    if (weekly && trusts_week()) return *weekly;
-    const int last = back(time / bin, day).value_or(highest_);
-    const int second = back(time / bin, day, 1).value_or(last);
-    const int third = back(time / bin, day, 2).value_or(std::max(last, second));
-    return std::clamp(third, std::min(last, second), std::max(last, second));
-  }
+  /// What demand may well reach at that time: the median of three days. Until a day has been seen,
+  /// the highest that has lasted so far.
+  [[nodiscard]] int likely_peak(instant time) const;
 
   void persist(auto& archive) {
     archive(peaks_, first_, newest_, level_, highest_, daily_error_, weekly_error_);
+    if constexpr (std::remove_reference_t<decltype(archive)>::loading) note_first_day();
   }
 
  private:
@@ -57,18 +48,33 @@ class demand_history {
     return static_cast<std::size_t>(number % kept);
   }
 
-  /// The latest finished bin that lies whole periods before `number`, or `extra` periods earlier.
-  [[nodiscard]] std::optional<int> back(std::int64_t number, std::int64_t period,
-                                        std::int64_t extra = 0) const;
+  [[nodiscard]] bool has(std::int64_t number) const {
+    return first_ >= 0 && number >= first_ && number <= newest_ && number > newest_ - kept;
+  }
+
+  /// The latest finished bin that lies whole periods before `number`.
+  [[nodiscard]] std::int64_t earlier(std::int64_t number, std::int64_t period) const {
+    return number - (std::max<std::int64_t>(0, number - newest_) / period + 1) * period;
+  }
+
+  [[nodiscard]] std::optional<int> peak_of(std::int64_t number) const {
+    return has(number) ? std::optional{peaks_[slot(number)]} : std::nullopt;
+  }
+
+  /// A bin's peak, unless that is over half as much again as what lasted for three bins around it.
+  [[nodiscard]] int without_spike(std::int64_t number) const;
+  [[nodiscard]] std::optional<int> by_days(std::int64_t number) const;
+  [[nodiscard]] std::optional<int> by_week(std::int64_t number) const;
+  void note_first_day();
 
   /// Errors fade over about a week.
   void score(std::int64_t finished) {
     const auto fade = [&](double& error, std::optional<int> guess) {
       if (guess) error += (std::abs(peaks_[slot(finished)] - *guess) - error) / week;
     };
-    fade(daily_error_, back(finished, day));
-    if (back(finished, week)) {
-      fade(weekly_error_, back(finished, week));
+    fade(daily_error_, peak_of(finished - day));
+    if (has(finished - week)) {
+      fade(weekly_error_, peak_of(finished - week));
     } else {
       weekly_error_ = daily_error_ / 2;  // Untried, so it gets the benefit of the doubt.
     }
@@ -81,6 +87,7 @@ class demand_history {
   std::int64_t newest_ = 0;
   int level_ = 0;
   int highest_ = 0;
+  int highest_lasting_ = 0;
   double daily_error_ = 0;
   double weekly_error_ = 0;
 };
@@ -99,20 +106,57 @@ ALLOT_COMMON void demand_history::record(instant now, int gpus) {
 }
 
 ALLOT_COMMON void demand_history::advance(instant now) {
-  if (first_ < 0) return;
+  if (first_ < 0 || newest_ >= now / bin) return;
   newest_ = std::max(newest_, now / bin - kept);
   while (newest_ < now / bin) {
     score(newest_);
     peaks_[slot(++newest_)] = level_;
   }
+  note_first_day();
 }
 
-ALLOT_COMMON std::optional<int> demand_history::back(std::int64_t number, std::int64_t period,
-                                                     std::int64_t extra) const {
-  const std::int64_t periods = std::max<std::int64_t>(0, number - newest_) / period + 1 + extra;
-  const std::int64_t then = number - periods * period;
-  if (first_ < 0 || then < first_ || then <= newest_ - kept) return std::nullopt;
-  return peaks_[slot(then)];
+ALLOT_COMMON void demand_history::note_first_day() {
+  highest_lasting_ = 0;
+  if (first_ < 0 || newest_ - first_ >= day) return;
+  for (std::int64_t number = first_; number < newest_; ++number)
+    highest_lasting_ = std::max(highest_lasting_, without_spike(number));
+}
+
+ALLOT_COMMON int demand_history::without_spike(std::int64_t number) const {
+  const auto at = [&](std::int64_t offset) { return peak_of(number + offset).value_or(0); };
+  const int peak = at(0);
+  const int lasting = std::min(
+      peak, std::max({std::min(at(-2), at(-1)), std::min(at(-1), at(1)), std::min(at(1), at(2))}));
+  return peak - lasting > lasting / 2 ? lasting : peak;
+}
+
+ALLOT_COMMON std::optional<int> demand_history::by_days(std::int64_t number) const {
+  const std::int64_t then = earlier(number, day);
+  if (!has(then)) return std::nullopt;
+  const int last = peaks_[slot(then)];
+  const int second = peak_of(then - day).value_or(0);
+  const int third = has(then - 2 * day) ? peaks_[slot(then - 2 * day)]
+                                        : std::max(without_spike(then), without_spike(then - day));
+  return std::clamp(third, std::min(last, second), std::max(last, second));
+}
+
+ALLOT_COMMON std::optional<int> demand_history::by_week(std::int64_t number) const {
+  const std::int64_t then = earlier(number, week);
+  if (!trusts_week() || !has(then)) return std::nullopt;
+  return std::clamp(by_days(number).value_or(0), without_spike(then), peaks_[slot(then)]);
+}
+
+ALLOT_COMMON std::optional<int> demand_history::usual(instant time) const {
+  if (const std::optional<int> weekly = by_week(time / bin)) return weekly;
+  const std::int64_t then = earlier(time / bin, day);
+  if (!has(then)) return std::nullopt;
+  if (!has(then - day)) return without_spike(then);
+  return std::min(peaks_[slot(then)], peaks_[slot(then - day)]);
+}
+
+ALLOT_COMMON int demand_history::likely_peak(instant time) const {
+  if (const std::optional<int> weekly = by_week(time / bin)) return *weekly;
+  return by_days(time / bin).value_or(std::max(highest_lasting_, level_));
 }
 #endif
 

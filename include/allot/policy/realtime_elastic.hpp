@@ -1,6 +1,8 @@
 #pragma once
 
 #include <allot/policy/detail/service_keeper.hpp>
+#include <allot/policy/detail/service_words.hpp>
+#include <allot/policy/detail/way_maker.hpp>
 #include <allot/policy/protect.hpp>
 
 namespace allot {
@@ -9,12 +11,13 @@ namespace allot {
 /// Services come first but never break a promise, so GPUs that a forecast needs are claimed ahead.
 struct realtime_elastic {
   using roles =
-      allot::roles<role::setup, role::admission, role::upkeep,
+      allot::roles<role::setup, role::admission, role::upkeep, role::explainer,
                    role::observer<event::demand, event::submitted, event::started, event::noticed,
                                   event::released, event::moved, event::unclaimed,
-                                  event::health_changed, event::booked, event::booking_ended>>;
+                                  event::health_changed, event::booked, event::booking_ended,
+                                  event::replica_ready, event::replica_outdated>>;
   using state = detail::services_state;
-  static constexpr snapshot_section section{"allot.realtime_elastic"};
+  static constexpr snapshot_section section{"allot.realtime_elastic", 2};
 
   std::vector<service> services{};
   /// The period over which `max_swaps` is counted.
@@ -47,10 +50,32 @@ struct realtime_elastic {
         std::ranges::any_of(cycle.claims(claim_kind::replica),
                             [&](claim_handle claim) { return cycle[claim].touched; });
     const bool hopeful = cycle.free_gpus() + cycle.gpus_in(run_state::exposed) > 0;
-    if (own.review_at <= cycle.now() || moved || (own.wanting && hopeful)) {
-      detail::service_keeper{cycle, std::span{services}, own}.review();
-    }
+    const bool is_due = own.review_at <= cycle.now();
+    if (is_due || moved || (own.wanting && hopeful)) review(cycle, own);
+    own.suspects_all |= is_due;
+    if (detail::way_maker{cycle, std::span{services}, own}.look()) review(cycle, own);
     cycle.wake_at(own.review_at);
+  }
+
+  /// Names the services that keep a job waiting.
+  void explain(const auto& view, const job_record& job, explanation& answer) const {
+    const state& own = state_of<realtime_elastic>(view);
+    if (services.empty() || answer.state != job_state::waiting || answer.why == cause::held) return;
+    gpu_pool left = gpu_pool::full(view.cluster());
+    block found;
+    const bool could_fit = view.place(left, job.size, found);
+    for (const detail::service_state& next : own.services) {
+      for (const run_handle run : next.replicas) left.remove(view[run].gpus);
+    }
+    name_services(view, job, could_fit && !view.place(left, job.size, found), own, answer);
+  }
+
+  static void observe(const event::replica_ready& what, state& own, const facts& /*view*/) {
+    note_once(&detail::service_state::ready, what.run, own);
+  }
+
+  static void observe(const event::replica_outdated& what, state& own, const facts& /*view*/) {
+    note_once(&detail::service_state::outdated, what.run, own);
   }
 
   static void observe(const event::demand& what, state& own, const facts& view) {
@@ -67,6 +92,9 @@ struct realtime_elastic {
 
   void observe(const event::released& what, state& own, const facts& view) const {
     forget(what.job, what.run, own, view);
+    if (!what.run.is_replica()) return suspect(what.job, own);
+    own.services[service_number(what.job.id)].ready.remove(what.run.handle);
+    own.services[service_number(what.job.id)].outdated.remove(what.run.handle);
   }
 
   void observe(const event::moved& what, state& own, const facts& view) const {
@@ -92,6 +120,24 @@ struct realtime_elastic {
   }
 
  private:
+  void review(auto& cycle, state& own) const {
+    detail::service_keeper{cycle, std::span{services}, own}.review();
+  }
+
+  static void suspect(const job_record& job, state& own) {
+    if (job.size.gpus > 1 && !own.services.empty()) own.suspects.push_back(job.id);
+  }
+
+  static void note_once(detail::buffer<run_handle> detail::service_state::*list,
+                        const run_record& replica, state& own) {
+    detail::buffer<run_handle>& noted = own.services[service_number(replica.id.job)].*list;
+    if (std::ranges::count(noted, replica.handle) > 0) return;
+    noted.push_back(replica.handle);
+    own.review_at = {};
+  }
+
+  void name_services(const facts& view, const job_record& job, bool all_block, const state& own,
+                     explanation& answer) const;
   void check_and_extend(state& own) const;
   static status no_room(const application& job, const cluster& machines, const gpu_pool& left);
 
@@ -140,6 +186,7 @@ struct realtime_elastic {
 #ifdef ALLOT_DEFINITIONS
 ALLOT_COMMON void realtime_elastic::observe(const event::submitted& what, state& own,
                                             const facts& /*view*/) {
+  suspect(what.job, own);
   const protection& terms = what.job.protection;
   const duration grace = terms.minimum == forever ? duration{} : terms.grace;
   if (what.job.span() + grace <= own.longest_span && grace <= own.longest_grace) return;
@@ -158,6 +205,23 @@ ALLOT_COMMON void realtime_elastic::observe(const event::started& what, state& o
   own.services[which].held.trim(view.now());
   own.services[which].held.gain(
       what.run.gpus, std::max(view.now(), detail::warm_at(services[which], what.run.started)));
+}
+
+ALLOT_RARE void realtime_elastic::name_services(const facts& view, const job_record& job,
+                                                bool all_block, const state& own,
+                                                explanation& answer) const {
+  constexpr int most_named = 3;
+  int named = 0;
+  for (std::size_t which = 0; which < services.size() && named < most_named; ++which) {
+    if (!all_block &&
+        std::ranges::count(answer.in_the_way, first_service_id + which, &obstacle::job) == 0)
+      continue;
+    const std::string text = detail::service_text(view, services[which], own.services[which]);
+    answer.summary += text;
+    named += text.empty() ? 0 : 1;
+  }
+  if (all_block && !own.clearing.gpus.empty() && own.clearing.job == job.id)
+    answer.summary += " Replicas are moving out of its way.";
 }
 
 ALLOT_RARE void realtime_elastic::check_and_extend(state& own) const {
@@ -212,7 +276,7 @@ ALLOT_RARE void realtime_elastic::note(const job_record& record, std::size_t whi
   });
   own.services[which].record = record.handle;
   own.services[which].fluid = planned && options.gpus_per_replica == 1 &&
-                              options.warmup == duration::zero() &&
+                              options.warmup == duration::zero() && !options.awaits_ready &&
                               options.forecast != forecast::peak;
 }
 #endif

@@ -32,6 +32,10 @@ struct service {
   std::string account{};
   /// For `exact` and `peak`. `history` never reads it.
   demand_curve curve{};
+  /// For how long a replica stays once demand has no need of it. By default, five times `warmup`.
+  std::optional<duration> scale_down_delay{};
+  /// A replica is warm once the host has called `set_ready`, however long that takes.
+  bool awaits_ready = false;
 };
 
 }  // namespace allot

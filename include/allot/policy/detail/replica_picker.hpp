@@ -17,6 +17,8 @@ class replica_picker {
     bool due = false;
     /// Its swap cap has room for other GPUs than those that it lately held.
     bool may_swap = true;
+    /// It is for a replica that could stay where it is, so it harms nobody and blocks no job.
+    bool is_by_choice = false;
   };
 
   struct choice {
@@ -39,6 +41,11 @@ class replica_picker {
       gpu.earmarked = true;
       if (claim.kind == claim_kind::replica) gpu.cleared_for = claim.job;
     });
+  }
+
+  /// A job needs these GPUs, so a service takes them only if no others are clear in time.
+  void mark_in_the_way(const cluster& machines, const block& gpus) {
+    each(machines, gpus, [](entry& gpu) { gpu.in_the_way = true; });
   }
 
   /// No replica goes on these GPUs from `lead` before the booking until its end.
@@ -109,6 +116,7 @@ class replica_picker {
     bool kills = false;
     bool replica = false;
     bool earmarked = false;
+    bool in_the_way = false;
     bool taken = false;
   };
 
@@ -122,6 +130,9 @@ class replica_picker {
   }
 
   [[nodiscard]] static bool is_open(const entry& gpu, const request& wanted) {
+    if (wanted.is_by_choice &&
+        (gpu.replica || gpu.kills || gpu.in_the_way || gpu.claimed_until > wanted.by))
+      return false;
     return (wanted.due || !gpu.replica) && (wanted.by < gpu.closes || wanted.by >= gpu.reopens);
   }
 
@@ -167,8 +178,9 @@ ALLOT_COMMON bool replica_picker::add_cheapest(const request& wanted, instant on
     const bool anothers =
         gpu.cleared_for != job_handle::none && gpu.cleared_for != wanted.service->handle;
     const bool needless_kill = gpu.kills && wanted.due && wanted.may_swap;
-    const int taking = (gpu.replica ? 32 : 0) + (claimed ? 16 : 0) + (anothers ? 8 : 0) +
-                       (needless_kill ? 4 : 0) + stranger;
+    const int taking = (gpu.replica ? 64 : 0) + (claimed ? 32 : 0) + (anothers ? 16 : 0) +
+                       (needless_kill ? 8 : 0) + (gpu.in_the_way && wanted.may_swap ? 4 : 0) +
+                       stranger;
     return std::array<std::int64_t, 4>{std::max(ready_for(gpu, wanted), limit).count(), taking,
                                        wanted.due ? gpu.harm : 0, gpu.earmarked ? 0 : 1};
   };

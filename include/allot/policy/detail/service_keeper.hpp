@@ -22,11 +22,17 @@ class service_keeper : service_plan {
     for (const bool only_minimum : {true, false}) {
       for (const std::size_t which : state_.by_priority) grow(which, only_minimum);
     }
+    for (const std::size_t which : state_.by_priority) {
+      while (move_next(which)) state_.services[which].moving = next_to_move(which);
+    }
     earmark();
     state_.review_at = review_at_;
   }
 
  private:
+  /// How often a replica that found nowhere to move looks again.
+  static constexpr duration patience = std::chrono::minutes{1};
+
   bool retire(const run_record* replica, cause why) {
     return replica != nullptr &&
            cycle_.enact([&](proposals& change) { return change.retire(*replica, why); });
@@ -34,13 +40,15 @@ class service_keeper : service_plan {
 
   /// Retires what demand no longer needs. Replicas on drained GPUs go as soon as others are warm.
   void shrink(std::size_t which) {
-    const int keep = serving_within(which, options_[which].warmup + notice());
+    run_handle& moving = state_.services[which].moving;
+    const int keep = to_keep(which);
     const int missing_warm = std::max(0, needs(which).serving(now_) - count(which, now_));
     while (std::ssize(state_.services[which].replicas) - count(which) > missing_warm) {
       if (!retire(first_to_retire(which, false), cause::drain)) break;
     }
-    while (count(which) > keep) {
+    while (count(which) > keep + (moving != run_handle::none ? 1 : 0)) {
       if (!retire(first_to_retire(which, true), cause::service)) break;
+      moving = next_to_move(which);
     }
   }
 
@@ -63,19 +71,59 @@ class service_keeper : service_plan {
     state_.wanting |= count(which) < launch;
     if (!only_minimum && std::ssize(state_.services[which].replicas) > count(which)) {
       if (warmup == duration::zero()) shrink(which);
-      for (const run_handle run : state_.services[which].replicas)
-        review_by(cycle_[run].started + warmup);
+      review_when_warm(which);
     }
+  }
+
+  void review_when_warm(std::size_t which) {
+    for (const run_handle run : state_.services[which].replicas)
+      review_by(warm_time(which, cycle_[run]));
+  }
+
+  /// Launches a successor for the replica that is to move, and retires that one once the others are
+  /// enough without it. Returns whether it has gone.
+  bool move_next(std::size_t which) {
+    const service_state& own = state_.services[which];
+    if (own.moving == run_handle::none || cycle_[own.moving].state != run_state::safe) return false;
+    const run_handle old = own.moving;
+    const int needed = serving_within(which, options_[which].warmup);
+    const bool is_cold = warm_time(which, cycle_[old]) > now_;
+    const bool is_outdated = std::ranges::count(own.outdated, old) > 0;
+    // One that has yet to serve, and never should, only takes up room.
+    bool may_go = is_cold && is_outdated;
+    if (!may_go && count(which) == needed && claimed(which) == 0 && !launch_successor(which, old)) {
+      // With no other GPUs to be had, it leaves its own to the new one.
+      may_go = is_outdated && needed > 1 && count(which, now_) == needed;
+    }
+    review_when_warm(which);
+    may_go |= count(which, now_) - (is_cold ? 0 : 1) >= needed;
+    if (!may_go) return false;
+    if (may_change(which, {}, old) && retire(&cycle_[old], cause::service)) {
+      grow(which, false);
+      return true;
+    }
+    if (count(which, now_) > most_replicas(which))
+      retire(first_to_retire(which, true), cause::service);
+    return false;
+  }
+
+  /// Returns false if there are no GPUs for one, even later.
+  bool launch_successor(std::size_t which, run_handle old) {
+    state_.picker.survey(cycle_, [](const run_record& /*run*/) { return false; });
+    const auto* found = state_.picker.pick(
+        cycle_, {&record(which), now_, true, may_swap(which), true}, now_ + notice());
+    if (found == nullptr || !may_change(which, found->gpus, old)) {
+      review_by(now_ + patience);
+      return false;
+    }
+    review_by(found->ready - notice());
+    return cycle_.enact([&](proposals& change) { return take(change, which, *found, true); });
   }
 
   /// At `max_gpus`, a replica on drained GPUs must go before its successor can come.
   bool has_room(std::size_t which) {
     const buffer<run_handle>& replicas = state_.services[which].replicas;
-    const service& options = options_[which];
-    if (std::ssize(replicas) <
-        options.max_gpus.value_or(max_cluster_gpus) / options.gpus_per_replica) {
-      return true;
-    }
+    if (std::ssize(replicas) < most_replicas(which)) return true;
     for (const run_handle run : replicas) {
       if (!is_sound(cycle_[run]))
         return may_change(which, {}, run) && retire(&cycle_[run], cause::drain);

@@ -13,6 +13,10 @@ namespace allot::detail {
   return (options.min_gpus + options.gpus_per_replica - 1) / options.gpus_per_replica;
 }
 
+[[nodiscard]] inline duration scale_down_delay(const service& options) {
+  return options.scale_down_delay.value_or(std::min(options.warmup, max_time / 5) * 5);
+}
+
 void check_service(const service& options);
 
 /// How many replicas a service needs, now and later, by its forecast.
@@ -73,6 +77,8 @@ ALLOT_RARE void check_service(const service& options) {
   require(most >= replica && fewest_replicas(options) <= most / replica, "max_gpus",
           "has no whole number of replicas between min_gpus and max_gpus");
   require(in_range(options.warmup), "warmup", "cannot have a negative warmup");
+  require(in_range(scale_down_delay(options)), "scale_down_delay",
+          "cannot have a negative scale_down_delay");
   require(options.headroom >= 0 && options.headroom <= 100, "headroom",
           "needs a headroom from 0 to 100, where 0.1 is a tenth of demand");
   require(options.max_swaps.value_or(0) >= 0, "max_swaps", "cannot have a negative max_swaps");

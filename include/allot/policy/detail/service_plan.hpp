@@ -1,65 +1,8 @@
 #pragma once
 
-#include <allot/policy/detail/replica_picker.hpp>
-#include <allot/policy/detail/service_needs.hpp>
-#include <allot/policy/detail/swap_log.hpp>
+#include <allot/policy/detail/service_state.hpp>
 
 namespace allot::detail {
-
-/// What is known of one service.
-struct service_state {
-  job_handle record = job_handle::none;
-  demand_history seen{};
-  /// Those with no notice.
-  buffer<run_handle> replicas{};
-  /// A planner may move its replicas at will, so it needs no GPUs earmarked.
-  bool fluid = false;
-  /// Kept only if it has `max_swaps`.
-  swap_log held{};
-
-  void persist(auto& archive) { archive(seen, replicas, held); }
-};
-
-struct services_state {
-  /// When a further replica must launch, and its service.
-  struct launch {
-    instant at{};
-    std::size_t which = 0;
-
-    bool operator<(const launch& other) const {
-      return at != other.at ? at < other.at : which < other.which;
-    }
-  };
-
-  std::vector<service_state> services{};
-  /// Positions in `services`, the highest priority first.
-  buffer<std::size_t> by_priority{};
-  /// The cluster less what services always hold.
-  gpu_pool left_for_jobs{};
-  /// The longest that any job so far has needed to be cleared, and its longest grace.
-  duration longest_span{};
-  duration longest_grace{};
-  instant review_at{};
-  /// A service lacks a replica, so every decision looks for one.
-  bool wanting = false;
-  replica_picker picker{};
-  buffer<claim_handle> old_claims{};
-  buffer<launch> foreseen{};
-
-  /// Services that were added since keep their fresh state.
-  void persist(auto& archive) {
-    std::size_t count = services.size();
-    archive(count, longest_span, longest_grace, review_at, wanting);
-    archive.require(count <= services.size(), "it has a service that this scheduler lacks");
-    for (service_state& next : std::span{services}.first(count)) archive(next);
-    if (count < services.size()) review_at = {};
-  }
-};
-
-/// Replicas of time 0 count as warm, as on a cluster that was already serving.
-[[nodiscard]] inline instant warm_at(const service& options, instant launched) {
-  return launched > instant::zero() ? launched + options.warmup : launched;
-}
 
 /// What one review of the services should do, worked out from the facts. It changes no run or
 /// claim.
@@ -90,11 +33,26 @@ class service_plan {
     return view_.is_healthy(replica.gpus) && std::ranges::none_of(view_.bookings(), is_near);
   }
 
+  /// `never` while the host has yet to say.
+  [[nodiscard]] instant warm_time(std::size_t which, const run_record& replica) const;
+
   /// Replicas on healthy GPUs that are warm by `time`.
   [[nodiscard]] int count(std::size_t which, instant time = never) const;
 
   /// The most replicas that must be serving from now until `ahead` from now.
   [[nodiscard]] int serving_within(std::size_t which, duration ahead);
+
+  /// The replicas that may stay: those that demand needs, or needs within the `scale_down_delay`.
+  [[nodiscard]] int to_keep(std::size_t which);
+
+  /// Whether the replica could stay, but a new one is wanted in its place.
+  [[nodiscard]] bool is_to_be_replaced(std::size_t which, const run_record& replica) const;
+  /// The first such replica, or `none`. They move one at a time, so a service loses no capacity.
+  [[nodiscard]] run_handle next_to_move(std::size_t which) const;
+
+  [[nodiscard]] int most_replicas(std::size_t which) const {
+    return options_[which].max_gpus.value_or(max_cluster_gpus) / options_[which].gpus_per_replica;
+  }
 
   /// How far ahead of a launch notice must be given.
   [[nodiscard]] duration notice() const { return state_.longest_grace; }
@@ -109,11 +67,13 @@ class service_plan {
   /// Whether the swap cap lets the service gain `more` and lose the replica `less`.
   [[nodiscard]] bool may_change(std::size_t which, const block& more, run_handle less);
 
-  /// The replica to retire first, of those on healthy GPUs or of the others: a cold one, then the
-  /// lowest, so that the service drifts to the cluster's end. Null if the swap cap allows none.
+  /// The replica to retire first, of those on healthy GPUs or of the others: a cold one, then one
+  /// that is to be replaced, then the lowest, so that the service drifts to the cluster's end. Null
+  /// if the swap cap allows none.
   const run_record* first_to_retire(std::size_t which, bool sound);
 
-  /// A replica may be taken by a service of higher priority, or for another's minimum.
+  /// A replica may be taken by a service of higher priority, for another's minimum, or if its own
+  /// service only keeps it in case demand returns.
   void survey(std::size_t which, bool for_minimum);
   [[nodiscard]] int claimed(std::size_t which) const;
 
@@ -135,6 +95,11 @@ class service_plan {
 
  private:
   void foresee(std::size_t which);
+
+  [[nodiscard]] bool has_surplus(std::size_t which) const {
+    const service_state& own = state_.services[which];
+    return own.moving == run_handle::none && count(which) > own.needed;
+  }
 
   /// With a learnt forecast demand may come back at any time, and beyond the swap cap only the
   /// same GPUs would do.
@@ -159,6 +124,7 @@ ALLOT_COMMON void service_plan::begin() {
     review_by(booking.from - lead_);
     state_.picker.mark_booked(view_.cluster(), booking, lead_);
   }
+  state_.picker.mark_in_the_way(view_.cluster(), state_.clearing.gpus);
   state_.old_claims.clear();
   for (const claim_kind kind : {claim_kind::forecast, claim_kind::replica}) {
     for (const claim_handle claim : view_.claims(kind)) {
@@ -173,12 +139,55 @@ ALLOT_COMMON void service_plan::catch_up(std::size_t which) {
   state_.services[which].held.each_recent(now_, [&](const block& gpus) {
     state_.picker.mark_recent(view_.cluster(), gpus, record(which).id);
   });
+  state_.services[which].moving = next_to_move(which);
+}
+
+ALLOT_COMMON instant service_plan::warm_time(std::size_t which, const run_record& replica) const {
+  if (!options_[which].awaits_ready) return warm_at(options_[which], replica.started);
+  if (std::ranges::count(state_.services[which].ready, replica.handle) > 0) return replica.started;
+  return view_.looks_ahead() ? warm_at(options_[which], replica.started) : never;
+}
+
+ALLOT_COMMON int service_plan::to_keep(std::size_t which) {
+  const service& options = options_[which];
+  service_state& own = state_.services[which];
+  const duration delay = scale_down_delay(options);
+  own.needed = serving_within(which, options.warmup + notice());
+  if (delay == duration::zero()) return own.needed;
+  // Replicas that were adopted may have been needed until a moment ago.
+  if (own.lately.empty()) own.lately.note(now_, count(which), delay);
+  // Where the curve is known, a replica stays if it will be needed again, not because it was.
+  const bool is_known = options.forecast == forecast::exact;
+  const bool is_as_known = is_known && own.seen.level() <= options.curve.at(now_);
+  own.lately.note(now_, is_as_known ? 0 : own.needed, delay);
+  review_by(own.lately.falls_at(delay));
+  const int soon = is_known ? serving_within(which, options.warmup + notice() + delay) : 0;
+  return std::min(std::max({own.needed, own.lately.peak(), soon}), most_replicas(which));
+}
+
+ALLOT_COMMON bool service_plan::is_to_be_replaced(std::size_t which,
+                                                  const run_record& replica) const {
+  const service_state& own = state_.services[which];
+  return std::ranges::count(own.outdated, replica.handle) > 0 ||
+         (!own.fluid && replica.gpus.overlaps(state_.clearing.gpus));
+}
+
+ALLOT_COMMON run_handle service_plan::next_to_move(std::size_t which) const {
+  const service_state& own = state_.services[which];
+  if (own.outdated.empty() && state_.clearing.gpus.empty()) return run_handle::none;
+  run_handle first = run_handle::none;
+  for (const run_handle run : own.replicas) {
+    if (!is_to_be_replaced(which, view_[run]) || !is_sound(view_[run])) continue;
+    if (warm_time(which, view_[run]) > now_) return run;
+    if (first == run_handle::none) first = run;
+  }
+  return first;
 }
 
 ALLOT_COMMON int service_plan::count(std::size_t which, instant time) const {
   const buffer<run_handle>& replicas = state_.services[which].replicas;
   return static_cast<int>(std::ranges::count_if(replicas, [&](run_handle run) {
-    return warm_at(options_[which], view_[run].started) <= time && is_sound(view_[run]);
+    return warm_time(which, view_[run]) <= time && is_sound(view_[run]);
   }));
 }
 
@@ -215,9 +224,10 @@ ALLOT_COMMON bool service_plan::may_change(std::size_t which, const block& more,
 
 ALLOT_COMMON const run_record* service_plan::first_to_retire(std::size_t which, bool sound) {
   const auto rank = [&](const run_record& run) {
-    const auto warmed =
-        static_cast<std::uint64_t>(std::min(now_ - run.started, options_[which].warmup).count());
-    return std::array<std::uint64_t, 3>{warmed, run.gpus.begin()->node, run.gpus.begin()->gpus};
+    const duration warmed = warm_time(which, run) <= now_ ? forever : now_ - run.started;
+    return std::array<std::uint64_t, 4>{static_cast<std::uint64_t>(warmed.count()),
+                                        is_to_be_replaced(which, run) ? 0U : 1U,
+                                        run.gpus.begin()->node, run.gpus.begin()->gpus};
   };
   const run_record* first = nullptr;
   for (const run_handle handle : state_.services[which].replicas) {
@@ -233,7 +243,8 @@ ALLOT_COMMON void service_plan::survey(std::size_t which, bool for_minimum) {
     if (!run.is_replica()) return false;
     const std::size_t other = service_number(run.id.job);
     return other != which && count(other) > minimum(other) &&
-           (for_minimum || options_[other].priority < options_[which].priority) &&
+           (for_minimum || options_[other].priority < options_[which].priority ||
+            has_surplus(other)) &&
            may_change(other, {}, run.handle);
   });
 }
@@ -277,6 +288,8 @@ ALLOT_COMMON void service_plan::foresee(std::size_t which) {
   const duration ahead = std::min<duration>(2 * state_.longest_span, std::chrono::hours{8 * 24});
   const service_needs need = needs(which);
   int have = count(which) + claimed(which);
+  if (state_.services[which].moving != run_handle::none && have > state_.services[which].needed)
+    --have;
   for (const run_handle replica : state_.services[which].replicas) {
     instant moves = never;
     for (const booking_record& next : view_.bookings()) {

@@ -14,7 +14,7 @@ using all_events =
               event::started, event::funded, event::protection_ended, event::extended,
               event::noticed, event::released, event::moved, event::used, event::claimed,
               event::unclaimed, event::health_changed, event::booked, event::booking_began,
-              event::booking_ended, event::demand>;
+              event::booking_ended, event::demand, event::replica_ready, event::replica_outdated>;
 
 /// The braces keep an `observe` that takes any event from matching, or being compiled for this one.
 template <class Policy, class View, class Event>

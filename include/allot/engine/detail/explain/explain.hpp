@@ -197,9 +197,12 @@ void explain_wait(auto& engine, const job_record& job, explanation& answer) {
   engine.template each<role::explainer>(
       [&](const auto& policy) { policy.explain(now, job, answer); });
   const booking_record* booking = answer.booking ? engine.bookings.find(*answer.booking) : nullptr;
+  const std::string from_policies = std::move(answer.summary);
   answer.summary =
-      summary(answer, engine.accounts, engine.now(),
-              booking != nullptr ? booking_text(*booking, job, engine.accounts, engine.now()) : "");
+      summary(
+          answer, engine.accounts, engine.now(),
+          booking != nullptr ? booking_text(*booking, job, engine.accounts, engine.now()) : "") +
+      from_policies;
   if (const std::string risk = kill_risk(job);
       !risk.empty() && answer.state != job_state::leaving) {
     answer.summary += " " + risk;

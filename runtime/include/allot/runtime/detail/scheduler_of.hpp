@@ -39,6 +39,10 @@ class scheduler_of final : public any_scheduler {
   status set_idle(instant now, run_id run, bool idle) override {
     return inner_.set_idle(now, run, idle);
   }
+  status set_ready(instant now, run_id replica) override { return inner_.set_ready(now, replica); }
+  status set_outdated(instant now, run_id replica) override {
+    return inner_.set_outdated(now, replica);
+  }
   status drain(instant now, node_id node, gpu_mask gpus) override {
     return inner_.drain(now, node, gpus);
   }
