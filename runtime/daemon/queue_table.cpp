@@ -18,7 +18,7 @@ using row_lines = std::vector<const queue_line*>;
 std::string queue_note(const queue_line& line, instant now) {
   std::string note = line.idle ? "idle" : "";
   const auto add = [&note](const std::string& more) { note += (note.empty() ? "" : "; ") + more; };
-  if (line.why != cause::none && line.why != cause::held) add(std::string{to_string(line.why)});
+  if (line.why != cause::none && !line.job.on_hold) add(std::string{to_string(line.why)});
   if (line.expected_start) add("expected in " + rough_length(*line.expected_start - now));
   if (line.protected_until && *line.protected_until != never) {
     add("protected for " + rough_length(*line.protected_until - now));

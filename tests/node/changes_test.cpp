@@ -81,6 +81,20 @@ TEST_CASE("an update of one job of an array leaves the others, and can change wh
   CHECK(mentions(node.allot({"logs", "-f", "4"}).out, ","));
 }
 
+TEST_CASE("an updated job keeps its command when the rest of its array is pruned") {
+  test_daemon node{one_gpu("[runtime]\nkeep = \"200ms\"\n")};
+  REQUIRE(node.allot({"drain"}).code == 0);
+  node.submit("echo $ALLOT_ARRAY_INDEX > ran", {"--array", "1-2"});
+  for (const char* priority : {"2", "3"}) {
+    CHECK(node.allot({"update", "2", "--priority", priority}).code == 0);
+  }
+  CHECK(node.allot({"cancel", "1"}).code == 0);
+  REQUIRE(eventually([&] { return node.queue().at("jobs").size() == 1; }));
+  restart(node);
+  CHECK(node.allot({"restore"}).code == 0);
+  CHECK(node.await_line("ran") == "2");
+}
+
 TEST_CASE("an update extends a running job's protection, as far as it could have been admitted") {
   test_daemon node{one_gpu()};
   const bool by_limit = GENERATE(false, true);
