@@ -8,6 +8,7 @@
 #include "os/event_loop.hpp"
 #include "protocol/job_options.hpp"
 #include "protocol/state_folder.hpp"
+#include "text/text.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -26,6 +27,12 @@ std::optional<instant> past_time(const char* flag, const std::optional<std::stri
 std::vector<option> joined(std::vector<option> first, const std::vector<option>& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
+}
+
+/// Such as `chat.3`.
+bool is_replica_label(const std::string& word) {
+  const std::size_t dot = word.rfind('.');
+  return dot != std::string::npos && dot > 0 && is_digits(word.substr(dot + 1));
 }
 
 struct client_options {
@@ -68,6 +75,13 @@ struct client_options {
   [[nodiscard]] message selection() const {
     return ids().add_flag("mine", mine).add("with_name", names).add("of_user", users);
   }
+
+  [[nodiscard]] message jobs_or_replicas() const {
+    if (std::ranges::none_of(words, is_replica_label)) return selection();
+    if (!std::ranges::all_of(words, is_replica_label) || mine || !names.empty() || !users.empty())
+      throw input_error{"cancel replicas by their labels alone, and jobs in another command"};
+    return message{}.add("replica", words);
+  }
 };
 
 using shared_client_options = std::shared_ptr<client_options>;
@@ -107,10 +121,11 @@ std::vector<command> changing_commands(const shared_client_options& given) {
   };
   return {
       {"cancel",
-       "End jobs; a running one gets its notice first",
-       {"allot cancel 7 10-20", "allot cancel --name sweep"},
-       selecting,
-       on_selection("cancel")},
+       "End jobs or replicas; a running one gets its notice first",
+       {"allot cancel 7 10-20", "allot cancel --name sweep", "allot cancel chat.3"},
+       joined({{"ID", "", "Jobs, ranges such as 7-12, or replicas", &given->words}},
+              given->selectors()),
+       [given] { return given->ask("cancel", given->jobs_or_replicas()); }},
       {"update",
        "Change a waiting job, or extend a running one",
        {"allot update 7 --priority 5 --gpus 2", "allot update 8 --time-limit 3d"},
@@ -156,8 +171,9 @@ std::vector<command> reading_commands(const shared_client_options& given) {
       {"show", "Show all about a job and its runs", {"allot show 7"}, {id, json}, on_id("show")},
       {"why",
        "Explain why a job waits, or how it ended",
-       {"allot why 7"},
-       {id, json},
+       {"allot why 7", "allot why chat.3"},
+       {{"ID", "", "A job, a replica, or a service for its newest replica", &given->word, true},
+        json},
        on_id("why")},
       {"usage",
        "Show the budget tree against its use",

@@ -5,6 +5,7 @@
 
 #include "daemon/access.hpp"
 #include "daemon/event_log.hpp"
+#include "daemon/replica_requests.hpp"
 #include "os/http.hpp"
 #include "text/input_error.hpp"
 #include "text/text.hpp"
@@ -49,6 +50,7 @@ command_handler::command_handler(daemon_base& base, host& served)
     : base_{base},
       host_{served},
       demand_{base.loop, base.store, base.config, served},
+      balancers_{base.loop, base.config, served},
       bookings_{base.store, served},
       metrics_{open_metrics(base.config.options.metrics)},
       requests_{serve_requests(base.loop, base.folder.listen(),
@@ -77,15 +79,9 @@ void command_handler::answer(request& asked) {
   } else if (command == "usage") {
     caller.finish(usage_answer(look(), as_json));
   } else if (command == "why") {
-    const std::optional<job_id> id = host_.id_of(asked.body.text("id"));
-    const std::optional<job_entry> job = id ? host_.find_job(*id) : std::nullopt;
-    if (!job) throw input_error{"there is no job " + in_quotes(asked.body.text("id"))};
-    const daemon_view daemon = look();
-    // Only the warnings say what has taken the GPUs out.
-    const std::optional<explanation> why = host_.scheduler().explain(job->id);
-    if (!as_json && why && why->why == cause::drain)
-      caller.send(message{}.add("say", daemon.warnings));
-    caller.finish(why_answer(daemon, *job, as_json));
+    explain(asked);
+  } else if (command == "cancel" && asked.body.has("replica")) {
+    cancel_replicas(host_, base_.config, asked);
   } else if (command == "demand") {
     const std::int64_t gpus = asked.body.number("gpus").value_or(-1);
     if (gpus < 0 || gpus > max_cluster_gpus) throw input_error{"demand is 0 to 1,000,000 GPUs"};
@@ -99,6 +95,28 @@ void command_handler::answer(request& asked) {
   } else {
     host_.handle(asked);
   }
+}
+
+void command_handler::explain(const request& asked) {
+  const std::string label = asked.body.text("id");
+  const bool as_json = asked.body.has("json");
+  const std::optional<job_id> id = host_.id_of(label);
+  const std::optional<job_entry> job =
+      id ? host_.find_job(*id) : find_replica(host_, base_.config, label);
+  if (!job) {
+    const bool is_replica = read_replica_name(base_.config, label).has_value();
+    throw input_error{(is_replica ? "there is no replica " : "there is no job ") +
+                      in_quotes(label)};
+  }
+  const daemon_view daemon = look();
+  const bool is_replica = job->id >= first_service_id;
+  // Only the warnings say what has taken the GPUs out, or what a roll-out waits for.
+  const std::optional<explanation> why =
+      is_replica ? std::nullopt : host_.scheduler().explain(job->id);
+  if (!as_json && (is_replica || (why && why->why == cause::drain)))
+    asked.from->send(message{}.add("say", daemon.warnings));
+  asked.from->finish(is_replica ? why_replica(daemon, *job, as_json)
+                                : why_answer(daemon, *job, as_json));
 }
 
 void command_handler::show_fresh(const request& asked,
@@ -118,6 +136,8 @@ daemon_view command_handler::look() {
   if (host_.scheduler().reconsider(wall_time())) host_.wake();
   daemon_view daemon{host_, base_.config, demand_.levels(), host_.warnings()};
   for (const std::string& more : demand_.warnings()) daemon.warnings.push_back(more);
+  for (const std::string& more : balancers_.warnings()) daemon.warnings.push_back(more);
+  for (const std::string& more : host_.roster().warnings()) daemon.warnings.push_back(more);
   for (const std::string& more : bookings_.warnings()) daemon.warnings.push_back(more);
   return daemon;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/answers.hpp"
+#include "daemon/balancer_feed.hpp"
 #include "daemon/booking_keeper.hpp"
 #include "daemon/demand_sources.hpp"
 #include "daemon/lost_state.hpp"
@@ -27,7 +28,8 @@ struct daemon_base {
 };
 
 /// The side of a daemon that people see, whichever its host. It answers `queue`, `status`, `usage`,
-/// `why`, `demand`, `reload` and Prometheus, checks who may ask, and passes the rest to the host.
+/// `why`, `demand`, `reload`, `cancel` of replicas and Prometheus, checks who may ask, and passes
+/// the rest to the host.
 ///
 ///     daemon_base base{state, read_serve_config(file, machines, wall_time())};
 ///     my_host host{base};           // opens its scheduler
@@ -47,6 +49,7 @@ class command_handler {
 
  private:
   void answer(request& asked);
+  void explain(const request& asked);
   /// Answers once the host's view is fresh. Outside JSON, its warnings go to the client's stderr.
   void show_fresh(const request& asked, std::function<std::string(const daemon_view&)> text);
   void reload();
@@ -56,6 +59,7 @@ class command_handler {
   daemon_base& base_;
   host& host_;
   demand_sources demand_;
+  balancer_feed balancers_;
   booking_keeper bookings_;
   subscription metrics_;
   subscription requests_;

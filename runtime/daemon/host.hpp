@@ -15,6 +15,7 @@
 
 namespace allot::runtime {
 
+class replica_roster;
 struct request;
 
 /// What a host knows of a job or a replica. The scheduler adds the rest, if it has the job.
@@ -89,6 +90,7 @@ class host {
   virtual ~host() = default;
 
   [[nodiscard]] virtual any_scheduler& scheduler() = 0;
+  [[nodiscard]] virtual replica_roster& roster() = 0;
 
   /// The scheduler has had an event, so let it decide soon.
   virtual void wake() = 0;
@@ -96,6 +98,11 @@ class host {
   /// Jobs and replicas that have not ended; with `ended`, also the others that it remembers.
   [[nodiscard]] virtual std::vector<job_entry> jobs(bool ended) = 0;
   [[nodiscard]] virtual std::optional<job_entry> find_job(job_id id) = 0;
+  /// The last with that number, or with any, if the host remembers it.
+  [[nodiscard]] virtual std::optional<job_entry> ended_replica(
+      const std::string& /*service*/, std::optional<std::int64_t> /*number*/) {
+    return std::nullopt;
+  }
 
   /// A job's id as people write it, and back.
   [[nodiscard]] virtual std::string label(job_id id) const { return std::to_string(id); }

@@ -1,10 +1,10 @@
 #include "daemon/queue_line.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <allot/core/gpu_list.hpp>
 #include <map>
+
+#include "daemon/replica_roster.hpp"
 
 namespace allot::runtime {
 namespace {
@@ -49,8 +49,7 @@ std::vector<queue_line> queue_lines(host& served, bool ended, bool estimates) {
   std::vector<queue_line> lines;
   for (const job_entry& job : served.jobs(ended)) {
     queue_line& line = lines.emplace_back(queue_line{job, "", {job.ended ? 3 : 2, job.id}});
-    line.label =
-        line.is_replica() ? fmt::format("{}.{}", job.name, job.attempt) : served.label(job.id);
+    line.label = line.is_replica() ? replica_label(job.name, job.attempt) : served.label(job.id);
     if (job.ended) continue;
     if (job.on_hold) line.why = cause::held;
     if (const auto run = runs.find({job.id, line.is_replica() ? job.attempt : 0});

@@ -124,6 +124,8 @@ serve_config read_serve_config(const std::optional<std::string>& file, const clu
   if (machines.size() > 0) made.setup.machines = machines;
   std::vector<service>& services = made.setup.options.realtime.services;
   for (std::size_t which = 0; which < services.size(); ++which) {
+    // Only the roster knows when requests can reach a replica.
+    services[which].awaits_ready = true;
     if (!made.options.services[which].curve.empty())
       services[which].curve = read_curve(made, which);
   }

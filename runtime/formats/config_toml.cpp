@@ -91,6 +91,8 @@ void read_program(toml_section& service, const std::string& name, serve_options&
   read_command(service, "demand_command", program.demand_command);
   read_period(service, "demand_every", program.demand_every);
   service.read("curve", program.curve);
+  read_command(service, "balancer_command", program.balancer_command);
+  read_period(service, "balancer_every", program.balancer_every);
 }
 
 void read_capacity(toml_section& runtime, std::string_view key, std::optional<double>& amount) {

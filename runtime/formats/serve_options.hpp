@@ -26,6 +26,9 @@ struct service_program {
   duration demand_every = std::chrono::seconds{10};
   /// A demand CSV file, relative to the config.
   std::string curve{};
+  /// Gets the replicas' addresses as further arguments. Empty if there is no balancer to tell.
+  std::vector<std::string> balancer_command{};
+  duration balancer_every = std::chrono::seconds{10};
 };
 
 /// Who may spend a budget and those below it.

@@ -10,10 +10,12 @@ namespace {
 /// Like the Slurm bridge, it does not say that it takes bookings.
 class plain_host final : public runtime::host {
  public:
-  explicit plain_host(const runtime::config& setup)
-      : scheduler_{runtime::open_scheduler(setup.policy, setup)} {}
+  explicit plain_host(runtime::daemon_base& base)
+      : scheduler_{runtime::open_scheduler(base.config.setup.policy, base.config.setup)},
+        roster_{base.config, base.store} {}
 
   runtime::any_scheduler& scheduler() override { return *scheduler_; }
+  runtime::replica_roster& roster() override { return roster_; }
   void wake() override {}
   std::vector<runtime::job_entry> jobs(bool /*ended*/) override { return {}; }
   std::optional<runtime::job_entry> find_job(job_id /*id*/) override { return {}; }
@@ -21,6 +23,7 @@ class plain_host final : public runtime::host {
 
  private:
   std::unique_ptr<runtime::any_scheduler> scheduler_;
+  runtime::replica_roster roster_;
 };
 
 TEST_CASE("a host that takes no bookings refuses a config that lists one") {
@@ -30,7 +33,7 @@ TEST_CASE("a host that takes no bookings refuses a config that lists one") {
   runtime::daemon_base base{
       place.folder() / "state",
       runtime::read_serve_config(place.folder() / "allot.toml", cluster::uniform(1, 2), {})};
-  plain_host served{base.config.setup};
+  plain_host served{base};
   const std::string said = message_of<runtime::input_error>([&] {
     const runtime::command_handler commands{base, served};
   });

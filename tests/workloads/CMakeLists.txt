@@ -1,4 +1,6 @@
-allot_tests(${CMAKE_CURRENT_SOURCE_DIR} TEST_SPEC "~[pytorch]"
+allot_tests(${CMAKE_CURRENT_SOURCE_DIR} TEST_SPEC "~[pytorch]~[haproxy]"
   PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped:")
-catch_discover_tests(allot_workloads_tests TEST_SPEC "[pytorch]"
-  PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped:" LABELS pytorch)
+foreach(label pytorch haproxy)
+  catch_discover_tests(allot_workloads_tests TEST_SPEC "[${label}]"
+    PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped:" LABELS ${label})
+endforeach()

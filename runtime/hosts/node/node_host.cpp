@@ -34,6 +34,7 @@ void node_host::decide() {
     runs_.back_off(failure.what());
   }
   gpus_.update_scheduler();
+  replicas_.review();
   // No job should lose its GPUs to one that cannot start.
   if (!runs_.trouble().empty() || gpus_.all_in_doubt()) return attached_.explain_waits(*this);
 
@@ -95,6 +96,7 @@ void node_host::check(const serve_config& next) const {
 }
 
 void node_host::reloaded() {
+  replicas_.reloaded();
   jobs_.queue_all();
   node_.logs.prune();
 }

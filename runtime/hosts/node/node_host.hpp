@@ -17,9 +17,14 @@ class node_host final : public host {
   void recover();
 
   [[nodiscard]] any_scheduler& scheduler() override { return *node_.scheduler; }
+  [[nodiscard]] replica_roster& roster() override { return replicas_.roster(); }
   void wake() override;
   [[nodiscard]] std::vector<job_entry> jobs(bool ended) override;
   [[nodiscard]] std::optional<job_entry> find_job(job_id id) override { return jobs_.entry(id); }
+  [[nodiscard]] std::optional<job_entry> ended_replica(
+      const std::string& service, std::optional<std::int64_t> number) override {
+    return replicas_.ended_entry(service, number);
+  }
   void handle(request& asked) override;
   [[nodiscard]] bool takes_bookings() const override { return true; }
   void check(const serve_config& next) const override;

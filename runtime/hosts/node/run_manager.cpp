@@ -134,8 +134,8 @@ void run_manager::give_notice(const decision& notice) {
   if (!run->link) return abandon(*run);
   // A run at its time limit must hear of that, though the scheduler's clock gets there first.
   const bool timed_out = wall_time() >= owner_of(*run).limit_at(run->row).value_or(never);
-  run->give_notice(timed_out ? time_limit_notice : to_string(notice.why),
-                   notice.until - wall_time());
+  owner_of(*run).give_notice(*run, timed_out ? time_limit_notice : to_string(notice.why),
+                             notice.until);
 }
 
 void run_manager::watch(live_run& run) {

@@ -30,6 +30,10 @@ class run_owner {
   virtual void began(live_run& run) = 0;
   /// Offers the scheduler a run that was found alive, and returns its name if that worked.
   [[nodiscard]] virtual std::optional<run_id> adopt(live_run& run, const found_run& found) = 0;
+  /// For a run that has been launched, and must have gone by `until`.
+  virtual void give_notice(live_run& run, std::string_view why, instant until) {
+    run.give_notice(why, until - wall_time());
+  }
   /// A report that is started but not ended is of a run that was lost.
   [[nodiscard]] virtual outcome ended(const live_run& run, const run_report& report) = 0;
 };

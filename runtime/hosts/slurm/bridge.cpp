@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <allot/core/gpu_list.hpp>
+#include <boost/algorithm/string/replace.hpp>
+#include <filesystem>
 
 #include "hosts/slurm/task.hpp"
 #include "os/console.hpp"
@@ -23,7 +25,9 @@ std::string where_text(const allocation& granted) {
 }  // namespace
 
 bridge::bridge(const serve_config& config, database& store, bridge_options options)
-    : site_{config, std::move(options)}, log_{site_, store}, shadow_{site_, store} {}
+    : site_{config, std::move(options), {config, store}},
+      log_{site_, store},
+      shadow_{site_, store} {}
 
 std::size_t bridge::seed(instant now, const std::vector<sacct_run>& accounted) {
   site_.now = now;
@@ -50,6 +54,7 @@ std::vector<order> bridge::reconcile(instant now, snapshot seen) {
   }
   runs_.adopt_runs();
   follow_nodes_and_queue();
+  review_replicas(now);
   static_cast<void>(site_.scheduler->reconsider(now));
   if (!site_.options.shadow) {
     expects_news_ = dispatcher_.dispatch();
@@ -98,24 +103,39 @@ void bridge::try_to_store(const std::function<void()>& write) {
   }
 }
 
-instant bridge::warm_at(const tracked_job& replica) const {
-  const std::size_t which = service_number(replica.run.value().id.job);
-  return replica.line->start + site_.config.setup.options.realtime.services.at(which).warmup;
+void bridge::review_replicas(instant now) {
+  if (site_.options.shadow) return;
+  std::vector<replica_sight> live;
+  for (auto& [id, job] : site_.jobs) {
+    if (!job.replica || !job.run || job.run->is_starting()) continue;
+    if (!job.run->notice && site_.roster.is_cancelled(job.replica->port))
+      job.run->notice = cause::cancelled;
+    if (replica_sight sight = site_.sight_of(job); !sight.machine.empty())
+      live.push_back(std::move(sight));
+  }
+  site_.roster.review(now, *site_.scheduler, live);
 }
 
-const std::string& bridge::health_path(const tracked_job& replica) const {
-  return site_.config.options.services.at(service_number(replica.run.value().id.job)).health;
+std::string bridge::output_of(int port) const {
+  for (const auto& [id, job] : site_.jobs) {
+    if (!job.replica || !job.run || job.replica->port != port) continue;
+    const launch what = site_.config.replica_command(service_number(job.run->id.job), port);
+    std::string path = std::filesystem::path{what.folder} / replica_output(what);
+    boost::replace_all(path, "%x", job.replica->service);
+    boost::replace_all(path, "%j", label_of(id));
+    return path;
+  }
+  return "";
 }
 
 std::vector<health_check> bridge::health_checks() const {
   std::vector<health_check> due;
   for (const auto& [id, job] : site_.jobs) {
-    if (!job.replica || !job.run || job.run->notice || !job.is_at(stage::running)) continue;
-    if (job.line->nodes.empty() || site_.now < job.replica->health.next_check()) continue;
-    // The batch script runs on the first node.
-    const std::optional<node_id> node = site_.nodes.find(job.line->nodes.front());
-    if (node && !health_path(job).empty())
-      due.push_back({id, site_.nodes[*node].address, job.replica->port, health_path(job)});
+    if (!job.replica || !job.run || site_.now < job.replica->health.next_check()) continue;
+    const replica_sight sight = site_.sight_of(job);
+    const std::string& path = site_.roster.health_path(sight.service, sight.port);
+    if (!sight.is_leaving && !sight.machine.empty() && !path.empty())
+      due.push_back({id, sight.machine, sight.port, path});
   }
   return due;
 }
@@ -125,7 +145,8 @@ void bridge::checked(instant now, job_id replica, bool healthy) {
   if (found == site_.jobs.end()) return;
   tracked_job& job = found->second;
   if (!job.replica || !job.run || job.line == nullptr || job.replica->health.has_failed()) return;
-  job.replica->health.note(now, healthy, warm_at(job));
+  job.replica->health.note(now, healthy, site_.sight_of(job).warm_at);
+  review_replicas(now);
   if (job.replica->health.has_failed()) {
     tell(fmt::format("the replica of {} in job {} failed its health check", job.replica->service,
                      label_of(replica)));
@@ -149,13 +170,8 @@ job_entry bridge::entry_for(job_id id, const tracked_job& job) const {
   if (job.run && job.replica) {
     made.id = job.run->id.job;
     made.attempt = job.run->id.attempt;
-    made.port = job.replica->port;
     made.note = "Slurm job " + label_of(id);
-    const bool is_warm =
-        health_path(job).empty() ? site_.now >= warm_at(job) : job.replica->health.has_answered();
-    const bool serves = !job.run->is_starting() && is_warm;
-    if (job.replica->health.has_missed()) made.note += "; it missed its last health check";
-    if (!job.run->notice) made.state = serves ? "serving" : "warming";
+    site_.roster.describe(site_.now, site_.sight_of(job), made);
   }
   if (job.run) {
     if (job.run->is_starting() && !job.replica) made.state = "starting";

@@ -28,6 +28,7 @@ class bridge {
   bridge& operator=(const bridge&) = delete;
 
   [[nodiscard]] any_scheduler& scheduler() const { return *site_.scheduler; }
+  [[nodiscard]] replica_roster& roster() { return site_.roster; }
 
   /// Fills the ledger from allot's own log, and from any `accounted` runs that this lacks. Call it
   /// once, before the first cycle. Returns how many of those were new.
@@ -48,6 +49,8 @@ class bridge {
 
   [[nodiscard]] std::vector<job_entry> entries(bool ended) const;
   [[nodiscard]] std::optional<job_entry> entry(job_id id) const;
+  /// The file that the replica on that port writes to.
+  [[nodiscard]] std::string output_of(int port) const;
   [[nodiscard]] std::vector<std::string> warnings() const;
   [[nodiscard]] const shadow_log& shadow() const { return shadow_; }
 
@@ -55,8 +58,7 @@ class bridge {
   void take_in(snapshot seen);
   void follow_nodes_and_queue();
   void try_to_store(const std::function<void()>& write);
-  [[nodiscard]] instant warm_at(const tracked_job& replica) const;
-  [[nodiscard]] const std::string& health_path(const tracked_job& replica) const;
+  void review_replicas(instant now);
   [[nodiscard]] job_entry entry_for(job_id id, const tracked_job& job) const;
 
   site_state site_;

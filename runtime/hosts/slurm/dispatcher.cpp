@@ -164,11 +164,13 @@ void dispatcher::order_stop(job_id id, tracked_job& job) {
     return;
   live_run& run = *job.run;
   const duration grace = site_.config.setup.options.time_slice.grace;
+  if (job.replica) job.replica->dismissed = std::min(job.replica->dismissed, site_.now);
   if (run.signalled) {
-    if (site_.now >= *run.signalled + grace)
+    if (site_.now >= std::min(*run.signalled, job.replica ? job.replica->dismissed : never) + grace)
       site_.orders.push_back(mark_of(line) == mark_kind::interrupted ? requeue(id) : cancel(id));
     return;
   }
+  if (job.replica && !site_.roster.take_off(site_.now, site_.sight_of(job), grace)) return;
   const std::optional<submit_options> own = options_of(job);
   if (!own) return;
   const job_record* record = site_.scheduler->view().find(id);

@@ -10,6 +10,34 @@ namespace allot::runtime::slurm {
 /// Replicas take the lowest port from here up that no other replica has.
 constexpr int first_replica_port = 24000;
 
+replica_sight site_state::sight_of(const tracked_job& job) const {
+  const live_run& run = job.run.value();
+  const replica_role& role = job.replica.value();
+  replica_sight sight{.service = role.service,
+                      .number = run.id.attempt,
+                      .port = role.port,
+                      .health = role.health,
+                      .is_leaving = run.notice || role.health.has_failed() ||
+                                    (!run.is_starting() && !job.is_at(stage::running))};
+  if (!run.slurm_start || job.line == nullptr || job.line->nodes.empty()) return sight;
+  // The batch script runs on the first node.
+  if (const std::optional<node_id> first = nodes.find(job.line->nodes.front()))
+    sight.machine = nodes[*first].address;
+  sight.warm_at = *run.slurm_start +
+                  config.setup.options.realtime.services.at(service_number(run.id.job)).warmup;
+  return sight;
+}
+
+std::string replica_output(const launch& what) {
+  constexpr std::string_view chosen = "SBATCH_OUTPUT=";
+  for (const std::string& next : what.environment) {
+    if (next.starts_with(chosen)) return next.substr(chosen.size());
+  }
+  // Slurm fails a job whose output it cannot open, and the config's folder is seldom writable.
+  const std::string& home = what.user.value().home;
+  return ::access(home.c_str(), F_OK) == 0 ? home + "/allot-%x-%j.out" : "/dev/null";
+}
+
 void replica_submitter::accept(const decision& next) {
   if (next.what == action::preempt) {
     std::erase_if(unsubmitted_, [&](const replica& old) { return old.run.id == next.run; });
@@ -39,6 +67,7 @@ void replica_submitter::revoke_if(const std::function<bool(const live_run&)>& in
 void replica_submitter::order_submissions() {
   for (const replica& next : unsubmitted_) {
     if (site_.now < resume_at_[next.run.id.job]) continue;
+    site_.roster.launching(next.role.service, next.run.id.attempt, next.role.port);
     site_.orders.push_back(
         {{sbatch(next)}, std::bind_front(&replica_submitter::submitted, this, next)});
   }
@@ -69,16 +98,12 @@ launch replica_submitter::sbatch(const replica& next) const {
        fmt::format("--gpus={}", next.run.gpus.count()), fmt::format("--nodes={}", nodes.size()),
        "--nodelist=" + joined(nodes), site_.options.script_file});
 
-  // Slurm fails a job whose output it cannot open, and the config's folder is seldom writable.
-  const std::string& home = what.user.value().home;
-  const std::string output =
-      ::access(home.c_str(), F_OK) == 0 ? home + "/allot-%x-%j.out" : "/dev/null";
   const auto set_default = [&](const std::string& name, const std::string& value) {
     const auto is_it = [&](const std::string& next) { return next.starts_with(name + "="); };
     if (value.empty() || std::ranges::any_of(what.environment, is_it)) return;
     set_variable(what.environment, name, value);
   };
-  set_default("SBATCH_OUTPUT", output);
+  set_default("SBATCH_OUTPUT", replica_output(what));
   set_default("SLURM_CONF", environment_value("SLURM_CONF"));
   return what;
 }

@@ -11,6 +11,9 @@ inline constexpr std::string_view replica_comment = "a replica of an allot servi
 /// The batch script of each. The command goes in its arguments, so the shell never reads it.
 inline constexpr std::string_view replica_script = "#!/bin/sh\nexec \"$@\"\n";
 
+/// Where a replica with that command writes, as a pattern of `sbatch --output`.
+[[nodiscard]] std::string replica_output(const launch& what);
+
 /// The replicas that the scheduler has started, until `sbatch` has made jobs of them.
 class replica_submitter {
  public:

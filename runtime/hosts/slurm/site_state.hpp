@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/replica_roster.hpp"
 #include "hosts/slurm/job_load.hpp"
 #include "hosts/slurm/limit_book.hpp"
 #include "hosts/slurm/node_filter.hpp"
@@ -28,6 +29,7 @@ struct bridge_options {
 struct site_state {
   const serve_config& config;
   const bridge_options options;
+  replica_roster roster;
   instant now{};
   snapshot seen{};
   job_table jobs{};
@@ -72,6 +74,8 @@ struct site_state {
            keeps_slurms_terms(*job.line);
   }
 
+  /// For a replica that has a run. Its `machine` is empty until that has started.
+  [[nodiscard]] replica_sight sight_of(const tracked_job& job) const;
   [[nodiscard]] job<fields> request_for(job_id id, const job_line& line);
   [[nodiscard]] host_rules rules();
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "daemon/replica_requests.hpp"
 #include "os/console.hpp"
 #include "os/http.hpp"
 #include "text/input_error.hpp"
@@ -20,6 +21,7 @@ constexpr duration order_life = std::chrono::seconds{5};
 
 slurm_host::slurm_host(daemon_base& base, const bridge_options& options)
     : loop_{base.loop},
+      config_{base.config},
       bridge_{base.config, base.store, options},
       slurm_{base.loop, options.partition} {
   check(base.config);
@@ -72,6 +74,13 @@ void slurm_host::handle(request& asked) {
   const std::string command = asked.body.text("command");
   if (command == "shadow")
     return asked.from->finish(bridge_.shadow().report(asked.body.has("json")));
+  if (const std::optional<job_entry> replica =
+          command == "logs" ? find_replica(*this, config_, asked.body.text("id")) : std::nullopt) {
+    const std::string output = bridge_.output_of(replica->port.value());
+    if (asked.body.has("follow")) throw input_error{"under Slurm, use tail -f on " + output};
+    asked.from->send(message{}.add("output", output));
+    return asked.from->finish();
+  }
   static const std::map<std::string_view, std::string_view> instead{
       {"submit", "sbatch"},
       {"run", "srun"},

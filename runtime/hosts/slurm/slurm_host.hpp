@@ -16,6 +16,7 @@ class slurm_host final : public host {
   void start(const std::vector<sacct_run>& accounted, snapshot first);
 
   [[nodiscard]] any_scheduler& scheduler() override { return bridge_.scheduler(); }
+  [[nodiscard]] replica_roster& roster() override { return bridge_.roster(); }
   /// A cycle is never more than a second away.
   void wake() override {}
   [[nodiscard]] std::vector<job_entry> jobs(bool ended) override { return bridge_.entries(ended); }
@@ -37,6 +38,7 @@ class slurm_host final : public host {
   void end_cycle(const std::string& trouble);
 
   event_loop& loop_;
+  const serve_config& config_;
   bridge bridge_;
   client slurm_;
   subscription next_cycle_;

@@ -44,6 +44,8 @@ struct replica_role {
   std::string service{};
   int port = 0;
   replica_health health{};
+  /// When it was to leave, which is before its signal if it waited for its balancer.
+  instant dismissed = never;
 };
 
 /// One of Slurm's jobs, or of one task of an array.

@@ -77,3 +77,47 @@ def test_a_replica_serves_only_while_it_is_healthy(site: Site) -> None:
     assert f"job {first} failed its health check" in site.log()
     sick.unlink()
     until("another serves", lambda: ports(site) and replica_jobs(site) != [first])
+
+
+def test_replicas_are_listed_taken_off_and_rolled(site: Site) -> None:
+    balancer = (
+        f'echo "$@" > {site.work}/new; mv {site.work}/new {site.work}/list; cat {site.work}/busy'
+    )
+    config = SERVICE.format(user=ALICE, work=site.work) + (
+        f"health = '/health'\nbalancer_command = ['sh', '-c', '{balancer}', 'sh']\n"
+    )
+    listed, busy = Path("list"), Path("busy")
+    busy.touch()
+
+    def lists(wanted: list[int]) -> bool:
+        addresses = listed.read_text().split() if listed.exists() else []
+        return [int(address.rpartition(":")[2]) for address in addresses] == wanted
+
+    site.start_allot(config)
+    site.allot("demand", "chat", "4")
+    until("both are listed", lambda: lists([24000, 24001]))
+    old = replica_jobs(site)
+
+    busy.write_text(listed.read_text())
+    site.stop_allot()
+    site.start_allot(config + "env = { VERSION = '2' }\n")
+    until("both have left the list", lambda: lists([24002, 24003]))
+    site.lets_cycles_pass()
+    assert answers(24000) and answers(24001)
+    assert "it is finishing its requests" in site.allot("why", "chat.1")
+    busy.write_text("")
+    until("the old ones have gone", lambda: not set(old) & set(replica_jobs(site)))
+
+    site.allot("cancel", "chat.3")
+    until("it is replaced", lambda: lists([24000, 24003]))
+    assert site.ask("why", "chat")["job"] == "chat.5"
+
+
+def test_logs_finds_the_output_of_a_replica(site: Site) -> None:
+    site.start_allot(
+        f"[[services]]\nname = 'chat'\nuser = '{ALICE}'\nmin_gpus = 1\nheadroom = 0\n"
+        "command = ['sh', '-c', 'echo on {port}; exec sleep 600']\n"
+        f"env = {{ SBATCH_OUTPUT = '{site.work}/%x-%j.log' }}\n"
+    )
+    until("it serves", lambda: ports(site) == [24000])
+    until("its output is shown", lambda: site.allot("logs", "chat.1") == "on 24000\n")
