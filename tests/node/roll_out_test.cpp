@@ -28,11 +28,13 @@ std::string web_service(const std::string& version, const std::string& more = "m
 }
 
 struct web_site : test_daemon {
-  explicit web_site(std::string config, const std::string& gpus = "4")
+  explicit web_site(std::string config, const std::string& gpus = "4",
+                    std::filesystem::path binary = program())
       : test_daemon{{.config = std::move(config),
                      .arguments = {"--virtual-gpus", gpus},
                      .environment = {"PROGRAM=" + program().string()},
-                     .start = false}} {
+                     .start = false,
+                     .binary = std::move(binary)}} {
     write("balancer.sh", balancer_script);
     write("replica.sh", replica_script);
     write("lists", "");
@@ -106,7 +108,7 @@ TEST_CASE("a replica is listed once it serves, and is off the list and idle befo
   CHECK(site.allot({"logs", "web.1"}).out.find("notice") == std::string::npos);
   site.erase("busy");
   CHECK(site.await_line("noticed-" + port) == "web:");
-  CHECK(site.says({"why", "web.1"}, "This replica has ended"));
+  CHECK(site.says({"why", "web.1"}, "This replica has ended; it was replaced, or not needed"));
 }
 
 TEST_CASE("a balancer that hangs holds back a notice for only part of the grace") {
@@ -208,6 +210,30 @@ TEST_CASE("a restart keeps the list whole, and rolls only what has changed") {
   site.start();
   CHECK(site.comes_to(next_two));
   CHECK(mentions(site.allot({"logs", "web"}).out, "version a new"));
+}
+
+TEST_CASE("replicas from release 1 are listed as they are, and rolled at the next change") {
+  const std::string release = runtime::environment_value("ALLOT_RELEASE_1");
+  if (release.empty()) {
+    WARN("Skipped: ALLOT_RELEASE_1 names no build of release 1");
+    return;
+  }
+  std::string config = web_service("a");
+  const std::size_t new_key = config.find("balancer_command");
+  config.erase(new_key, config.find('\n', new_key) - new_key);
+  web_site site{config, "4", release + "/allot"};
+  REQUIRE(site.comes_to(first_two));
+  const words ports{site.port(0), site.port(1)};
+  site.stop(SIGTERM);
+  site.options.binary = program();
+  site.write("allot.toml", web_service("a"));
+  site.start();
+  CHECK(site.lists(ports));
+  CHECK(site.states() == first_two);
+  site.reload(web_service("b"));
+  CHECK(site.comes_to(next_two));
+  for (const std::string& port : ports)
+    CHECK(site.await_line("noticed-" + port).find(port) == std::string::npos);
 }
 
 TEST_CASE("a replica that misses a health check leaves the list, unless it is the last") {

@@ -79,7 +79,8 @@ void check_no_failure(const std::string& answers) {
     if (!line.starts_with("200 ")) failures.push_back(line);
   }
   CHECK(!answers.empty());
-  CHECK(failures == words{});
+  CAPTURE(failures);
+  CHECK(failures.empty());
 }
 
 }  // namespace

@@ -176,7 +176,9 @@ std::optional<job_entry> replica_manager::ended_entry(const std::string& service
   if (!row) return std::nullopt;
   job_entry entry = entry_of(*row);
   entry.state = "ended";
-  entry.note = row->note;
+  entry.note = row->note == notice_reason(cause::service)
+                   ? "it was replaced, or not needed, or another service took its GPUs"
+                   : row->note;
   entry.ended = row->ended.value_or(wall_time());
   return entry;
 }

@@ -120,4 +120,4 @@ def test_logs_finds_the_output_of_a_replica(site: Site) -> None:
         f"env = {{ SBATCH_OUTPUT = '{site.work}/%x-%j.log' }}\n"
     )
     until("it serves", lambda: ports(site) == [24000])
-    until("its output is shown", lambda: site.allot("logs", "chat.1") == "on 24000\n")
+    until("its output is shown", lambda: site.allot("logs", "chat.1") == "on 24000")
