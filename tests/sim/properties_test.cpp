@@ -137,12 +137,15 @@ TEST_CASE("a job starts by the latest start that it was told, within the contrac
 
 TEST_CASE("an exact forecast leaves no demand unmet") {
   const std::string policy = GENERATE("fair-share", "horizon");
-  const auto seed = GENERATE(range(std::uint64_t{0}, seeds(60)));
+  // In the last two, picks that cut across blocks would leave a replica none.
+  const auto seed = GENERATE(range(std::uint64_t{0}, seeds(60)), 792U, 997U);
   CAPTURE(policy, seed);
   trial given = punctual_trial(seed);
   for (runtime::task& job : given.load.jobs) job.request.estimate = job.length;
+  for (sim::traffic& next : given.load.services) next.max_gpus.reset();
   for (service& next : given.setup.options.realtime.services) {
     next.forecast = forecast::exact;
+    next.max_gpus.reset();
     next.max_swaps.reset();
   }
   given.run(policy);

@@ -30,13 +30,14 @@ class demand_history {
   /// What demand reliably reaches at that time of the day or week, once a day has been seen.
   [[nodiscard]] std::optional<int> usual(instant time) const;
 
-  /// What demand may well reach at that time: the median of three days. Until a day has been seen,
-  /// the highest that has lasted so far.
+  /// What demand may well reach at that time: the median of three days, plus what demand is above
+  /// that now, plus half the most that it was over the last day. Until a day has been seen, the
+  /// highest that has lasted so far.
   [[nodiscard]] int likely_peak(instant time) const;
 
   void persist(auto& archive) {
     archive(peaks_, first_, newest_, level_, highest_, daily_error_, weekly_error_);
-    if constexpr (std::remove_reference_t<decltype(archive)>::loading) note_first_day();
+    if constexpr (std::remove_reference_t<decltype(archive)>::loading) note_last_day();
   }
 
  private:
@@ -65,7 +66,11 @@ class demand_history {
   [[nodiscard]] int without_spike(std::int64_t number) const;
   [[nodiscard]] std::optional<int> by_days(std::int64_t number) const;
   [[nodiscard]] std::optional<int> by_week(std::int64_t number) const;
-  void note_first_day();
+  [[nodiscard]] std::optional<int> by_pattern(std::int64_t number) const {
+    const std::optional<int> weekly = by_week(number);
+    return weekly ? weekly : by_days(number);
+  }
+  void note_last_day();
 
   /// Errors fade over about a week.
   void score(std::int64_t finished) {
@@ -87,7 +92,9 @@ class demand_history {
   std::int64_t newest_ = 0;
   int level_ = 0;
   int highest_ = 0;
+  /// Over the last day, with no spikes: the highest level, and the most that the pattern fell short.
   int highest_lasting_ = 0;
+  int surprise_ = 0;
   double daily_error_ = 0;
   double weekly_error_ = 0;
 };
@@ -112,14 +119,17 @@ ALLOT_COMMON void demand_history::advance(instant now) {
     score(newest_);
     peaks_[slot(++newest_)] = level_;
   }
-  note_first_day();
+  note_last_day();
 }
 
-ALLOT_COMMON void demand_history::note_first_day() {
-  highest_lasting_ = 0;
-  if (first_ < 0 || newest_ - first_ >= day) return;
-  for (std::int64_t number = first_; number < newest_; ++number)
-    highest_lasting_ = std::max(highest_lasting_, without_spike(number));
+ALLOT_COMMON void demand_history::note_last_day() {
+  highest_lasting_ = surprise_ = 0;
+  for (std::int64_t number = newest_ - 1; number >= newest_ - day && has(number); --number) {
+    const int lasting = without_spike(number);
+    highest_lasting_ = std::max(highest_lasting_, lasting);
+    if (const std::optional<int> guess = by_pattern(number))
+      surprise_ = std::max(surprise_, lasting - *guess);
+  }
 }
 
 ALLOT_COMMON int demand_history::without_spike(std::int64_t number) const {
@@ -155,8 +165,9 @@ ALLOT_COMMON std::optional<int> demand_history::usual(instant time) const {
 }
 
 ALLOT_COMMON int demand_history::likely_peak(instant time) const {
-  if (const std::optional<int> weekly = by_week(time / bin)) return *weekly;
-  return by_days(time / bin).value_or(std::max(highest_lasting_, level_));
+  const std::optional<int> guess = by_pattern(time / bin);
+  if (!guess) return std::max(highest_lasting_, level_);
+  return *guess + std::max(0, level_ - by_pattern(newest_).value_or(level_)) + surprise_ / 2;
 }
 #endif
 

@@ -19,6 +19,8 @@ class replica_picker {
     bool may_swap = true;
     /// It is for a replica that could stay where it is, so it harms nobody and blocks no job.
     bool is_by_choice = false;
+    /// The replica should launch at once, so even a notice makes it late.
+    bool is_urgent = false;
   };
 
   struct choice {
@@ -41,6 +43,17 @@ class replica_picker {
       gpu.earmarked = true;
       if (claim.kind == claim_kind::replica) gpu.cleared_for = claim.job;
     });
+  }
+
+  /// A block that an `exact` forecast counts on: a claim's, or that of a replica just retired.
+  /// Picks that cut across such blocks could leave it enough GPUs, but no block.
+  void mark_kept(const cluster& machines, const block& gpus, job_handle service) {
+    const bool is_wide = gpus.count() > 1;
+    each(machines, gpus, [&](entry& gpu) {
+      gpu.is_counted_on = true;
+      if (is_wide) gpu.kept_for = service;
+    });
+    if (is_wide) kept_.push_back(gpus);
   }
 
   /// A job needs these GPUs, so a service takes them only if no others are clear in time.
@@ -93,14 +106,23 @@ class replica_picker {
   /// The best block for one replica, or null. GPUs that can be clear by `on_time` are as good as
   /// punctual.
   [[nodiscard]] const choice* pick(const auto& view, const request& wanted, instant on_time) {
+    cost bound{never.count()};
+    const block* kept = best_kept(view.cluster(), wanted, on_time, bound);
     added_.clear();
     bool placed = false;
-    while (!placed && add_cheapest(wanted, on_time))
+    while (!placed && add_cheapest(wanted, on_time, bound, kept != nullptr))
       placed = view.place(pool_, wanted.service->size, chosen_.gpus);
+    if (!placed && kept != nullptr) {
+      chosen_.gpus = *kept;
+      each(view.cluster(), *kept, [&](entry& gpu) { added_.push_back(&gpu); });
+      placed = true;
+    }
     return finish(wanted, placed, view.now());
   }
 
  private:
+  using cost = std::array<std::int64_t, 4>;
+
   struct entry {
     slice place{};
     instant ready{};
@@ -112,10 +134,12 @@ class replica_picker {
     job_id recent = 0;
     /// The service for which notice has been given there.
     job_handle cleared_for = job_handle::none;
+    job_handle kept_for = job_handle::none;
     int harm = 0;
     bool kills = false;
     bool replica = false;
     bool earmarked = false;
+    bool is_counted_on = false;
     bool in_the_way = false;
     bool taken = false;
   };
@@ -130,8 +154,9 @@ class replica_picker {
   }
 
   [[nodiscard]] static bool is_open(const entry& gpu, const request& wanted) {
+    const bool is_needed = gpu.is_counted_on && gpu.cleared_for != wanted.service->handle;
     if (wanted.is_by_choice &&
-        (gpu.replica || gpu.kills || gpu.in_the_way || gpu.claimed_until > wanted.by))
+        (gpu.replica || gpu.kills || gpu.in_the_way || is_needed || gpu.claimed_until > wanted.by))
       return false;
     return (wanted.due || !gpu.replica) && (wanted.by < gpu.closes || wanted.by >= gpu.reopens);
   }
@@ -140,8 +165,16 @@ class replica_picker {
     return wanted.due ? gpu.ready : std::max(gpu.ready, gpu.claimed_until);
   }
 
-  /// Moves the best GPU that is left to the pool. Returns false if there is none.
-  bool add_cheapest(const request& wanted, instant on_time);
+  [[nodiscard]] static cost cost_of(const entry& gpu, const request& wanted, instant on_time);
+
+  /// The cheapest of the service's own kept blocks that is clear in time, or null. Its dearest GPU
+  /// sets `bound`.
+  const block* best_kept(const cluster& machines, const request& wanted, instant on_time,
+                         cost& bound);
+
+  /// Moves the best GPU that is left, and cheaper than `bound`, to the pool. Returns false if there
+  /// is none.
+  bool add_cheapest(const request& wanted, instant on_time, cost bound, bool spares_kept);
 
   /// Empties the pool, and gives back the GPUs that were not chosen.
   const choice* finish(const request& wanted, bool placed, instant now);
@@ -156,6 +189,7 @@ class replica_picker {
 
   buffer<entry> gpus_;
   buffer<entry*> added_;
+  std::vector<block> kept_;
   gpu_pool pool_;
   choice chosen_;
 };
@@ -163,6 +197,7 @@ class replica_picker {
 #ifdef ALLOT_DEFINITIONS
 ALLOT_COMMON void replica_picker::reset(const cluster& machines) {
   gpus_.clear();
+  kept_.clear();
   for (node_id node = 0; node < machines.size(); ++node) {
     for (int gpu = 0; gpu < machines[node].gpus; ++gpu)
       gpus_.push_back({{node, gpu_run(gpu, 1)}, machines.has(node) ? instant{} : never});
@@ -170,27 +205,54 @@ ALLOT_COMMON void replica_picker::reset(const cluster& machines) {
   if (pool_.nodes() != machines.size()) pool_ = gpu_pool{machines};
 }
 
-ALLOT_COMMON bool replica_picker::add_cheapest(const request& wanted, instant on_time) {
-  const instant limit = std::max(wanted.by, on_time);
-  const auto cost = [&](const entry& gpu) {
-    const bool claimed = wanted.due && gpu.claimed_until > wanted.by;
-    const int stranger = gpu.recent == wanted.service->id ? 0 : 1 + (gpu.recent != 0 ? 1 : 0);
-    const bool anothers =
-        gpu.cleared_for != job_handle::none && gpu.cleared_for != wanted.service->handle;
-    const bool needless_kill = gpu.kills && wanted.due && wanted.may_swap;
-    const int taking = (gpu.replica ? 64 : 0) + (claimed ? 32 : 0) + (anothers ? 16 : 0) +
-                       (needless_kill ? 8 : 0) + (gpu.in_the_way && wanted.may_swap ? 4 : 0) +
-                       stranger;
-    return std::array<std::int64_t, 4>{std::max(ready_for(gpu, wanted), limit).count(), taking,
-                                       wanted.due ? gpu.harm : 0, gpu.earmarked ? 0 : 1};
+ALLOT_COMMON replica_picker::cost replica_picker::cost_of(const entry& gpu, const request& wanted,
+                                                          instant on_time) {
+  const auto is_another = [&](job_handle service) {
+    return service != job_handle::none && service != wanted.service->handle;
   };
+  // The worst first.
+  const std::array objections{
+      gpu.replica,
+      wanted.due && gpu.claimed_until > wanted.by,
+      is_another(gpu.cleared_for),
+      is_another(gpu.kept_for) && wanted.may_swap,
+      gpu.kills && wanted.due && wanted.may_swap,
+      gpu.harm > 0 && wanted.is_urgent && wanted.may_swap,
+      gpu.in_the_way && wanted.may_swap && gpu.cleared_for != wanted.service->handle,
+      gpu.recent != 0 && gpu.recent != wanted.service->id,
+      gpu.recent == 0};
+  int taking = 0;
+  for (const bool applies : objections) taking = 2 * taking + (applies ? 1 : 0);
+  return {std::max({ready_for(gpu, wanted), wanted.by, on_time}).count(), taking,
+          wanted.due ? gpu.harm : 0, gpu.earmarked ? 0 : 1};
+}
+
+ALLOT_COMMON const block* replica_picker::best_kept(const cluster& machines, const request& wanted,
+                                                    instant on_time, cost& bound) {
+  const block* best = nullptr;
+  for (const block& gpus : kept_) {
+    cost dearest{};
+    bool will_do = gpus.count() == wanted.service->size.gpus;
+    each(machines, gpus, [&](const entry& gpu) {
+      will_do &= gpu.kept_for == wanted.service->handle && !gpu.taken && is_open(gpu, wanted);
+      if (will_do) dearest = std::max(dearest, cost_of(gpu, wanted, on_time));
+    });
+    if (!will_do || dearest[0] > std::max(wanted.by, on_time).count() || dearest >= bound) continue;
+    bound = dearest;
+    best = &gpus;
+  }
+  return best;
+}
+
+ALLOT_COMMON bool replica_picker::add_cheapest(const request& wanted, instant on_time, cost bound,
+                                               bool spares_kept) {
   entry* best = nullptr;
-  std::array<std::int64_t, 4> least{never.count()};
   for (std::size_t at = gpus_.size(); at-- > 0;) {
     entry& gpu = gpus_[at];
-    if (gpu.taken || gpu.ready.count() > least[0] || !is_open(gpu, wanted)) continue;
-    if (const auto next = cost(gpu); next < least) {
-      least = next;
+    if (gpu.taken || gpu.ready.count() > bound[0] || !is_open(gpu, wanted)) continue;
+    if (spares_kept && gpu.kept_for != job_handle::none) continue;
+    if (const cost next = cost_of(gpu, wanted, on_time); next < bound) {
+      bound = next;
       best = &gpu;
     }
   }

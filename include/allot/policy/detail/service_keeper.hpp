@@ -34,8 +34,9 @@ class service_keeper : service_plan {
   static constexpr duration patience = std::chrono::minutes{1};
 
   bool retire(const run_record* replica, cause why) {
-    return replica != nullptr &&
-           cycle_.enact([&](proposals& change) { return change.retire(*replica, why); });
+    if (replica == nullptr) return false;
+    keep_if_counted_on(replica->job, replica->gpus);
+    return cycle_.enact([&](proposals& change) { return change.retire(*replica, why); });
   }
 
   /// Retires what demand no longer needs. Replicas on drained GPUs go as soon as others are warm.
@@ -60,13 +61,14 @@ class service_keeper : service_plan {
     bool changed = true;
     for (int have = count(which) + claimed(which); have < due; ++have) {
       if (changed) survey(which, only_minimum);
-      const auto* found = state_.picker.pick(cycle_, {&record(which), now_, true, may_swap(which)},
-                                             now_ + notice());
+      const auto* found = state_.picker.pick(
+          cycle_, {&record(which), now_, true, may_swap(which), false, have < launch},
+          now_ + notice());
       if (found == nullptr || !may_change(which, found->gpus, run_handle::none)) break;
       changed = !cycle_.is_free(found->gpus);
       const bool at_once =
           have < launch && has_room(which) && may_change(which, found->gpus, run_handle::none);
-      cycle_.enact([&](proposals& change) { return take(change, which, *found, at_once); });
+      enact_take(which, *found, at_once);
     }
     state_.wanting |= count(which) < launch;
     if (!only_minimum && std::ssize(state_.services[which].replicas) > count(which)) {
@@ -86,7 +88,7 @@ class service_keeper : service_plan {
     const service_state& own = state_.services[which];
     if (own.moving == run_handle::none || cycle_[own.moving].state != run_state::safe) return false;
     const run_handle old = own.moving;
-    const int needed = serving_within(which, options_[which].warmup);
+    const int needed = own.needed;
     const bool is_cold = warm_time(which, cycle_[old]) > now_;
     const bool is_outdated = std::ranges::count(own.outdated, old) > 0;
     // One that has yet to serve, and never should, only takes up room.
@@ -116,8 +118,13 @@ class service_keeper : service_plan {
       review_by(now_ + patience);
       return false;
     }
-    review_by(found->ready - notice());
-    return cycle_.enact([&](proposals& change) { return take(change, which, *found, true); });
+    return enact_take(which, *found, true);
+  }
+
+  /// The runs on those GPUs get their notice in a later review, if they cannot have it yet.
+  bool enact_take(std::size_t which, const replica_picker::choice& found, bool launch) {
+    review_by(found.ready - notice());
+    return cycle_.enact([&](proposals& change) { return take(change, which, found, launch); });
   }
 
   /// At `max_gpus`, a replica on drained GPUs must go before its successor can come.

@@ -61,6 +61,11 @@ class service_plan {
     if (time > now_) review_at_ = std::min(review_at_, time);
   }
 
+  void keep_if_counted_on(job_handle service, const block& gpus) {
+    if (options_[service_number(view_[service].id)].forecast == forecast::exact)
+      state_.picker.mark_kept(view_.cluster(), gpus, service);
+  }
+
   /// Whether the swap cap has room for a replica on any GPUs.
   [[nodiscard]] bool may_swap(std::size_t which) const;
 
@@ -130,6 +135,7 @@ ALLOT_COMMON void service_plan::begin() {
     for (const claim_handle claim : view_.claims(kind)) {
       state_.old_claims.push_back(claim);
       state_.picker.mark_earmarked(view_.cluster(), view_[claim]);
+      keep_if_counted_on(view_[claim].job, view_[claim].gpus);
     }
   }
 }
