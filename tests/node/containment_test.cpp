@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include "node/scripts.hpp"
@@ -83,10 +84,11 @@ TEST_CASE("jobs get CPUs of their own, and cannot take more") {
     return;
   }
   for (const std::string name : {"a", "b"}) {
-    static_cast<void>(node.submit("taskset -cp 0-1023 $$; nproc > count-" + name +
-                                      "; grep Cpus_allowed_list /proc/self/status > " + name +
-                                      "; exec sleep 600",
-                                  {"--cpus", "1"}, other_user()));
+    const std::string script = fmt::format(
+        "taskset -cp 0-1023 $$; nproc > count-{0}; grep Cpus_allowed_list /proc/self/status > {0}; "
+        "exec sleep 600",
+        name);
+    static_cast<void>(node.submit(script, {"--cpus", "1"}, other_user()));
     CHECK(node.await_line("count-" + name) == "1");
   }
   CHECK(node.await_line("a") != node.await_line("b"));

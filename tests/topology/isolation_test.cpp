@@ -36,7 +36,8 @@ TEST_CASE("an isolated job opens only its own GPUs, and CUDA counts them from 0"
   daemon_options options = detecting("[runtime]\nisolate = true\ngpus = ['1', '2', '3']");
   options.start = false;
   test_daemon node{options};
-  if (GENERATE(false, true)) {
+  const bool in_version_2 = GENERATE(false, true);
+  if (in_version_2) {
     // Where version 1 has the devices, this hides it from the daemon, which then takes version 2.
     node.write("in-version-2",
                "#!/bin/sh\n[ $1 = serve ] || exec '" + program().string() +
@@ -61,7 +62,8 @@ TEST_CASE("an isolated job opens only its own GPUs, and CUDA counts them from 0"
   const nlohmann::json facts = job_facts(node, *python, 2);
   CHECK(facts["seen"] == words{cards[2].uuid(), cards[3].uuid()});
   CHECK(facts["assigned"] == facts["seen"]);
-  CHECK(mentions(node.read("groups"), "/allot-"));
+  const std::string groups = node.read("groups");
+  CHECK(mentions(groups.substr(in_version_2 ? groups.rfind("0::") : 0), "/allot-"));
 }
 
 TEST_CASE("a reload cannot turn isolation on") {
