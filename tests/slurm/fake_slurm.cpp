@@ -173,6 +173,7 @@ void fake_slurm::update(slurm::job_line& line, const std::string& change) {
   if (key == "AdminComment") line.admin_comment = value;
   if (key == "Comment") line.comment = value;
   if (key == "ReqNodeList") line.required = slurm::expand_hosts(value);
+  if (key == "TimeLimit") line.limit = slurm::time_span(value + ":00");
   if (key == "TimeMin") line.time_min = std::chrono::minutes{slurm::leading_number(value)};
 }
 

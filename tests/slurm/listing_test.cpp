@@ -112,7 +112,10 @@ TEST_CASE("a job's signal is read from its directives and its command line") {
   CHECK(of("sbatch --signal=B:USR1@90 x.sh") == signal{{"USR1", true}});
   CHECK(of("sbatch --signal SIGusr2 x.sh") == signal{{"USR2", false}});
   CHECK(of("sbatch --signal='RB:10@5'") == signal{{"10", true}});
-  for (const char* none : {"sbatch x.sh", "--signal=KILL", "--signal=9", "--signal=--full"}) {
+  CHECK(of("sbatch --wrap=srun a --signal=USR1@9") == signal{{"USR1", false}});
+  for (const char* none :
+       {"sbatch x.sh", "sbatch x.sh --signal=INT", "sbatch --wrap=timeout --signal=INT 6h a",
+        "--signal=KILL", "--signal=9", "--signal=--full"}) {
     CHECK(!of(none));
   }
   const slurm::submit_options script = slurm::read_directives(

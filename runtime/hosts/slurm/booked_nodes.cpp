@@ -10,9 +10,9 @@ namespace allot::runtime::slurm {
 bool booked_nodes::shuts_out_its_users(const reservation_line& reserved, const booking& made) {
   return site_.now >= reserved.start &&
          std::ranges::any_of(site_.seen.jobs, [&](const job_line& job) {
-           if (job.stage == stage::ended || job.reservation.empty() || !site_.is_ours(job))
+           if (job.stage == stage::ended || !(reserved.is_named_by(job) || reserved.draws(job)) ||
+               !site_.is_ours(job))
              return false;
-           if (std::ranges::count(split(job.reservation, ","), reserved.name) == 0) return false;
            const std::string& account = site_.requests.account_for(job.account, job.user);
            return made.account.empty() || !(account + "/").starts_with(made.account + "/");
          });

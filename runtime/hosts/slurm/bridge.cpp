@@ -85,7 +85,7 @@ void bridge::follow_nodes_and_queue() {
   others_.follow();
   bookings_.follow();
   const facts view = site_.scheduler->view();
-  site_.filter.refresh(std::max(site_.now, view.now()), view);
+  site_.filter.refresh(std::max(site_.now, view.now()), view, site_.time_to_leave());
   queue_.follow();
 }
 

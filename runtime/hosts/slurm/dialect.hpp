@@ -28,7 +28,10 @@ struct dialect {
   [[nodiscard]] bool has_segments() const { return release >= 2405; }
   /// A job that counts its GPUs both in all and by the node can start on partly taken nodes.
   [[nodiscard]] bool takes_both_gpu_counts() const { return release >= 2411; }
-  /// A job with `--ntasks-per-gpu` can start after it is given a `TasksPerNode`.
+  /// A change to a job with `--ntasks-per-gpu` takes it to have one GPU a node and cuts its tasks,
+  /// unless the change gives their number. Before 25.05 even a release does, which cannot give it,
+  /// unless the job has a `TasksPerNode`. From then on, such a job does not start with one.
+  [[nodiscard]] bool recounts_tasks() const { return release >= 2302; }
   [[nodiscard]] bool takes_both_task_counts() const { return release < 2505; }
 
   /// Empty unless this release is newer than any that allot knows.

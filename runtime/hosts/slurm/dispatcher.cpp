@@ -54,6 +54,10 @@ bool dispatcher::dispatch() {
   decide();
   for (auto& [id, job] : site_.jobs) {
     const job_line& line = *job.line;
+    // A job whose time limit allot has cut must save and come back, not time out.
+    if (job.run && !job.run->notice && line.stage == stage::running &&
+        site_.now >= line.end - site_.time_to_leave() && terms_of(line).limit)
+      job.run->notice = cause::booking;
     const bool is_live = line.stage == stage::pending || line.stage == stage::running;
     if (is_live && line.comment == replica_comment && site_.is_ours(line) &&
         (!(job.run && job.replica) || job.replica->health.has_failed())) {
@@ -89,6 +93,13 @@ tie dispatcher::tie_for(job_id id, const tracked_job& job) const {
       if (std::ranges::count(made.nodes, node.name) == 0) made.others->push_back(node.name);
     }
   }
+  if (!site_.options.order_only) made.limit = site_.filter.cut_limit(*job.line, gpus);
+  if (made.limit) terms.limit = job.line->limit.value_or(forever);
+  const auto is_liked = [&](const slice& part) {
+    return meets_constraint(job.line->preference, site_.nodes[part.node].features);
+  };
+  made.drops_preference = !std::ranges::all_of(gpus, is_liked);
+  if (made.drops_preference) terms.preference = job.line->preference;
   const job_record* record = site_.scheduler->view().find(id);
   made.mark = released_mark(terms, record != nullptr ? warning_of_kill(*record) : "");
   return made;
@@ -100,7 +111,7 @@ void dispatcher::order_release(job_id id, tracked_job& job) {
   if (run.released) {
     // Slurm gives a reason once it has looked at the job, and passed it over.
     if (run.boosted || line.held || line.reason == "None") return;
-    site_.orders.push_back(boost(id));
+    site_.orders.push_back(boost(id, line));
     site_.orders.back().done = [&run](const command_result& result, instant /*now*/) {
       run.boosted = succeeded(result);
     };
@@ -132,6 +143,7 @@ std::optional<submit_options> dispatcher::options_of(tracked_job& job) {
     const submit_options script = asked.from_script.value_or(submit_options{});
     submit_options all = asked.from_line.value_or(submit_options{});
     if (!all.signal) all.signal = script.signal;
+    all.starts_steps = script.starts_steps;
     // Where it cannot be told from the site's default, a job is rather requeued than lost.
     all.asks_requeue |=
         script.asks_requeue || !asked.has_line || site_.seen.settings["JobRequeue"] == "0";
@@ -167,6 +179,8 @@ void dispatcher::order_stop(job_id id, tracked_job& job) {
   if (run.signalled) {
     if (site_.now >= *run.signalled + grace)
       site_.orders.push_back(mark_of(line) == mark_kind::interrupted ? requeue(id) : cancel(id));
+    if (!line.has_steps && std::exchange(run.script_awaits_signal, false))
+      site_.orders.push_back(signal_script(id));
     return;
   }
   const std::optional<submit_options> own = options_of(job);
@@ -180,6 +194,8 @@ void dispatcher::order_stop(job_id id, tracked_job& job) {
   site_.orders.push_back(
       notify(*job.line, fmt::format("allot needs this job's GPUs ({}), and will {} it within {}",
                                     why, comes_back ? "requeue" : "cancel", to_string(grace))));
+  // Its steps are then somebody's look into the job, and its work is in the script.
+  run.script_awaits_signal = line.is_batch && line.has_steps && !own->starts_steps && !own->signal;
   order notice = give_notice(id, *job.line, why, comes_back, own->signal);
   notice.done = [this, id, why, &job, &run](const command_result& result, instant now) {
     if (!succeeded(result)) return;

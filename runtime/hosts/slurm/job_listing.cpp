@@ -13,32 +13,16 @@
 namespace allot::runtime::slurm {
 namespace {
 
-constexpr auto common_columns = std::to_array<std::string_view>({"JobID",         "ArrayJobID",
-                                                                 "ArrayTaskID",   "Name",
-                                                                 "UserName",      "Account",
-                                                                 "Partition",     "Comment",
-                                                                 "admin_comment", "State",
-                                                                 "Reason",        "PriorityLong",
-                                                                 "Nice",          "BatchFlag",
-                                                                 "Requeue",       "OverSubscribe",
-                                                                 "HetJobID",      "exit_code",
-                                                                 "tres-alloc",    "tres-per-job",
-                                                                 "tres-per-node", "tres-per-socket",
-                                                                 "tres-per-task", "cpus-per-tres",
-                                                                 "mem-per-tres",  "NumTasks",
-                                                                 "MaxNodes",      "MinCpus",
-                                                                 "MinMemory",     "Dependency",
-                                                                 "Feature",       "Reservation",
-                                                                 "ReqNodes",      "NodeList",
-                                                                 "TimeLimit",     "MinTime",
-                                                                 "SubmitTime",    "EligibleTime",
-                                                                 "StartTime",     "EndTime",
-                                                                 "RestartCnt",    "QOS",
-                                                                 "AssocID",       "Licenses",
-                                                                 "NumNodes"});
+constexpr std::string_view common_columns =
+    "JobID ArrayJobID ArrayTaskID Name UserName Account Partition Comment admin_comment State "
+    "Reason PriorityLong Nice BatchFlag Requeue OverSubscribe HetJobID exit_code tres-alloc "
+    "tres-per-job tres-per-node tres-per-socket tres-per-task cpus-per-tres mem-per-tres NumTasks "
+    "MaxNodes MinCpus MinMemory Dependency Feature Prefer Reservation ReqNodes NodeList TimeLimit "
+    "MinTime SubmitTime EligibleTime StartTime EndTime Deadline RestartCnt QOS AssocID Licenses "
+    "NumNodes";
 
 std::vector<std::string_view> job_columns(const dialect& speaks) {
-  std::vector<std::string_view> columns{common_columns.begin(), common_columns.end()};
+  std::vector<std::string_view> columns = split(common_columns, " ");
   if (speaks.lists_exclusions()) columns.emplace_back("ExcNodes");
   if (speaks.lists_exclusive()) columns.emplace_back("Exclusive");
   return columns;
@@ -150,6 +134,7 @@ job_line read_job(const fenced_row& row, const dialect& speaks) {
                .licenses = text("Licenses"),
                .dependency = text("Dependency"),
                .constraint = text("Feature"),
+               .preference = text("Prefer"),
                .reservation = text("Reservation"),
                .required = owners_nodes(row["ReqNodes"]),
                .excluded = owners_nodes(row["ExcNodes"]),
@@ -159,10 +144,13 @@ job_line read_job(const fenced_row& row, const dialect& speaks) {
                .eligible = time("EligibleTime"),
                .start = time("StartTime"),
                .end = time("EndTime"),
+               .deadline = time("Deadline"),
                .nodes = expand_hosts(row["NodeList"])};
   if (job.number == 0) throw bad_answer{"squeue listed a job with no id"};
   read_array(row, job);
   read_size(row, job);
+  job.may_lose_tasks = speaks.recounts_tasks() && job.gpus > 0 && !job.asks_by_task &&
+                       job.processes > job.min_nodes && job.processes % job.gpus == 0;
   return job;
 }
 

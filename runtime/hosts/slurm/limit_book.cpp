@@ -8,15 +8,6 @@
 namespace allot::runtime::slurm {
 namespace {
 
-/// Of one kind of resource, or of jobs. For a job that waits, the least that it will have.
-std::int64_t amount(const job_line& line, std::string_view tres) {
-  if (tres.empty()) return 1;
-  const std::int64_t listed = amount_of(tres, value_of(line.resources, tres, ","));
-  if (tres == "node") return std::max<std::int64_t>(listed, line.min_nodes);
-  const bool is_its_gpu = tres == "gres/gpu" || tres == "gres/gpu:" + line.model;
-  return is_its_gpu ? std::max<std::int64_t>(listed, line.gpus) : listed;
-}
-
 std::int64_t minutes_of(const job_line& line) {
   return line.limit.value_or(duration{}) / std::chrono::minutes{1};
 }
@@ -25,10 +16,6 @@ std::int64_t minutes_of(const job_line& line) {
 bool overrides(const limit_line& first, const limit_line& then) {
   if (then.name == "MaxJobs") return is_among(first.name, "MaxJobsPU MaxJobsPA");
   return first.name == then.name && first.tres == then.tres;
-}
-
-bool is_listed(const std::string& list, const std::string& name) {
-  return std::ranges::count(split(list, ","), name) > 0;
 }
 
 /// An item reads `solver`, `solver:2` or `solver*2`.
@@ -44,6 +31,34 @@ std::vector<std::string_view> license_items(const job_line& line) {
 }
 
 }  // namespace
+
+/// Of one kind of resource, or of jobs. For a job that waits, the least that it will have.
+std::int64_t limit_book::amount(const job_line& line, std::string_view tres) const {
+  if (tres.empty()) return 1;
+  const std::int64_t listed = amount_of(tres, value_of(line.resources, tres, ","));
+  if (tres == "node") return std::max<std::int64_t>(listed, line.min_nodes);
+  const bool is_its_gpu = tres == "gres/gpu" || tres == "gres/gpu:" + line.model;
+  std::optional<std::int64_t> whole;
+  if (line.exclusive && line.stage == stage::pending && (is_its_gpu || tres == "cpu")) {
+    for (const node_line& node : seen_.nodes) {
+      const std::int64_t all = is_its_gpu ? node.gpus : node.total.cpus;
+      if (node.is_of(line.model)) whole = std::min(whole.value_or(all), all);
+    }
+  }
+  return std::max<std::int64_t>(
+      {listed, is_its_gpu ? line.gpus : 0, whole.value_or(0) * line.min_nodes});
+}
+
+/// Whether the job's account, or one above it, is in the list.
+bool limit_book::is_under_any(const job_line& line, const std::string& accounts) const {
+  const auto& all = seen_.rules.associations;
+  auto next = all.find(line.association);
+  for (std::size_t depth = 0; next != all.end() && depth < all.size(); ++depth) {
+    if (is_listed(accounts, next->second.account)) return true;
+    next = all.find(next->second.parent);
+  }
+  return is_listed(accounts, line.account);
+}
 
 void limit_book::forget() {
   rule_sets_.clear();
@@ -172,7 +187,8 @@ std::string limit_book::doubt_of_partition(const job_line& line) const {
   if (found == seen_.rules.partitions.end()) return "";
   const partition_line& rules = found->second;
   const qos_traits qos = traits_of(line.qos);
-  if (rules.max_time && line.limit > rules.max_time && !qos.has("PartitionTimeLimit"))
+  if (rules.max_time && (line.is_resumable() ? line.time_min : line.limit) > rules.max_time &&
+      !qos.has("PartitionTimeLimit"))
     return "the partition has a MaxTime of " + to_string(*rules.max_time);
   if (rules.max_nodes && line.min_nodes > rules.max_nodes && !qos.has("PartitionMaxNodes"))
     return fmt::format("the partition has MaxNodes={}", *rules.max_nodes);
@@ -181,7 +197,10 @@ std::string limit_book::doubt_of_partition(const job_line& line) const {
   if (!line.qos.empty() && (is_listed(rules.denied_qos, line.qos) ||
                             !(rules.allowed_qos.empty() || is_listed(rules.allowed_qos, line.qos))))
     return "the partition does not allow the QOS " + line.qos;
-  return is_listed(rules.denied_accounts, line.account) ? "the partition denies its account" : "";
+  const bool is_allowed = rules.allowed_accounts.empty()
+                              ? !is_under_any(line, rules.denied_accounts)
+                              : is_under_any(line, rules.allowed_accounts);
+  return is_allowed ? "" : "the partition does not allow the account " + line.account;
 }
 
 std::string limit_book::lacking_license(const job_line& line,

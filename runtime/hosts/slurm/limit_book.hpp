@@ -60,6 +60,8 @@ class limit_book {
                  rule_set& made) const;
   [[nodiscard]] qos_traits traits_of(const std::string& qos) const;
   void weigh(const rule& next, const job_line& line, limit_verdict& verdict) const;
+  [[nodiscard]] std::int64_t amount(const job_line& line, std::string_view tres) const;
+  [[nodiscard]] bool is_under_any(const job_line& line, const std::string& accounts) const;
   [[nodiscard]] std::string doubt_of_partition(const job_line& line) const;
   [[nodiscard]] std::string lacking_license(const job_line& line,
                                             const std::vector<const job_line*>& coming) const;

@@ -19,14 +19,23 @@ std::string_view sign_of(holder who) {
 }
 
 std::string terms_text(const own_terms& terms) {
-  return fmt::format("time-min={} nice={} nodelist={}{} waited={}{}{}",
-                     terms.time_min / std::chrono::minutes{1}, terms.nice, joined(terms.nodes),
-                     terms.excluded ? " exclude=" + joined(*terms.excluded) : "",
-                     terms.waited / std::chrono::seconds{1}, terms.expedited ? " expedited=1" : "",
-                     terms.uninterrupted ? " uninterrupted=1" : "");
+  std::string text =
+      fmt::format("time-min={} nice={} nodelist={}", terms.time_min / std::chrono::minutes{1},
+                  terms.nice, joined(terms.nodes));
+  if (terms.excluded) text += " exclude=" + joined(*terms.excluded);
+  if (terms.limit) text += " time=" + limit_text(*terms.limit);
+  if (!terms.preference.empty()) text += " prefer=" + terms.preference;
+  text += fmt::format(" waited={}", terms.waited / std::chrono::seconds{1});
+  if (terms.expedited) text += " expedited=1";
+  if (terms.uninterrupted) text += " uninterrupted=1";
+  return text;
 }
 
 }  // namespace
+
+std::string limit_text(duration limit) {
+  return limit == forever ? "UNLIMITED" : std::to_string(limit / std::chrono::minutes{1});
+}
 
 mark_kind mark_of(const job_line& line) {
   if (line.admin_comment.starts_with(released_prefix)) return mark_kind::released;
@@ -45,11 +54,15 @@ own_terms terms_of(const job_line& line) {
   own_terms terms{.time_min = std::chrono::minutes{leading_number(value_of(mark, "time-min"))},
                   .nice = leading_number(value_of(mark, "nice")),
                   .nodes = expand_hosts(value_of(mark, "nodelist")),
+                  .preference = std::string{value_of(mark, "prefer")},
                   .waited = std::chrono::seconds{leading_number(value_of(mark, "waited"))},
                   .expedited = value_of(mark, "expedited") == "1",
                   .uninterrupted = value_of(mark, "uninterrupted") == "1"};
   if (mark.find(" exclude=") != std::string::npos)
     terms.excluded = expand_hosts(value_of(mark, "exclude"));
+  if (const std::string_view limit = value_of(mark, "time"); !limit.empty())
+    terms.limit =
+        limit == limit_text(forever) ? forever : std::chrono::minutes{leading_number(limit)};
   return terms;
 }
 

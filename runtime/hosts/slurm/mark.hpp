@@ -14,14 +14,19 @@ struct own_terms {
   duration time_min{};
   std::int64_t nice = 0;
   std::vector<std::string> nodes{};
-  /// Empty unless the release has overwritten it.
+  /// Empty unless the release has overwritten them. No time limit is `forever`.
   std::optional<std::vector<std::string>> excluded{};
+  std::optional<duration> limit{};
+  std::string preference{};
   /// Until its release. Holds make Slurm forget this, so `import` reads it here.
   duration waited{};
   bool expedited = false;
   /// It was released while allot only ordered the queue.
   bool uninterrupted = false;
 };
+
+/// As `scontrol` takes it.
+[[nodiscard]] std::string limit_text(duration limit);
 
 enum class mark_kind {
   none,

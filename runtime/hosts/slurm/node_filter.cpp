@@ -15,18 +15,12 @@ bool lists(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::find(names, name) != names.end();
 }
 
-bool reservations_permit(const std::vector<const reservation_line*>& on_node, const job_line& line,
-                         instant now) {
-  const instant end = now + line.limit.value_or(open_ended);
-  const std::vector<std::string_view> own = split(line.reservation, ",");
-  bool inside = false;
-  bool in_the_way = false;
-  for (const reservation_line* next : on_node) {
-    if (next->end <= now || next->start >= end) continue;
-    in_the_way = true;
-    inside |= next->start <= now && std::ranges::count(own, next->name) > 0;
-  }
-  return own.empty() ? !in_the_way : inside;
+/// A release takes a moment, and a time limit is whole minutes.
+constexpr duration release_time = std::chrono::seconds{30};
+constexpr duration rounding = std::chrono::minutes{1};
+
+bool is_inside(const reservation_line& reserved, const job_line& line, instant now) {
+  return reserved.start <= now && (reserved.is_named_by(line) || reserved.draws(line));
 }
 
 /// Whether any work on the node is small enough for the scheduler to leave it beside the job, in
@@ -66,9 +60,14 @@ void node_filter::forget() {
   reservations_.clear();
 }
 
-void node_filter::refresh(instant now, const facts& view) {
+void node_filter::refresh(instant now, const facts& view, duration time_to_leave) {
   forget();
   now_ = now;
+  time_to_leave_ = time_to_leave;
+  const auto is_magnetic = [](const reservation_line& next) {
+    return !next.drawn_users.empty() || !next.drawn_accounts.empty();
+  };
+  node_sets_ = decltype(node_sets_){by_needs{std::ranges::any_of(seen_.reservations, is_magnetic)}};
   free_gpus_.clear();
   for (node_id node = 0; node < nodes_.size(); ++node)
     free_gpus_.push_back(view.cluster().has(node) ? std::popcount(view.free_on(node)) : 0);
@@ -83,9 +82,56 @@ void node_filter::refresh(instant now, const facts& view) {
 bool node_filter::by_needs::operator()(const job_line* left, const job_line* right) const {
   const auto terms = [](const job_line& of) {
     return std::tie(of.gpus, of.min_nodes, of.model, of.each_node.cpus, of.each_node.memory,
-                    of.limit, of.constraint, of.reservation, of.required, of.excluded);
+                    of.limit, of.time_min, of.can_requeue, of.constraint, of.preference,
+                    of.reservation, of.required, of.excluded);
   };
+  if (by_owner && (left->user != right->user || left->account != right->account))
+    return std::tie(left->user, left->account) < std::tie(right->user, right->account);
   return terms(*left) < terms(*right);
+}
+
+/// Whether the job can be gone by then. A resumable one needs only its minimum, and time to leave.
+bool node_filter::is_in_time(const job_line& line, instant end) const {
+  return now_ + line.limit.value_or(open_ended) <= end ||
+         (line.is_resumable() &&
+          now_ + release_time + rounding + line.time_min + time_to_leave_ <= end);
+}
+
+bool node_filter::reservations_permit(const job_line& line, node_id node) const {
+  bool inside = false;
+  bool in_the_way = false;
+  for (const reservation_line* next : reservations_[node]) {
+    if (next->end <= now_) continue;
+    if (is_inside(*next, line, now_)) {
+      inside = true;
+    } else if (!is_in_time(line, next->start)) {
+      in_the_way = true;
+    }
+  }
+  if (inside) return true;
+  const auto lets_it_out = [&](const reservation_line& own) {
+    return own.is_loose && own.is_named_by(line) && (own.is_flexible || own.start <= now_);
+  };
+  return !in_the_way &&
+         (line.reservation.empty() || std::ranges::any_of(seen_.reservations, lets_it_out));
+}
+
+std::optional<duration> node_filter::cut_limit(const job_line& line, const block& gpus) const {
+  if (!line.is_resumable()) return std::nullopt;
+  instant end = line.deadline > now_ ? line.deadline : never;
+  for (const slice& part : gpus) {
+    for (const reservation_line* next : reservations_.at(part.node)) {
+      if (next->start > now_ && !next->is_named_by(line)) end = std::min(end, next->start);
+    }
+  }
+  duration most = forever;
+  if (end < now_ + line.limit.value_or(open_ended) + release_time)
+    most = std::chrono::floor<std::chrono::minutes>(end - now_ - release_time);
+  if (const auto own = seen_.rules.partitions.find(line.partition);
+      own != seen_.rules.partitions.end())
+    most = std::min(most, own->second.max_time.value_or(forever));
+  const bool cuts = most < line.limit.value_or(forever) && most >= line.time_min;
+  return cuts ? std::optional{most} : std::nullopt;
 }
 
 /// Whether the node has less than the job needs of each, where the job's request does not show it.
@@ -105,6 +151,9 @@ node_filter::node_set node_filter::nodes_for(const job_line& line) const {
   const auto merit = [wanted](const node_set& of) {
     return std::pair{of.ready >= wanted, of.gpus};
   };
+  if (!line.preference.empty()) {
+    if (node_set liked = nodes_meeting(line.preference, line); liked.ready >= wanted) return liked;
+  }
   std::optional<node_set> best;
   for (const std::string& kind : alternatives_of(wanted > 1 ? line.constraint : "")) {
     node_set next = nodes_meeting(kind, line);
@@ -123,7 +172,7 @@ node_filter::node_set node_filter::nodes_meeting(const std::string& constraint,
                        (line.required.empty() || lists(line.required, machine.name)) &&
                        !lists(line.excluded, machine.name) &&
                        meets_constraint(constraint, machine.features) &&
-                       reservations_permit(reservations_[node], line, now_);
+                       reservations_permit(line, node);
     found.has[node] = suits;
     found.is_all &= suits;
     found.count += suits ? 1 : 0;

@@ -22,13 +22,17 @@ class node_filter {
   /// Call the first before a snapshot is replaced, and the second once the nodes are in step with
   /// the new one.
   void forget();
-  void refresh(instant now, const facts& view);
+  void refresh(instant now, const facts& view, duration time_to_leave);
 
   /// False if the nodes that the job may use would be too few even if they were empty.
   [[nodiscard]] bool has_nodes(job_id id) const;
 
   /// Whether the job may use all these nodes, whatever runs on them.
   [[nodiscard]] bool permits(job_id id, const block& gpus) const;
+
+  /// The time limit with which Slurm would start a resumable job on these nodes, if that is less
+  /// than its own: for a reservation, its deadline or the partition's `MaxTime`.
+  [[nodiscard]] std::optional<duration> cut_limit(const job_line& line, const block& gpus) const;
 
  private:
   /// The nodes that suit a job, whatever runs on them.
@@ -42,6 +46,8 @@ class node_filter {
   };
   /// Jobs that this cannot tell apart have the same `node_set`.
   struct by_needs {
+    bool by_owner = false;
+
     bool operator()(const job_line* left, const job_line* right) const;
   };
   struct needs {
@@ -53,6 +59,8 @@ class node_filter {
   [[nodiscard]] const needs& needs_of(job_id id) const;
   [[nodiscard]] node_set nodes_for(const job_line& line) const;
   [[nodiscard]] node_set nodes_meeting(const std::string& constraint, const job_line& line) const;
+  [[nodiscard]] bool is_in_time(const job_line& line, instant end) const;
+  [[nodiscard]] bool reservations_permit(const job_line& line, node_id node) const;
   [[nodiscard]] bool is_too_small(const node_line& node, const job_line& line) const;
   [[nodiscard]] bool permits(const needs& of, node_id node) const;
   [[nodiscard]] load unasked(const job_line& line, const job_record& job, int node_gpus,
@@ -62,6 +70,7 @@ class node_filter {
   const node_table& nodes_;
   const job_table& jobs_;
   instant now_{};
+  duration time_to_leave_{};
   std::vector<std::vector<const reservation_line*>> reservations_;
   std::vector<int> free_gpus_;
 

@@ -84,15 +84,23 @@ std::vector<reservation_line> read_reservations(std::string_view text) {
     const bool has_one_account = accounts != "(null)" && !accounts.starts_with('-') &&
                                  accounts.find(',') == std::string_view::npos;
     const std::string_view flags = value_of(line, "Flags");
-    const bool is_firm = flags.find("TIME_FLOAT") == std::string_view::npos &&
-                         flags.find("ANY_NODES") == std::string_view::npos;
+    const auto has = [&](std::string_view flag) { return is_listed(flags, flag); };
+    const auto drawn = [&](std::string_view key) {
+      const std::string_view list = value_of(line, key);
+      return std::string{has("MAGNETIC") && list != "(null)" ? list : ""};
+    };
+    const bool has_nodes = !nodes.empty() && nodes != "(null)";
     found.push_back({.name = std::string{name},
                      .start = std::chrono::seconds{leading_number(value_of(line, "StartTime"))},
                      .end = std::chrono::seconds{leading_number(value_of(line, "EndTime"))},
-                     .nodes = expand_hosts(nodes == "(null)" ? "" : nodes),
+                     .nodes = expand_hosts(has_nodes ? nodes : ""),
                      .account = std::string{has_one_account ? accounts : ""},
-                     .is_firm = is_firm,
-                     .cpus = leading_number(value_of(value_of(line, "TRES"), "cpu", ","))});
+                     .is_firm = !has("TIME_FLOAT") && !has("ANY_NODES"),
+                     .cpus = leading_number(value_of(value_of(line, "TRES"), "cpu", ",")),
+                     .is_loose = !has_nodes || has("ANY_NODES") || has("FLEX"),
+                     .is_flexible = has("FLEX"),
+                     .drawn_users = drawn("Users"),
+                     .drawn_accounts = drawn("Accounts")});
   }
   return found;
 }

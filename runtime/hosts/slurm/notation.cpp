@@ -84,6 +84,10 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
   return parts;
 }
 
+bool is_listed(std::string_view list, std::string_view name) {
+  return std::ranges::count(split(list, ","), name) > 0;
+}
+
 std::int64_t leading_number(std::string_view text) {
   std::int64_t number = 0;
   std::from_chars(text.data(), text.data() + text.size(), number);

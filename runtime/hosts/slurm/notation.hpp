@@ -26,6 +26,9 @@ class bad_answer : public std::runtime_error {
 [[nodiscard]] std::string joined(std::span<const std::string> words,
                                  std::string_view separator = ",");
 
+/// In a list with commas.
+[[nodiscard]] bool is_listed(std::string_view list, std::string_view name);
+
 /// The number that `text` begins with, or 0 for `N/A` and the like.
 [[nodiscard]] std::int64_t leading_number(std::string_view text);
 

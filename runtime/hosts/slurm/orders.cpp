@@ -8,24 +8,29 @@
 namespace allot::runtime::slurm {
 namespace {
 
-launch update(const std::string& label, std::vector<std::string> changes) {
+launch update(const std::string& label, const job_line& line, std::vector<std::string> changes) {
   changes.insert(changes.begin(), {"scontrol", "update", "JobId=" + label});
+  if (tasks_to_keep(line) > 0) changes.push_back(fmt::format("NumTasks={}", tasks_to_keep(line)));
   return slurm_command(std::move(changes));
 }
 
+launch update(const job_line& line, std::vector<std::string> changes) {
+  return update(label_of(line), line, std::move(changes));
+}
+
 /// Left to itself, Slurm spreads 8 GPUs over two nodes as 7 and 1.
-void spread_evenly(const job_line& line, const dialect& speaks, std::vector<std::string>& changes) {
-  const int nodes = line.min_nodes;
-  if (nodes == 1 || line.gpus == 0 || line.asks_by_node) return;
-  if (line.gpus % nodes != 0 || line.processes % nodes != 0) return;
-  // No listing shows --ntasks-per-gpu, which spreads the tasks as the GPUs are.
-  const bool may_follow_gpus = !line.asks_by_task && line.processes % line.gpus == 0;
-  if (line.processes > nodes && (speaks.takes_both_task_counts() || !may_follow_gpus))
+std::vector<std::string> even_spread(const job_line& line, int nodes, const dialect& speaks) {
+  std::vector<std::string> changes;
+  if (line.gpus == 0 || line.gpus % nodes != 0 || line.processes % nodes != 0) return changes;
+  const bool spreads = line.min_nodes > 1 && !line.asks_by_node;
+  const bool counts_tasks = line.may_lose_tasks ? speaks.takes_both_task_counts() : spreads;
+  if (line.processes > nodes && counts_tasks)
     changes.push_back(fmt::format("TasksPerNode={}", line.processes / nodes));
-  if (line.asks_by_task) return;
+  if (!spreads || line.asks_by_task) return changes;
   if (!speaks.takes_both_gpu_counts()) changes.emplace_back("TresPerJob=");
   changes.push_back(
       fmt::format("Gres=gpu:{}{}{}", line.model, line.model.empty() ? "" : ":", line.gpus / nodes));
+  return changes;
 }
 
 }  // namespace
@@ -53,13 +58,15 @@ order hold(const job_line& line, std::string_view reason, bool keep) {
   if (is_tied(line)) {
     // Under priority/basic a new nice value lifts a hold, so it needs a step of its own.
     if (terms.nice != line.nice) {
-      made.steps.push_back(
-          update(label_of(line), {"Priority=0", "AdminComment=" + line.admin_comment,
-                                  fmt::format("Nice={}", terms.nice)}));
+      made.steps.push_back(update(line, {"Priority=0", "AdminComment=" + line.admin_comment,
+                                         fmt::format("Nice={}", terms.nice)}));
     }
-    const duration time_min = std::min(terms.time_min, line.limit.value_or(forever));
+    const duration time_min =
+        std::min(terms.time_min, terms.limit.value_or(line.limit.value_or(forever)));
     changes.push_back("ReqNodeList=" + joined(terms.nodes));
     if (terms.excluded) changes.push_back("ExcNodeList=" + joined(*terms.excluded));
+    if (terms.limit) changes.push_back("TimeLimit=" + limit_text(*terms.limit));
+    if (!terms.preference.empty()) changes.push_back("Prefer=" + terms.preference);
     changes.push_back(fmt::format("TimeMin={}", time_min / std::chrono::minutes{1}));
   }
   if (keep && holder_of(line) == holder::nobody) {
@@ -67,29 +74,43 @@ order hold(const job_line& line, std::string_view reason, bool keep) {
     changes.push_back("Comment=" +
                       comment_for(line, by_administrator ? holder::administrator : holder::owner));
   }
-  made.steps.push_back(update(label_of(line), std::move(changes)));
+  made.steps.push_back(update(line, std::move(changes)));
   return made;
 }
 
-order show_mark(const std::vector<std::string>& labels, const std::string& mark) {
+order show_mark(std::span<const job_line* const> lines, const std::string& mark) {
+  std::vector<std::string> labels;
+  for (const job_line* line : lines) labels.push_back(label_of(*line));
   // The plugin's hold counts as the owner's. This makes it an administrator's.
-  return {{update(joined(labels), {"Priority=0", "AdminComment=" + mark})}};
+  return {{update(joined(labels), *lines.front(), {"Priority=0", "AdminComment=" + mark})}};
 }
 
 order release(job_id id, const job_line& line, const tie& to, const dialect& speaks) {
+  const auto nodes = static_cast<int>(to.nodes.size());
+  std::vector<std::string> changes = even_spread(line, nodes, speaks);
+  const bool keeps_tasks = !changes.empty() || !speaks.takes_both_task_counts();
+  // Slurm would add nodes up to the top of a range, and checks counts by the node against its foot.
+  if (line.max_nodes > nodes || (nodes > 1 && (to.others || !changes.empty())))
+    changes.push_back(fmt::format("NumNodes={0}-{0}", nodes));
+  changes.push_back(to.others ? "ExcNodeList=" + joined(*to.others)
+                              : "ReqNodeList=" + joined(to.nodes));
   // With no TimeMin, backfill cannot cut the job's time limit.
-  std::vector<std::string> changes{
-      to.others ? "ExcNodeList=" + joined(*to.others) : "ReqNodeList=" + joined(to.nodes),
-      "TimeMin=0", "AdminComment=" + to.mark};
-  // Slurm would add nodes up to the top of a range.
-  if (line.max_nodes > std::ssize(to.nodes) || (to.others && line.min_nodes < std::ssize(to.nodes)))
-    changes.push_back(fmt::format("NumNodes={0}-{0}", to.nodes.size()));
-  spread_evenly(line, speaks, changes);
-  return {{update(label_of(id), std::move(changes)),
-           slurm_command({"scontrol", "release", label_of(id)})}};
+  changes.insert(changes.end(), {"TimeMin=0", "AdminComment=" + to.mark});
+  if (to.limit) changes.push_back("TimeLimit=" + limit_text(*to.limit));
+  if (to.drops_preference) changes.emplace_back("Prefer=");
+  order made{{update(label_of(id), line, std::move(changes)),
+              slurm_command({"scontrol", "release", label_of(id)})}};
+  if (line.may_lose_tasks && !keeps_tasks) made.steps.push_back(update(label_of(id), line, {}));
+  return made;
 }
 
-order boost(job_id id) { return {{update(label_of(id), {"Priority=4294967293"})}}; }
+order boost(job_id id, const job_line& line) {
+  return {{update(label_of(id), line, {"Priority=4294967293"})}};
+}
+
+order signal_script(job_id id) {
+  return {{slurm_command({"scancel", "--signal=TERM", "--full", label_of(id)})}};
+}
 
 order give_notice(job_id id, const job_line& line, std::string_view cause, bool comes_back,
                   const std::optional<own_signal>& signal) {
@@ -97,7 +118,8 @@ order give_notice(job_id id, const job_line& line, std::string_view cause, bool 
   if (comes_back) {
     own_terms terms = terms_of(line);
     terms.expedited = false;
-    made.steps.push_back(update(label_of(id), {"AdminComment=" + interrupted_mark(cause, terms)}));
+    made.steps.push_back(
+        update(label_of(id), line, {"AdminComment=" + interrupted_mark(cause, terms)}));
   }
   // scancel waits and waits for a job that is suspended, or whose nodes are still booting.
   if (line.state != "RUNNING") return made;
@@ -108,7 +130,7 @@ order give_notice(job_id id, const job_line& line, std::string_view cause, bool 
     // An srun that gets SIGTERM kills its step at once, so --full would leave that no grace.
     made.steps.push_back(slurm_command({"scancel", own, label_of(id)}));
   } else if (line.is_batch) {
-    made.steps.push_back(slurm_command({"scancel", "--signal=TERM", "--full", label_of(id)}));
+    made.steps.push_back(signal_script(id).steps.at(0));
   }
   return made;
 }
@@ -153,12 +175,12 @@ order let_go(const job_line& line) {
   if (who == holder::nobody && (line.held || is_tied(line))) run("release");
   if (who == holder::owner && !is_held_as("JobHeldUser")) run("uhold");
   if (who == holder::administrator && !is_held_as("JobHeldAdmin")) run("hold");
+  if (line.may_lose_tasks && !made.steps.empty()) made.steps.push_back(update(line, {}));
   return made;
 }
 
 order unmark(const job_line& line) {
-  return {
-      {update(label_of(line), {"AdminComment=", "Comment=" + comment_for(line, holder::nobody)})}};
+  return {{update(line, {"AdminComment=", "Comment=" + comment_for(line, holder::nobody)})}};
 }
 
 bool awaits_requeue(const job_line& line) {

@@ -208,9 +208,10 @@ void pending_queue::back_off(job_id id, const std::string& reason) {
   own.retry_at = site_.now + first_pause * (1 << std::min(own.failed_starts++, most_doublings));
   tracked_job& job = site_.jobs.at(id);
   if (!may_pass(reason) || own.failed_starts > 1) lessons_[family_of(*job.line)] = {reason};
-  job.avoided = site_.nodes.names_of(job.run.value().gpus);
-  tell(printable(fmt::format("Slurm did not start job {} on {}: {}", label_of(id),
-                             joined(job.avoided), reason)));
+  const std::vector<std::string> nodes = site_.nodes.names_of(job.run.value().gpus);
+  job.avoided.insert(job.avoided.end(), nodes.begin(), nodes.end());
+  tell(printable(
+      fmt::format("Slurm did not start job {} on {}: {}", label_of(id), joined(nodes), reason)));
 }
 
 void pending_queue::started(job_id id) {
@@ -255,7 +256,7 @@ void pending_queue::order_reasons() {
   for (const waiting_job& next : site_.scheduler->waiting(false)) {
     if (const auto found = jobs_.find(next.job); found != jobs_.end()) found->second.why = next.why;
   }
-  std::map<std::string, std::vector<std::string>> labels;
+  std::map<std::pair<std::string, int>, std::vector<const job_line*>> batches;
   std::size_t count = 0;
   for (const job_line& line : site_.seen.jobs) {
     if (line.stage != stage::pending || !is_on_hold(line) || !site_.is_ours(line)) continue;
@@ -273,10 +274,10 @@ void pending_queue::order_reasons() {
         std::min<duration>((site_.now - line.submitted) / 10, std::chrono::minutes{5});
     if (line.admin_comment != new_job_mark && site_.now - own.shown_at < pause) continue;
     own.shown_at = site_.now;
-    labels[mark].push_back(label_of(line));
+    batches[{mark, tasks_to_keep(line)}].push_back(&line);
     if (++count == reasons_each_cycle) break;
   }
-  for (const auto& [mark, records] : labels) site_.orders.push_back(show_mark(records, mark));
+  for (const auto& [key, lines] : batches) site_.orders.push_back(show_mark(lines, key.first));
 }
 
 }  // namespace allot::runtime::slurm

@@ -62,6 +62,8 @@ job<fields> request_maker::request_for(job_id id, const job_line& line, int node
   const duration longest = config_.setup.options.time_slice.max_min_runtime;
   // Slurm spreads an uneven count as it likes, so each node must have room for the larger part.
   const int unit = line.exclusive ? node_gpus * line.min_nodes : line.min_nodes;
+  std::optional<duration> limit = terms.limit ? terms.limit : line.limit;
+  if (limit == forever) limit.reset();
   const auto nice = static_cast<double>(terms.nice);
   return {
       .id = id,
@@ -73,8 +75,8 @@ job<fields> request_maker::request_for(job_id id, const job_line& line, int node
       .priority = nice < 0 ? 1 - nice : 1 / (1 + nice),
       .min_runtime = std::min(resumable ? terms.time_min : line.limit.value_or(longest), longest),
       .resumable = resumable,
-      .estimate = line.limit,
-      .time_limit = line.limit};
+      .estimate = limit,
+      .time_limit = limit};
 }
 
 std::string request_maker::objection(const job_line& line, const job<fields>& request) const {

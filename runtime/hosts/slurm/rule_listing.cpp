@@ -62,6 +62,11 @@ settings read_settings(std::string_view text) {
   }
   if (site["KillWait"].empty()) throw bad_answer{"scontrol show config gave no KillWait"};
   site.kill_wait = std::chrono::seconds{leading_number(site["KillWait"])};
+  const auto tuned = [&](std::string_view key) {
+    return leading_number(value_of(site["SchedulerParameters"], key, ","));
+  };
+  site.scheduling_delay = std::chrono::seconds{tuned("batch_sched_delay")} +
+                          duration{tuned("sched_min_interval") / 1000};
   site.counts_memory = site.has("SelectTypeParameters", "MEMORY");
   site.has_plugin = site.has("JobSubmitPlugins", "lua");
   take_defaults(site["JobDefaults"], site["DefMemPerCPU"], site);
@@ -116,6 +121,7 @@ void read_limits(std::string_view text, site_rules& rules) {
       const std::string whose = user.empty() ? "" : std::string{split(user, "(")[0]} + " in ";
       limit_owner& made = rules.associations[id] =
           read_owner(whose + "the account " + std::string{account}, line);
+      made.account = account;
       made.parent = in_brackets(value_of(line, "ParentAccount"));
       if (user.empty()) accounts[account] = id;
       if (!user.empty()) users.emplace_back(&made, account);

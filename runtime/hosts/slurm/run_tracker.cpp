@@ -51,7 +51,8 @@ void run_tracker::settle(job_id id, tracked_job& job) {
     revoke(job);
   } else if (run.refusals >= most_refusals ||
              (run.released && (job.line->held || is_lasting(job.line->reason))) ||
-             site_.now - run.released.value_or(site_.now) > start_patience) {
+             site_.now - run.released.value_or(site_.now) >
+                 start_patience + site_.seen.settings.scheduling_delay) {
     queue_.back_off(id, run.released ? job.line->reason : run.last_refusal);
     revoke(job);
   }

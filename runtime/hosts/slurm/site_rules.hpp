@@ -40,7 +40,8 @@ struct limit_owner {
   /// Such as `the account vision`.
   std::string title{};
   std::vector<limit_line> limits{};
-  /// For an association: that of the account above it, or 0.
+  /// For an association: its account, and the association of the account above it, or 0.
+  std::string account{};
   std::int64_t parent = 0;
   /// For a QOS. Slurm lists its limits for each user and account only once it has had a job.
   std::int64_t priority = 0;

@@ -51,9 +51,13 @@ struct site_state {
     return setup;
   }
 
+  /// How long before Slurm would end a job it must have its notice.
+  [[nodiscard]] duration time_to_leave() const {
+    return config.setup.options.time_slice.grace + std::chrono::seconds{10};
+  }
+
   [[nodiscard]] bool is_ours(const job_line& line) const {
-    return line.takes_gpus() &&
-           std::ranges::count(split(line.partition, ","), options.partition) > 0;
+    return line.takes_gpus() && is_listed(line.partition, options.partition);
   }
 
   /// Slurm runs it on allot's nodes, and the scheduler has yet to hear of that.

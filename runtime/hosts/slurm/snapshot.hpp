@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "hosts/slurm/dialect.hpp"
+#include "hosts/slurm/notation.hpp"
 #include "hosts/slurm/site_rules.hpp"
 
 /// What Slurm reports, as plain data.
@@ -96,6 +97,9 @@ struct job_line {
   bool asks_by_task = false;
   /// As in `--ntasks`.
   int processes = 1;
+  /// It may have given `--ntasks-per-gpu`, which no listing shows, to a Slurm that
+  /// `recounts_tasks`.
+  bool may_lose_tasks = false;
   int min_nodes = 1;
   int max_nodes = 1;
   /// Slurm's estimate, for a job that gives no `-N`.
@@ -109,6 +113,7 @@ struct job_line {
   load each_gpu{};
   std::string dependency{};
   std::string constraint{};
+  std::string preference{};
   std::string reservation{};
   std::vector<std::string> required{};
   std::vector<std::string> excluded{};
@@ -120,6 +125,7 @@ struct job_line {
   instant eligible{};
   instant start{};
   instant end{};
+  instant deadline{};
 
   /// Where it runs, or last ran.
   std::vector<std::string> nodes{};
@@ -128,6 +134,8 @@ struct job_line {
   /// Whether an `srun` is going in it.
   bool has_steps = false;
 
+  /// By its listing. A release moves its `--time-min` into its mark.
+  [[nodiscard]] bool is_resumable() const { return can_requeue && time_min > duration::zero(); }
   /// An exclusive job gets all the GPUs of its nodes, whatever it asks for.
   [[nodiscard]] bool takes_gpus() const { return gpus > 0 || exclusive; }
 };
@@ -167,12 +175,29 @@ struct reservation_line {
   bool is_firm = true;
   /// Fewer than its nodes have, if it reserves only some cores.
   std::int64_t cpus = 0;
+  /// Its jobs may use other nodes too; and with `FLEX`, other times.
+  bool is_loose = false;
+  bool is_flexible = false;
+  /// With `MAGNETIC`: the users and accounts whose jobs join it unasked, with commas between.
+  std::string drawn_users{};
+  std::string drawn_accounts{};
+
+  [[nodiscard]] bool is_named_by(const job_line& job) const {
+    return is_listed(job.reservation, name);
+  }
+  [[nodiscard]] bool draws(const job_line& job) const {
+    return job.reservation.empty() && !(drawn_users + drawn_accounts).empty() &&
+           (drawn_users.empty() || is_listed(drawn_users, job.user)) &&
+           (drawn_accounts.empty() || is_listed(drawn_accounts, job.account));
+  }
 };
 
 /// What allot needs of `slurm.conf`.
 struct settings {
   /// From a job's last SIGTERM to its SIGKILL.
   duration kill_wait = std::chrono::seconds{30};
+  /// For how long Slurm may put off a look at a job that has been released.
+  duration scheduling_delay{};
   bool counts_memory = true;
   bool has_plugin = true;
   /// What a job of the partition gets if it does not say, or 0.

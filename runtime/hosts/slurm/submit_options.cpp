@@ -22,16 +22,27 @@ std::optional<own_signal> read_signal(std::string value) {
   return own_signal{name, colon != std::string::npos && value.find('b') < colon};
 }
 
+bool is_script(std::string_view word) {
+  return word.ends_with(".sh") || word.ends_with(".sbatch") || word.ends_with(".slurm");
+}
+
 }  // namespace
 
 submit_options read_submit_line(std::string_view line) {
   submit_options found;
   std::istringstream words{std::string{line}};
+  // Slurm keeps the line without its quotes, so the job's own command runs on into what follows.
+  bool is_in_command = false;
+  bool follows_option = false;
   for (std::string word; words >> word;) {
+    is_in_command |= word.starts_with("--wrap") ||
+                     (!word.starts_with('-') && is_script(word) && !follows_option);
+    follows_option = word.starts_with('-') && word.find('=') == std::string::npos;
     found.asks_requeue |= word == "--requeue" || word.starts_with("--requeue=");
     std::string value;
     if (word == "--signal") words >> value;
     if (word.starts_with("--signal=")) value = word.substr(word.find('=') + 1);
+    if (is_in_command && value.find_first_of(":@") == std::string::npos) continue;
     if (auto signal = read_signal(value)) found.signal = std::move(signal);
   }
   return found;
@@ -44,7 +55,11 @@ submit_options read_directives(std::string_view script) {
     if (!trimmed(line).empty() && !trimmed(line).starts_with('#')) break;
     if (line.starts_with("#SBATCH")) options.append(line.substr(0, line.find('#', 1))).append(" ");
   }
-  return read_submit_line(options);
+  submit_options found = read_submit_line(options);
+  found.starts_steps = std::ranges::any_of(
+      words_of("srun mpirun mpiexec"),
+      [&](std::string_view name) { return script.find(name) != std::string_view::npos; });
+  return found;
 }
 
 }  // namespace allot::runtime::slurm

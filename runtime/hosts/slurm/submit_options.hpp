@@ -20,6 +20,8 @@ struct submit_options {
   std::optional<own_signal> signal{};
   /// It gave `--requeue`, which Slurm lists as it does the site's default.
   bool asks_requeue = false;
+  /// False only for a script that names no program that starts steps.
+  bool starts_steps = true;
 };
 
 /// From a command line, and from a batch script's `#SBATCH` lines.

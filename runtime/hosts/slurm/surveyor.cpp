@@ -92,7 +92,7 @@ void surveyor::ask_about_jobs() {
                                     "--Format=" + node_format("~~")}),
                      [this](const std::string& text) {
                        found_.nodes = read_nodes(text, "~~");
-                       ask_about_groups();
+                       if (has_rules_) ask_about_groups();
                      }});
   to_ask_.push_back({show({"reservation"}), [this](const std::string& text) {
                        found_.reservations = read_reservations(text);
@@ -124,15 +124,23 @@ void surveyor::ask_about_throttles() {
   }
 }
 
+partition_line surveyor::own_partition() const {
+  const auto own = rules_.partitions.find(partition_);
+  return own != rules_.partitions.end() ? own->second : partition_line{};
+}
+
 void surveyor::ask_about_groups() {
   const auto is_new = [&](const node_line& node) { return !groups_.contains(node.name); };
   if (std::ranges::none_of(found_.nodes, is_new)) return;
-  to_ask_.push_back(
-      {slurm_command({"scontrol", "show", "topology"}), [this](const std::string& text) {
-         groups_ = read_groups(text);
-         has_blocks_ = text.find("BlockName=") != std::string::npos;
-         for (const node_line& node : found_.nodes) groups_.try_emplace(node.name);
-       }});
+  std::vector<std::string> command{"scontrol", "show", "topology"};
+  if (const std::string own{value_of(own_partition().listed, "Topology")};
+      !own.empty() && own != "(null)")
+    command.emplace_back(own);
+  to_ask_.push_back({slurm_command(std::move(command)), [this](const std::string& text) {
+                       groups_ = read_groups(text);
+                       has_blocks_ = text.find("BlockName=") != std::string::npos;
+                       for (const node_line& node : found_.nodes) groups_.try_emplace(node.name);
+                     }});
 }
 
 /// These matter only to jobs that wait.
@@ -147,19 +155,21 @@ void surveyor::ask_about_rules() {
   if (!any_waits) return;
   to_ask_.push_back({show({"partition"}), [this](const std::string& text) {
                        rules_.partitions = read_partitions(text);
-                       has_rules_ = true;
+                       if (!std::exchange(has_rules_, true)) ask_about_groups();
                      }});
   if (wants_licenses) {
     to_ask_.push_back({show({"licenses"}),
                        [this](const std::string& text) { rules_.licenses = read_licenses(text); }});
   }
   if (settings_.has_accounting() && wall_time() >= limits_due_at_) {
-    to_ask_.push_back(
-        {show({"assoc_mgr", settings_.enforces_limits() ? "flags=assoc,qos" : "flags=qos"}),
-         [this](const std::string& text) {
-           read_limits(text, rules_);
-           limits_due_at_ = wall_time() + limits_life_factor * last_took_;
-         }});
+    const bool needs_accounts = settings_.enforces_limits() ||
+                                !own_partition().allowed_accounts.empty() ||
+                                !own_partition().denied_accounts.empty();
+    to_ask_.push_back({show({"assoc_mgr", needs_accounts ? "flags=assoc,qos" : "flags=qos"}),
+                       [this](const std::string& text) {
+                         read_limits(text, rules_);
+                         limits_due_at_ = wall_time() + limits_life_factor * last_took_;
+                       }});
   }
   if (std::exchange(traits_due_, false)) {
     to_ask_.push_back({slurm_command({"sacctmgr", "--noheader", "--parsable2", "show", "qos",
@@ -205,8 +215,7 @@ void surveyor::ask_about_allocations(bool one_by_one) {
 snapshot surveyor::take() {
   found_.settings = settings_;
   found_.settings.has_blocks = has_blocks_;
-  if (const auto own = rules_.partitions.find(partition_); own != rules_.partitions.end())
-    read_partition(own->second.listed, found_.settings);
+  read_partition(own_partition().listed, found_.settings);
   found_.rules = rules_;
   for (node_line& node : found_.nodes) node.group = groups_[node.name];
   decltype(allocations_) current;

@@ -40,6 +40,7 @@ class surveyor {
   void ask_about_settings();
   void ask_about_jobs();
   void ask_about_throttles();
+  [[nodiscard]] partition_line own_partition() const;
   void ask_about_groups();
   void ask_about_rules();
   void ask_about_allocations(bool one_by_one);

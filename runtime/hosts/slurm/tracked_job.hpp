@@ -34,6 +34,7 @@ struct live_run {
   /// The cause of its notice, and when the signal went out.
   std::optional<cause> notice{};
   std::optional<instant> signalled{};
+  bool script_awaits_signal = false;
   std::optional<option_inquiry> inquiry{};
 
   [[nodiscard]] bool is_starting() const { return !slurm_start; }

@@ -97,6 +97,9 @@ class Site:
     def reaches(self, job: str, state: str) -> None:
         until(f"job {job} is {state}", lambda: self.field(job, "State") == state)
 
+    def has_ended(self, job: str) -> bool:
+        return self.field(job, "State") not in ("PENDING", "RUNNING", "COMPLETING")
+
     def shows(self, job: str, words: str) -> None:
         until(f"squeue says {words!r} of {job}", lambda: words in self.field(job, "admin_comment"))
 

@@ -69,3 +69,51 @@ def test_a_reservation_becomes_a_booking(site: Site) -> None:
     site.runs(late)
     site.runs(resumable, times=2)
     assert "did not start" not in site.log()
+
+
+def reserve(site: Site, terms: str) -> None:
+    site.run("scontrol", "create", "reservation", "Duration=120", *terms.split())
+
+
+def test_a_resumable_job_runs_until_maintenance_and_comes_back(site: Site) -> None:
+    site.only_nodes("n1")
+    site.start_allot("[time_slice]\nmax_min_runtime = 2\ngrace = 2\n")
+    reserve(site, "ReservationName=repair Nodes=n1 StartTime=now+210 Users=root Flags=MAINT")
+    job = site.sbatch("--gpus=8 --time-min=1 --time=7-0")
+    site.runs(job)
+    assert site.field(job, "TimeLimit") == "2:00"
+    site.run("scontrol", "delete", "ReservationName=repair")
+    until("it has saved", lambda: site.times(job, "save"), seconds=150)
+    site.runs(job, times=2)
+    assert site.field(job, "TimeLimit") == "7-00:00:00"
+
+
+def test_a_resumable_job_starts_within_its_deadline_and_the_partitions_limit(site: Site) -> None:
+    site.start_allot()
+    hurried = site.sbatch("--gpus=8 --deadline=now+3hours --time-min=60 --time=7-0")
+    site.runs(hurried)
+    assert site.field(hurried, "TimeLimit").startswith("2:5")
+    site.run("scontrol", "update", "PartitionName=gpu", "MaxTime=1-0")
+    long = site.sbatch("--gpus=8 --time-min=120 --time=7-0")
+    site.runs(long)
+    assert site.field(long, "TimeLimit") == "1-00:00:00"
+    assert "did not start" not in site.log()
+
+
+def test_jobs_use_reservations_of_every_kind(site: Site) -> None:
+    site.start_allot()
+    for terms in (
+        "ReservationName=licensed Licenses=solver:1 Flags=LICENSE_ONLY",
+        "ReservationName=flexible Nodes=n1 Flags=FLEX",
+        "ReservationName=magnetic Nodes=n2 Flags=MAGNETIC",
+    ):
+        reserve(site, f"{terms} StartTime=now Users={BOB}")
+    outsider = site.sbatch("--gpus=1 --time=10 --nodelist=n2")
+    for options in (
+        "--gpus=1 --reservation=licensed --licenses=solver",
+        "--nodes=2 --gres=gpu:4 --reservation=flexible",
+        "--gpus=4 --nodelist=n2",
+    ):
+        site.runs(site.sbatch(f"{options} --time=10", user=BOB))
+    assert site.field(outsider, "State") == "PENDING"
+    assert "did not start" not in site.log()

@@ -127,6 +127,14 @@ def test_a_job_gets_the_nodes_that_its_tasks_need(site: Site) -> None:
     assert "did not start" not in site.log()
 
 
+def test_a_preference_is_met_where_there_is_room(site: Site) -> None:
+    site.start_allot()
+    assert site.gpus_for("--gpus=2 --prefer=west") == "n3:0-1"
+    site.runs(site.sbatch("--gpus=16 --constraint=west --time=30"))
+    assert site.gpus_for("--gpus=2 --prefer=west") == "n1:0-1"
+    assert "did not start" not in site.log()
+
+
 def test_a_new_comment_leaves_a_hold_in_place(site: Site) -> None:
     site.start_allot()
     job = site.sbatch("--gpus=1 --hold --comment=old")

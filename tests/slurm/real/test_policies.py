@@ -116,6 +116,16 @@ def test_notice_reaches_every_kind_of_job_and_leaves_it_time_to_save(site: Site)
     assert {site.field(job, "Reason") for job in dependents} == {"Dependency"}
 
 
+def test_notice_reaches_a_script_whose_owner_has_looked_in(site: Site) -> None:
+    site.start_allot(SHORT_SLICES.replace("grace = 2", "grace = 20"))
+    job = site.sbatch("--gpus=32 --time-min=1", "worker.sh", "5")
+    site.runs(job)
+    look = subprocess.Popen(["srun", f"--jobid={job}", "--overlap", "sleep", "500"], user=ALICE)
+    until("it has a step", lambda: f"{job}.0" in site.run("squeue", "--steps"))
+    site.reaches(site.sbatch("--gpus=8", "--wrap=true", user=BOB), "COMPLETED")
+    assert len(site.times(job, "save")) == 1 and look.wait() != 0
+
+
 def test_notice_is_the_signal_that_a_job_asked_for(site: Site) -> None:
     start_accounting(site)
     site.start_allot(SHORT_SLICES.replace("grace = 2", "grace = 20"))

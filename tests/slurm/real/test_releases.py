@@ -1,5 +1,6 @@
 """Where the releases of Slurm differ."""
 
+import functools
 import os
 from pathlib import Path
 
@@ -9,6 +10,15 @@ BLOCKS = """
 BlockName=east Nodes=n[1-2]
 BlockName=west Nodes=n[3-4]
 BlockSizes=2
+"""
+
+BLOCKS_OF_ONE_PARTITION = """
+- {topology: plain, cluster_default: true, flat: true}
+- topology: racks
+  cluster_default: false
+  block:
+    block_sizes: [2]
+    blocks: [{block: east, nodes: "n[1-2]"}, {block: west, nodes: "n[3-4]"}]
 """
 
 
@@ -54,11 +64,37 @@ def test_an_array_keeps_its_limit_and_the_hold_on_one_task(site: Site) -> None:
     assert "did not start" not in site.log()
 
 
+def test_a_job_keeps_its_tasks(site: Site) -> None:
+    site.start_allot()
+    for options, tasks in {
+        "--gres=gpu:4 --ntasks-per-gpu=1": 4,
+        "--nodes=2 --gres=gpu:8 --ntasks-per-gpu=1": 16,
+        "--gpus=4 --ntasks-per-gpu=2": 8,
+        "--gpus=16 --ntasks-per-gpu=1": 16,
+        "--nodes=2 --gpus=h100:8 --ntasks-per-gpu=1": 8,
+        "--ntasks=16 --ntasks-per-node=8 --gpus=16": 16,
+        "--ntasks=4 --ntasks-per-node=1 --gpus=4": 4,
+        "--ntasks=32 --gpus=8": 32,
+        "--ntasks=8 --gpus=4": 8,
+    }.items():
+        # Its wait has allot change it while it is held.
+        job = site.sbatch(f"{options} --begin=now+2", "--wrap=srun echo task")
+        until(f"{options} has ended", functools.partial(site.has_ended, job))
+        assert Path(f"slurm-{job}.out").read_text().split() == ["task"] * tasks, options
+    assert "did not start" not in site.log()
+
+
 def test_a_job_stays_inside_one_of_the_topology_blocks(site: Site) -> None:
     if site.release() < (24, 5):
         skip("this Slurm has no segments")
-    site.edit("slurm.conf", "topology/tree", "topology/block")
-    (site.folder / "topology.conf").write_text(BLOCKS)
+    if site.release() < (25, 5):
+        site.edit("slurm.conf", "topology/tree", "topology/block")
+        (site.folder / "topology.conf").write_text(BLOCKS)
+    else:
+        site.edit("slurm.conf", "TopologyPlugin=.*", "")
+        site.edit("slurm.conf", "PartitionName=gpu ", "PartitionName=gpu Topology=racks ")
+        (site.folder / "topology.conf").unlink()
+        (site.folder / "topology.yaml").write_text(BLOCKS_OF_ONE_PARTITION)
     site.restart_controller()
     for node in ("n1", "n2", "n3", "n4"):
         site.restart_node(node)
