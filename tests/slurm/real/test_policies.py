@@ -117,8 +117,9 @@ def test_notice_reaches_every_kind_of_job_and_leaves_it_time_to_save(site: Site)
 
 
 def test_notice_reaches_a_script_whose_owner_has_looked_in(site: Site) -> None:
+    site.only_nodes("n1")
     site.start_allot(SHORT_SLICES.replace("grace = 2", "grace = 20"))
-    job = site.sbatch("--gpus=32 --time-min=1", "worker.sh", "5")
+    job = site.sbatch("--gpus=8 --time-min=1", "worker.sh", "5")
     site.runs(job)
     look = subprocess.Popen(["srun", f"--jobid={job}", "--overlap", "sleep", "500"], user=ALICE)
     until("it has a step", lambda: f"{job}.0" in site.run("squeue", "--steps"))
