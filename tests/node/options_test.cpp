@@ -41,6 +41,20 @@ TEST_CASE("a job with --after-any starts when the other has ended in any way") {
   CHECK(node.allot({"wait", node.submit("true", {"--after-any", both})}).code == 0);
 }
 
+TEST_CASE("an array keeps its slots when jobs that have them and jobs in line are held together") {
+  const test_daemon node;
+  REQUIRE(node.allot({"drain"}).code == 0);
+  node.submit("true", {"--array", "1-6%2"});
+  REQUIRE(node.allot({"hold", "1-3"}).code == 0);
+  CHECK(node.state_of("4") == "waiting");
+  CHECK(node.state_of("5") == "waiting");
+  CHECK(node.state_of("6") == "held");
+  REQUIRE(node.allot({"release", "1-3"}).code == 0);
+  CHECK(node.state_of("1") == "held");
+  REQUIRE(node.allot({"restore"}).code == 0);
+  CHECK(node.allot({"wait", "1-6"}).code == 0);
+}
+
 TEST_CASE("an output file takes both streams, is appended to, and is what logs prints") {
   const test_daemon node;
   node.write("1-7-100%.out", "before\n");

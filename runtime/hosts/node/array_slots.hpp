@@ -25,14 +25,21 @@ class array_slots {
     return true;
   }
 
-  /// Gives up the job's slot or its place in line, and returns the job that is next in line.
-  [[nodiscard]] std::optional<job_id> leave(const submission& terms, job_id id) {
+  /// Gives up the job's slot or its place in line.
+  void leave(const submission& terms, job_id id) {
+    const auto found = arrays_.find(terms.row.origin);
+    if (found == arrays_.end()) return;
+    found->second.taken.erase(id);
+    found->second.in_line.erase(id);
+  }
+
+  /// Takes the first job out of the line, if there is a slot for it. It may not want one any more.
+  [[nodiscard]] std::optional<job_id> call_next(const submission& terms) {
     const auto found = arrays_.find(terms.row.origin);
     if (found == arrays_.end()) return std::nullopt;
     slots& array = found->second;
-    array.taken.erase(id);
-    array.in_line.erase(id);
-    if (!array.in_line.empty()) return *array.in_line.begin();
+    if (array.taken.size() >= terms.at_once) return std::nullopt;
+    if (!array.in_line.empty()) return array.in_line.extract(array.in_line.begin()).value();
     if (array.taken.empty()) arrays_.erase(found);
     return std::nullopt;
   }

@@ -56,7 +56,8 @@ void job_manager::queue(live_job& job) {
 }
 
 void job_manager::free_slot(const live_job& job) {
-  if (const auto next = slots_.leave(*job.terms, job.row.id)) queue(jobs_.at(*next));
+  slots_.leave(*job.terms, job.row.id);
+  while (const auto next = slots_.call_next(*job.terms)) queue(jobs_.at(*next));
 }
 
 void job_manager::end(live_job& job, job_end how) {
