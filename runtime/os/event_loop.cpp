@@ -123,6 +123,12 @@ void event_loop::when_exited(pid_t child, std::function<void(int)> act) {
   parts_->children[child] = std::move(act);
 }
 
+void event_loop::run_on(duration limit, const std::function<bool()>& done) {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  context().restart();
+  while (!done() && context().run_one_until(deadline) > 0) continue;
+}
+
 void event_loop::post(std::function<void()> act) { boost::asio::post(context(), std::move(act)); }
 void event_loop::run() { context().run(); }
 void event_loop::stop() { context().stop(); }

@@ -47,6 +47,8 @@ class event_loop {
   /// Runs until `stop`, SIGINT or SIGTERM. An exception from a callback ends it too.
   void run();
   void stop();
+  /// Goes on after `run`, until `done` or for that long.
+  void run_on(duration limit, const std::function<bool()>& done);
 
   [[nodiscard]] boost::asio::io_context& context();
 

@@ -85,6 +85,17 @@ TEST_CASE("a command that fails or takes too long is reported to whoever gave it
   CHECK(node.state_of(id) == "completed");
 }
 
+TEST_CASE("a daemon that stops lets commands finish, and reports those that do not") {
+  test_daemon node{{.config = site_command("sleep 600")}};
+  const std::string id =
+      node.submit("true", {"--on-event", "sleep 0.3; echo $ALLOT_EVENT >> events"});
+  REQUIRE(node.allot({"wait", id}).code == 0);
+  const reply stopped = node.stop(SIGTERM);
+  CHECK(stopped.code == 0);
+  CHECK(mentions(node.read("events"), "end\n"));
+  CHECK(mentions(stopped.err, "at the end of job 1: it was killed, since the daemon stopped"));
+}
+
 TEST_CASE("the daemon logs a line for each event") {
   test_daemon node{one_gpu()};
   node.submit("test -e go && exit; " + until_file("never"),

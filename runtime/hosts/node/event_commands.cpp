@@ -1,6 +1,7 @@
 #include "hosts/node/event_commands.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "os/console.hpp"
 #include "text/text.hpp"
@@ -40,6 +41,15 @@ void event_commands::add(task next) {
   look_soon();
 }
 
+void event_commands::abandon() {
+  for (const under_way& one : std::exchange(running_, {})) {
+    report_failure(one.what, "it was killed, since the daemon stopped");
+  }
+  for (const task& next : std::exchange(waiting_, {})) {
+    report_failure(next, "it was not run, since the daemon stopped");
+  }
+}
+
 /// A fork takes a moment, so each has its own turn of the loop.
 void event_commands::look_soon() {
   if (!next_look_) next_look_ = loop_.after({}, [this] { start_next(); });
@@ -50,7 +60,7 @@ void event_commands::start_next() {
   if (running_.size() >= most_commands_at_once) return;
   const auto found = std::ranges::find_if(waiting_, [this](const task& next) {
     return std::ranges::none_of(
-        running_, [&](const under_way& one) { return one.lead && one.job == next.job; });
+        running_, [&](const under_way& one) { return one.lead && one.what.job == next.job; });
   });
   if (found == waiting_.end()) return;
   const task next = std::move(*found);
@@ -60,9 +70,10 @@ void event_commands::start_next() {
 }
 
 void event_commands::start(const task& next) {
-  const auto place = running_.insert(running_.end(), {next.job});
-  const auto done = [this, place, next](const command_result& result) {
-    if (result.exit_code != 0) report_failure(next, command_failure(result, next.limit));
+  const auto place = running_.insert(running_.end(), {next});
+  const auto done = [this, place](const command_result& result) {
+    const task& ended = place->what;
+    if (result.exit_code != 0) report_failure(ended, command_failure(result, ended.limit));
     running_.erase(place);
     look_soon();
   };

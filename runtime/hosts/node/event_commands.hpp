@@ -27,9 +27,13 @@ class event_commands {
 
   void add(task next);
 
+  [[nodiscard]] bool is_idle() const { return waiting_.empty() && running_.empty(); }
+  /// Kills those that run and forgets those that wait, and tells each that the daemon stops.
+  void abandon();
+
  private:
   struct under_way {
-    job_id job = 0;
+    task what;
     /// Set while its job's next command waits for it.
     subscription lead{};
     subscription process{};

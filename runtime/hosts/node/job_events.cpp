@@ -11,6 +11,9 @@
 namespace allot::runtime {
 namespace {
 
+/// Enough to send a message, and well within the time that clients wait for a restart.
+constexpr duration time_to_finish_commands = std::chrono::seconds{5};
+
 std::string event_name(job_event what) {
   return what == job_event::start ? "start" : what == job_event::notice ? "notice" : "end";
 }
@@ -62,6 +65,15 @@ void job_events::announce(job_event what, const job_entry& job, const submission
   const std::vector<std::string> facts = event_facts(what, job, reason);
   if (for_site) run_for_site(event_name(what), job.id, facts);
   if (!terms.on_event.empty()) run_for_owner(event_name(what), job.id, facts, terms);
+}
+
+void job_events::let_commands_finish() {
+  node_.base.loop.run_on(time_to_finish_commands, [this] {
+    return site_.is_idle() &&
+           std::ranges::all_of(owners_, [](const auto& owner) { return owner.second.is_idle(); });
+  });
+  site_.abandon();
+  for (auto& [owner, commands] : owners_) commands.abandon();
 }
 
 void job_events::run_for_site(const std::string& event, job_id job,

@@ -18,6 +18,9 @@ class job_events {
   void announce(job_event what, const job_entry& job, const submission& terms,
                 const std::string& reason);
 
+  /// For a daemon that has been told to stop. It runs the loop on for a few seconds at most.
+  void let_commands_finish();
+
  private:
   void run_for_site(const std::string& event, job_id job, const std::vector<std::string>& facts);
   void run_for_owner(const std::string& event, job_id job, const std::vector<std::string>& facts,

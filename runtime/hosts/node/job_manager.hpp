@@ -40,6 +40,8 @@ class job_manager final : public run_owner {
   /// How many of a user's jobs have not ended.
   [[nodiscard]] std::size_t count_of(uid_t user) { return counts_[user]; }
 
+  [[nodiscard]] job_events& events() { return events_; }
+
   /// How many have ended in each state since the daemon started.
   [[nodiscard]] const std::map<std::string, int>& ends() const { return ends_; }
 

@@ -21,6 +21,11 @@ void node_host::recover() {
   wake();
 }
 
+void node_host::wind_down() {
+  winding_down_ = true;
+  jobs_.events().let_commands_finish();
+}
+
 /// Events that come together are all delivered before the scheduler decides.
 void node_host::wake() {
   if (!std::exchange(awake_, true)) node_.base.loop.post([this] { decide(); });
@@ -34,6 +39,7 @@ void node_host::decide() {
     runs_.back_off(failure.what());
   }
   gpus_.update_scheduler();
+  if (winding_down_) return;
   // No job should lose its GPUs to one that cannot start.
   if (!runs_.trouble().empty() || gpus_.all_in_doubt()) return attached_.explain_waits(*this);
 

@@ -15,6 +15,8 @@ class node_host final : public host {
 
   /// Takes up where the last daemon left off.
   void recover();
+  /// After the loop has stopped. It decides nothing more, so that events stop coming.
+  void wind_down();
 
   [[nodiscard]] any_scheduler& scheduler() override { return *node_.scheduler; }
   void wake() override;
@@ -45,6 +47,7 @@ class node_host final : public host {
   job_changes changes_{node_, jobs_, requests_};
   attached_runs attached_{node_, jobs_, requests_};
   bool awake_ = false;
+  bool winding_down_ = false;
   subscription alarm_;
 };
 

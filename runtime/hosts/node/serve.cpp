@@ -28,6 +28,7 @@ int serve_node(const serve_arguments& given, const std::optional<std::string>& c
                    here.model.empty() ? "" : " ", here.gpus == 1 ? "" : "s",
                    base.config.setup.policy, base.folder.path()));
   base.loop.run();
+  served.wind_down();
   tell("stopped; running jobs go on, and the next daemon adopts them");
   return 0;
 }
