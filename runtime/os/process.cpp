@@ -25,18 +25,18 @@ std::vector<char*> c_strings(const std::vector<std::string>& words) {
 /// Where a child keeps `trouble` until its exec.
 constexpr int trouble_file = 3;
 
-[[noreturn]] void give_up(std::string_view what, std::string_view why, int code) {
+/// `what` is for stderr, and `without_path` for `trouble`.
+[[noreturn]] void give_up(std::string_view what, std::string_view without_path,
+                          std::string_view why, int code) {
   write_all(STDERR_FILENO, "allot: ");
-  for (const int file : {STDERR_FILENO, trouble_file}) {
-    write_all(file, what);
-    write_all(file, why);
-  }
+  for (const std::string_view part : {what, why}) write_all(STDERR_FILENO, part);
   write_all(STDERR_FILENO, "\n");
+  for (const std::string_view part : {without_path, why}) write_all(trouble_file, part);
   ::_exit(code);
 }
 
-[[noreturn]] void give_up(std::string_view what) {
-  give_up(what, ::strerrordesc_np(errno), errno == ENOENT ? 127 : 126);
+[[noreturn]] void give_up(std::string_view what, std::string_view without_path) {
+  give_up(what, without_path, ::strerrordesc_np(errno), errno == ENOENT ? 127 : 126);
 }
 
 void keep_only(std::array<int, 4> files) {
@@ -156,18 +156,21 @@ pid_t spawn(const launch& what, std::array<int, 3> streams, const std::function<
   try {
     if (prepare) prepare();
   } catch (const std::system_error& failure) {
-    give_up(failure.what(), "", 126);
+    give_up("", "", failure.what(), 126);
   }
   adopt_limits(what.limits);
   // The user comes first, so that root never touches a path that somebody else chose.
-  if (what.user && !become(*what.user)) give_up("cannot change to its user: ");
+  constexpr std::string_view no_user = "cannot change to its user: ";
+  if (what.user && !become(*what.user)) give_up(no_user, no_user);
   if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != parent) ::_exit(126);
   default_signals();
-  if (::chdir(what.folder.c_str()) != 0) give_up(no_folder);
-  if (!what.output.empty() && !send_output_to(what.output)) give_up(no_output);
+  if (::chdir(what.folder.c_str()) != 0) give_up(no_folder, "cannot enter its folder: ");
+  if (!what.output.empty() && !send_output_to(what.output)) {
+    give_up(no_output, "cannot write its output file: ");
+  }
   environ = variables.data();
   ::execvp(arguments[0], arguments.data());
-  give_up(no_program);
+  give_up(no_program, "cannot run its program: ");
 }
 
 subscription run_in_background(event_loop& loop, const launch& what, duration limit,

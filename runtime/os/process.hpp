@@ -36,7 +36,8 @@ struct launch {
 /// Starts a process in a session of its own, on `streams` (-1 is /dev/null), and with no other
 /// open file. It dies with its parent. `prepare` runs in the child, before it changes its user.
 /// If that throws, or the folder, the output or the program cannot be used, the child says so on
-/// its stderr and on `trouble`, and exits 126, or 127 if there is no such thing.
+/// its stderr and on `trouble`, and exits 126, or 127 if there is no such thing. Only stderr gets
+/// the path, which is the user's own business.
 [[nodiscard]] pid_t spawn(const launch& what, std::array<int, 3> streams,
                           const std::function<void()>& prepare = {}, int trouble = -1);
 

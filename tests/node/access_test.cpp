@@ -26,7 +26,10 @@ TEST_CASE("under root, a job has its submitter's user and groups, and no more") 
   REQUIRE(child_process{from_there}.finish().out == "4\n");
   std::filesystem::permissions(node.folder() / "closed", std::filesystem::perms::owner_all);
   node.write("go", "");
-  CHECK(refused(node.allot({"wait", "4"}), 126, "cannot enter the folder"));
+  CHECK(refused(node.allot({"wait", "4"}), 126, "cannot enter its folder"));
+  // Everybody sees how a job ended, so only its log names the path.
+  CHECK_FALSE(mentions(node.allot({"show", "4"}, user_number(61999)).out, "/closed"));
+  CHECK(mentions(node.allot({"logs", "4"}, ann).out, "/closed"));
 }
 
 TEST_CASE("users see the whole queue, but touch only their own jobs and budgets") {

@@ -77,7 +77,7 @@ TEST_CASE("wait exits as the job did, and a failed exec says why") {
 
   CHECK(node.allot({"submit", "--", "./no-such-program"}).out == "4\n");
   const std::string why = "cannot run \"./no-such-program\": No such file or directory";
-  CHECK(refused(node.allot({"wait", "4"}), 127, why));
+  CHECK(refused(node.allot({"wait", "4"}), 127, "cannot run its program: No such file"));
   CHECK(mentions(node.allot({"logs", "4", "--json"}).json().at("text").get<std::string>(), why));
   CHECK(node.allot({"why", "4", "--json"}).json().at("state") == "failed");
   node.write("plain", "text");

@@ -63,7 +63,8 @@ TEST_CASE("an output file takes both streams, is appended to, and is what logs p
   CHECK(node.read("1-7-100%.out") == "before\nout\nerr\n");
 
   CHECK(mentions(node.allot({"submit", "--output", "no/x", "--", "true"}).err, "no folder \"no\""));
-  CHECK(refused(node.allot({"wait", "2"}), 127, "cannot write \"no/x\""));
+  CHECK(refused(node.allot({"wait", "2"}), 127, "cannot write its output file"));
+  CHECK(mentions(node.allot({"logs", "2"}).out, "cannot write \"no/x\""));
   CHECK(refused(node.allot({"submit", "--output", "", "--", "true"}), 2, "--output"));
 }
 
