@@ -1,5 +1,6 @@
 #include <set>
 
+#include "client/call.hpp"
 #include "node/scripts.hpp"
 
 namespace allot::test {
@@ -239,6 +240,17 @@ TEST_CASE("cancel and queue select by owner and name, and a name means one's own
   CHECK(listed({}) == std::set{3, 4});
   CHECK(node.allot({"cancel", "--user", "61002"}).code == 0);
   CHECK(listed({}).empty());
+}
+
+TEST_CASE("root's rerun of another's job makes one job, even if it is sent again") {
+  if (!can_be_other_users()) return;
+  const test_daemon node;
+  REQUIRE(node.allot({"wait", node.submit("true", {}, user_number(61001))}).code == 0);
+  const runtime::message request = runtime::message{}.add("id", 1).add("token", "once");
+  for (int time = 0; time < 2; ++time) {
+    CHECK(runtime::daemon_call{node.state(), "rerun", request}.finish() == 0);
+  }
+  CHECK(node.queue().at("jobs").size() == 2);
 }
 
 }  // namespace allot::test

@@ -239,7 +239,7 @@ std::vector<stored_job> job_store::jobs(bool ended) {
 std::vector<stored_job> job_store::jobs_of(uid_t uid, const std::string& token) {
   return tables_.select(
       "SELECT * FROM jobs WHERE submission IN"
-      " (SELECT id FROM submissions WHERE token = ? AND uid = ?) ORDER BY id",
+      " (SELECT id FROM submissions WHERE token = ? AND ? IN (uid, 0)) ORDER BY id",
       {token, uid}, job_in);
 }
 

@@ -127,6 +127,7 @@ class job_store {
   [[nodiscard]] message order_of(std::int64_t submission);
   [[nodiscard]] std::optional<stored_job> job(std::uint64_t id);
   [[nodiscard]] std::vector<stored_job> jobs(bool ended);
+  /// Those that a request has made. Root's `rerun` makes other users' jobs.
   [[nodiscard]] std::vector<stored_job> jobs_of(uid_t uid, const std::string& token);
 
   void add(stored_run& run);
