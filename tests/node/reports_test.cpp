@@ -86,10 +86,11 @@ TEST_CASE("history counts only the part of a run that is within its span") {
 TEST_CASE("import reads the history's CSV with no flags, and names stay text there") {
   const test_daemon node{one_gpu()};
   run_twice_and_once(node);
-  node.submit(until_file("still"));
+  node.submit(until_file("still"), {"--name", "caf\xe9"});
   static_cast<void>(node.await_line("still.pid"));
   const std::string csv = node.allot({"history", "--csv"}).out;
   CHECK(mentions(csv, "\n1,\"'=1+1,x\","));
+  CHECK(mentions(csv, "\n3,caf\xef\xbf\xbd,"));
   node.write("history.csv", csv);
   const reply imported = node.allot({"import", "history.csv"});
   CHECK(imported.code == 0);

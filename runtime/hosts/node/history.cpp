@@ -96,7 +96,9 @@ std::string history_cell(const json& row, const history_column& column, bool as_
   const json& value = row.at(column.time_key.empty() ? column.name : column.time_key);
   if (value.is_null()) return "";
   if (value.is_string()) {
-    return as_csv ? csv_field(printable(value.get<std::string>())) : value.get<std::string>();
+    // By way of JSON, since one stray byte in a name would make the whole file invalid UTF-8.
+    const auto text = json::parse(json_text(value)).get<std::string>();
+    return as_csv ? csv_field(printable(text)) : text;
   }
   if (!column.time_key.empty()) {
     const instant time{std::llround(value.get<double>() * 1000)};
