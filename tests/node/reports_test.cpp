@@ -83,6 +83,21 @@ TEST_CASE("history counts only the part of a run that is within its span") {
             .out.ends_with(",1,1,3.000000,2.000000,1.000000\n"));
 }
 
+TEST_CASE("history adds up the time of services too") {
+  const test_daemon node{{.config = "[[services]]\nname = 'chat'\nheadroom = 0\nmin_gpus = 1\n"
+                                    "command = ['sh', '-c', 'echo > up; exec sleep 600']\n"}};
+  static_cast<void>(node.await_line("up"));
+  CHECK(node.allot({"history", "--json"}).json().at("jobs").empty());
+  for (const std::string by : {"user", "account"}) {
+    const nlohmann::json row =
+        node.allot({"history", "--json", "--by", by}).json().at(by + "s").at(0);
+    CHECK(row.at(by) == "service chat");
+    CHECK(row.at("jobs") == 0);
+    CHECK(row.at("runs") == 1);
+    CHECK(row.at("gpu_hours") > 0);
+  }
+}
+
 TEST_CASE("import reads the history's CSV with no flags, and names stay text there") {
   const test_daemon node{one_gpu()};
   run_twice_and_once(node);

@@ -24,7 +24,7 @@ struct held_total {
   /// A job's runs come together.
   void add(const stored_run& run, instant from, instant until) {
     const held_time held = run.held_within(from, until);
-    if (std::exchange(last_job, run.job) != run.job) ++jobs;
+    if (run.job != 0 && std::exchange(last_job, run.job) != run.job) ++jobs;
     ++runs;
     gpu_hours += run.width * to_hours(held.all);
     funded_gpu_hours += run.width * to_hours(held.funded);
@@ -144,6 +144,12 @@ json history_rows(node_state& node, job_manager& jobs, const std::string& by, in
     const job_entry job = row.end ? stored_entry(row, *terms)
                                   : line_of(*node.scheduler, jobs.entry(row.id).value()).job;
     rows.emplace_back(history_row(job, *terms, runs, now)).update(own.as_json());
+  }
+  if (by.empty()) return rows;
+  for (const stored_run& run : node.store.replicas_that_ran(from, until)) {
+    const bool is_charged = by == "account" && !run.account.empty();
+    groups[is_charged ? run.account : "service " + run.service].add(run, from,
+                                                                    std::min(until, now));
   }
   for (const auto& [name, total] : groups) {
     rows.emplace_back(json{{by, name}, {"jobs", total.jobs}}).update(total.as_json());

@@ -282,6 +282,13 @@ std::vector<stored_job> job_store::jobs_that_ran(instant from, instant until) {
       {until, from}, job_in);
 }
 
+std::vector<stored_run> job_store::replicas_that_ran(instant from, instant until) {
+  return tables_.select(
+      "SELECT * FROM runs WHERE job = 0 AND launched AND started < ?"
+      " AND (ended IS NULL OR ended >= ?)",
+      {until, from}, run_in);
+}
+
 void job_store::each_charge(instant since,
                             const std::function<void(const stored_run&, instant)>& visit) {
   tables_.run("SELECT * FROM runs WHERE ended > ? AND funded IS NOT NULL ORDER BY id", {since},

@@ -137,6 +137,7 @@ class job_store {
   [[nodiscard]] std::vector<stored_run> runs_of(std::uint64_t job);
   [[nodiscard]] std::vector<stored_run> unfunded_runs(instant since);
   [[nodiscard]] std::vector<stored_job> jobs_that_ran(instant from, instant until);
+  [[nodiscard]] std::vector<stored_run> replicas_that_ran(instant from, instant until);
   /// Visits each funded run that has ended since then, with its end.
   void each_charge(instant since, const std::function<void(const stored_run&, instant)>& visit);
   /// The newest run of a service, or of its replica with that number.
