@@ -239,7 +239,7 @@ std::vector<stored_job> job_store::jobs(bool ended) {
 std::vector<stored_job> job_store::jobs_of(uid_t uid, const std::string& token) {
   return tables_.select(
       "SELECT * FROM jobs WHERE submission IN"
-      " (SELECT id FROM submissions WHERE token = ? AND uid = ?) ORDER BY id",
+      " (SELECT id FROM submissions WHERE token = ? AND ? IN (uid, 0)) ORDER BY id",
       {token, uid}, job_in);
 }
 
@@ -280,6 +280,13 @@ std::vector<stored_job> job_store::jobs_that_ran(instant from, instant until) {
       "SELECT * FROM jobs WHERE id IN (SELECT job FROM runs WHERE launched AND started < ?"
       " AND (ended IS NULL OR ended >= ?)) ORDER BY id",
       {until, from}, job_in);
+}
+
+std::vector<stored_run> job_store::replicas_that_ran(instant from, instant until) {
+  return tables_.select(
+      "SELECT * FROM runs WHERE job = 0 AND launched AND started < ?"
+      " AND (ended IS NULL OR ended >= ?)",
+      {until, from}, run_in);
 }
 
 void job_store::each_charge(instant since,

@@ -127,6 +127,7 @@ class job_store {
   [[nodiscard]] message order_of(std::int64_t submission);
   [[nodiscard]] std::optional<stored_job> job(std::uint64_t id);
   [[nodiscard]] std::vector<stored_job> jobs(bool ended);
+  /// Those that a request has made. Root's `rerun` makes other users' jobs.
   [[nodiscard]] std::vector<stored_job> jobs_of(uid_t uid, const std::string& token);
 
   void add(stored_run& run);
@@ -136,6 +137,7 @@ class job_store {
   [[nodiscard]] std::vector<stored_run> runs_of(std::uint64_t job);
   [[nodiscard]] std::vector<stored_run> unfunded_runs(instant since);
   [[nodiscard]] std::vector<stored_job> jobs_that_ran(instant from, instant until);
+  [[nodiscard]] std::vector<stored_run> replicas_that_ran(instant from, instant until);
   /// Visits each funded run that has ended since then, with its end.
   void each_charge(instant since, const std::function<void(const stored_run&, instant)>& visit);
   /// The newest run of a service, or of its replica with that number.

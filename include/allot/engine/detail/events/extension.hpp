@@ -26,7 +26,12 @@ status judge_extension(auto& engine, job_record& longer, const extension& asked)
   // A limit that did not protect the job is tried again only if the extension names it.
   if (!asked.time_limit && !longer.limit.protects()) form.limit.effect = longer.limit.effect;
   if (form.limit.protects()) form.min_runtime = form.limit.length;
-  if (status admitted = engine.admits(form); !admitted) return admitted;
+  if (status admitted = engine.admits(form); !admitted) {
+    if (asked.min_runtime || !longer.limit.protects() || form.limit.length <= form.limit.longest)
+      return admitted;
+    return about_job(error_code::refused, longer.id,
+                     " cannot be protected beyond the max_time_limit of " + to_string(form.limit.longest));
+  }
 
   const job_record before = longer;
   longer.limit = form.limit;
