@@ -47,6 +47,13 @@ TEST_CASE("a refused amendment names its cause and changes nothing") {
   CHECK(mentions(why({.id = 9, .account = "a"}), "never submitted"));
 }
 
+TEST_CASE("a limit that is extended too far is refused for max_time_limit") {
+  auto scheduler = on_nodes(1, {});
+  REQUIRE(scheduler.submit(0h, {.id = 1, .resumable = false, .time_limit = 144h}));
+  REQUIRE(scheduler.decide(0h).size() == 1);
+  CHECK(mentions(scheduler.extend(1h, 1, {.time_limit = 192h}).message, "max_time_limit of 7d"));
+}
+
 TEST_CASE("a reservation survives a new priority, and its promise moves with a new account") {
   auto scheduler = with_a_queue();
   REQUIRE(scheduler.amend(2h, {.id = 2, .account = "b", .gpus = 8, .priority = 2}));

@@ -182,7 +182,7 @@ job_entry bridge::entry_for(job_id id, const tracked_job& job) const {
   } else if (line.stage == stage::pending) {
     std::vector<std::string> clauses;
     if (site_.is_expedited(line)) {
-      clauses.push_back(terms_of(line).expedited ? "an administrator has expedited it"
+      clauses.emplace_back(terms_of(line).expedited ? "an administrator has expedited it"
                                                  : "its QOS expedites it");
     }
     if (!job.doubt.empty()) {

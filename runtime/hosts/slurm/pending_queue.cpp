@@ -64,8 +64,8 @@ bool is_lasting(std::string_view reason) {
                                   "BadConstraints", "Licenses", "JobArrayTaskLimit"});
 }
 
-void pending_queue::follow() {
-  const std::vector<job_id> were_expedited = std::exchange(site_.expedited, {});
+/// Brings what is kept for each array up to date, and forgets the lessons of jobs that have gone.
+void pending_queue::follow_families() {
   std::set<std::uint32_t> families;
   std::map<std::uint32_t, int> before = std::exchange(throttles_, {});
   for (const job_line& line : site_.seen.jobs) {
@@ -74,6 +74,11 @@ void pending_queue::follow() {
     if (before.contains(line.array)) throttles_.try_emplace(line.array, before[line.array]);
   }
   std::erase_if(lessons_, [&](const auto& entry) { return !families.contains(entry.first); });
+}
+
+void pending_queue::follow() {
+  follow_families();
+  const std::vector<job_id> were_expedited = std::exchange(site_.expedited, {});
   std::map<std::uint32_t, int> tasks_going;
   for (const auto& [id, job] : site_.jobs) {
     if (job.run && job.line != nullptr) ++tasks_going[job.line->array];

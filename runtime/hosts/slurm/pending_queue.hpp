@@ -53,6 +53,7 @@ class pending_queue {
     std::string terms{};
   };
 
+  void follow_families();
   [[nodiscard]] std::string weigh_limits(tracked_job& job);
   [[nodiscard]] std::string obstacle(job_id id, tracked_job& job);
   void submit(job_id id, tracked_job& job);

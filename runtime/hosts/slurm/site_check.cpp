@@ -25,8 +25,9 @@ struct findings {
 /// The file is read rather than tried, since even a test job would take a job's id.
 void check_plugin(const settings& site, const std::string& partition, findings& found) {
   if (!site.has_plugin) {
-    return found.problems.push_back(
+    found.problems.emplace_back(
         "slurm.conf lacks JobSubmitPlugins=lua, so new jobs would start before allot holds them");
+    return;
   }
   const std::string file =
       std::filesystem::path{site["SLURM_CONF"]}.replace_filename("job_submit.lua");

@@ -21,6 +21,8 @@ class replica_picker {
     bool is_by_choice = false;
     /// The replica should launch at once, so even a notice makes it late.
     bool is_urgent = false;
+
+    friend bool operator==(const request&, const request&) = default;
   };
 
   struct choice {
@@ -48,6 +50,7 @@ class replica_picker {
   /// A block that an `exact` forecast counts on: a claim's, or that of a replica just retired.
   /// Picks that cut across such blocks could leave it enough GPUs, but no block.
   void mark_kept(const cluster& machines, const block& gpus, job_handle service) {
+    last_.reset();
     const bool is_wide = gpus.count() > 1;
     each(machines, gpus, [&](entry& gpu) {
       gpu.is_counted_on = true;
@@ -72,6 +75,7 @@ class replica_picker {
 
   /// Reads who holds and has claimed each GPU. `spare` says whether a replica may be taken.
   void survey(const facts& view, auto spare) {
+    last_.reset();
     for (entry& gpu : gpus_) {
       gpu.ready = (view.healthy_on(gpu.place.node) & gpu.place.gpus) != 0 ? view.now() : never;
       gpu.claimed_until = {};
@@ -144,6 +148,15 @@ class replica_picker {
     bool taken = false;
   };
 
+  /// The GPU that was last the cheapest for a request. None is cheaper now, and none above it is as
+  /// cheap, so the same request can go on from there.
+  struct bookmark {
+    request wanted{};
+    instant on_time{};
+    cost paid{};
+    std::size_t at = 0;
+  };
+
   /// What clearing a run would cost: nothing new if it is leaving, then unfunded, idle, resumable
   /// and narrow runs first, and a kill last.
   [[nodiscard]] static int harm_of(const job_record& job, const run_record& run) {
@@ -165,7 +178,25 @@ class replica_picker {
     return wanted.due ? gpu.ready : std::max(gpu.ready, gpu.claimed_until);
   }
 
-  [[nodiscard]] static cost cost_of(const entry& gpu, const request& wanted, instant on_time);
+  [[nodiscard]] static cost cost_of(const entry& gpu, const request& wanted, instant on_time) {
+    const auto is_another = [&](job_handle service) {
+      return service != job_handle::none && service != wanted.service->handle;
+    };
+    const auto pack = [](auto... objections) {
+      int bits = 0;
+      ((bits = 2 * bits + (objections ? 1 : 0)), ...);
+      return bits;
+    };
+    // Objections to taking it, the worst first.
+    const int taking = pack(
+        gpu.replica, wanted.due && gpu.claimed_until > wanted.by, is_another(gpu.cleared_for),
+        wanted.may_swap && is_another(gpu.kept_for), wanted.may_swap && gpu.kills && wanted.due,
+        wanted.may_swap && gpu.harm > 0 && wanted.is_urgent,
+        wanted.may_swap && gpu.in_the_way && gpu.cleared_for != wanted.service->handle,
+        gpu.recent != 0 && gpu.recent != wanted.service->id, gpu.recent == 0);
+    return {std::max({ready_for(gpu, wanted), wanted.by, on_time}).count(), taking,
+            wanted.due ? gpu.harm : 0, gpu.earmarked ? 0 : 1};
+  }
 
   /// The cheapest of the service's own kept blocks that is clear in time, or null. Its dearest GPU
   /// sets `bound`.
@@ -190,6 +221,7 @@ class replica_picker {
   buffer<entry> gpus_;
   buffer<entry*> added_;
   std::vector<block> kept_;
+  std::optional<bookmark> last_;
   gpu_pool pool_;
   choice chosen_;
 };
@@ -198,33 +230,12 @@ class replica_picker {
 ALLOT_COMMON void replica_picker::reset(const cluster& machines) {
   gpus_.clear();
   kept_.clear();
+  last_.reset();
   for (node_id node = 0; node < machines.size(); ++node) {
     for (int gpu = 0; gpu < machines[node].gpus; ++gpu)
       gpus_.push_back({{node, gpu_run(gpu, 1)}, machines.has(node) ? instant{} : never});
   }
   if (pool_.nodes() != machines.size()) pool_ = gpu_pool{machines};
-}
-
-ALLOT_COMMON replica_picker::cost replica_picker::cost_of(const entry& gpu, const request& wanted,
-                                                          instant on_time) {
-  const auto is_another = [&](job_handle service) {
-    return service != job_handle::none && service != wanted.service->handle;
-  };
-  // The worst first.
-  const std::array objections{
-      gpu.replica,
-      wanted.due && gpu.claimed_until > wanted.by,
-      is_another(gpu.cleared_for),
-      is_another(gpu.kept_for) && wanted.may_swap,
-      gpu.kills && wanted.due && wanted.may_swap,
-      gpu.harm > 0 && wanted.is_urgent && wanted.may_swap,
-      gpu.in_the_way && wanted.may_swap && gpu.cleared_for != wanted.service->handle,
-      gpu.recent != 0 && gpu.recent != wanted.service->id,
-      gpu.recent == 0};
-  int taking = 0;
-  for (const bool applies : objections) taking = 2 * taking + (applies ? 1 : 0);
-  return {std::max({ready_for(gpu, wanted), wanted.by, on_time}).count(), taking,
-          wanted.due ? gpu.harm : 0, gpu.earmarked ? 0 : 1};
 }
 
 ALLOT_COMMON const block* replica_picker::best_kept(const cluster& machines, const request& wanted,
@@ -247,16 +258,32 @@ ALLOT_COMMON const block* replica_picker::best_kept(const cluster& machines, con
 ALLOT_COMMON bool replica_picker::add_cheapest(const request& wanted, instant on_time, cost bound,
                                                bool spares_kept) {
   entry* best = nullptr;
-  for (std::size_t at = gpus_.size(); at-- > 0;) {
-    entry& gpu = gpus_[at];
-    if (gpu.taken || gpu.ready.count() > bound[0] || !is_open(gpu, wanted)) continue;
-    if (spares_kept && gpu.kept_for != job_handle::none) continue;
-    if (const cost next = cost_of(gpu, wanted, on_time); next < bound) {
-      bound = next;
-      best = &gpu;
-    }
+  const auto is_cheaper = [&](entry& gpu) {
+    if (gpu.taken || gpu.ready.count() > bound[0] || !is_open(gpu, wanted)) return false;
+    if (spares_kept && gpu.kept_for != job_handle::none) return false;
+    const cost next = cost_of(gpu, wanted, on_time);
+    if (next >= bound) return false;
+    bound = next;
+    best = &gpu;
+    return true;
+  };
+  const bool goes_on =
+      !spares_kept && last_ && last_->wanted == wanted && last_->on_time == on_time;
+  const std::size_t from = goes_on ? last_->at : gpus_.size();
+  bool is_settled = false;
+  for (std::size_t at = from; !is_settled && at-- > 0;)
+    is_settled = is_cheaper(gpus_[at]) && goes_on && bound == last_->paid;
+  if (!is_settled && goes_on) {
+    // Of equals, the highest wins.
+    if (best != nullptr) ++bound.back();
+    for (std::size_t at = gpus_.size(); at-- > from;) is_cheaper(gpus_[at]);
   }
+  last_.reset();
   if (best == nullptr) return false;
+  if (!spares_kept) {
+    last_ = {wanted, on_time, cost_of(*best, wanted, on_time),
+             static_cast<std::size_t>(best - gpus_.begin())};
+  }
   best->taken = true;
   added_.push_back(best);
   pool_.add({best->place});
@@ -270,6 +297,7 @@ ALLOT_COMMON const replica_picker::choice* replica_picker::finish(const request&
     pool_.set(gpu->place.node, 0);
     gpu->taken = placed && (chosen_.gpus.on(gpu->place.node) & gpu->place.gpus) != 0;
     if (gpu->taken) chosen_.ready = std::max(chosen_.ready, ready_for(*gpu, wanted));
+    if (!gpu->taken) last_.reset();
   }
   added_.clear();
   return placed ? &chosen_ : nullptr;
