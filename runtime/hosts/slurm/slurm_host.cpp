@@ -86,6 +86,12 @@ void slurm_host::handle(request& asked) {
       {"run", "srun"},
       {"cancel", "scancel"},
       {"wait", "sbatch --wait"},
+      {"update", "scontrol update"},
+      {"hold", "scontrol hold"},
+      {"release", "scontrol release"},
+      {"rerun", "scontrol requeue"},
+      {"show", "scontrol show job"},
+      {"history", "sacct"},
       {"logs", "the job's --output file"},
       {"drain", "scontrol update NodeName=NODE State=DRAIN Reason=WHY"},
       {"restore", "scontrol update NodeName=NODE State=RESUME"}};
