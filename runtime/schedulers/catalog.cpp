@@ -16,9 +16,13 @@ struct listing {
 
 /// The default comes first.
 std::vector<listing>& catalog() {
-  static std::vector<listing> all{{"fair-share", open_fair_share}, {"horizon", open_horizon},
-                                  {"fair-tree", open_fair_tree},   {"fifo", open_fifo},
-                                  {"backfill", open_backfill},     {"priority", open_priority}};
+  static std::vector<listing> all{{"fair-share", open_fair_share},
+                                  {"horizon", open_horizon},
+                                  {"fair-horizon", open_fair_horizon},
+                                  {"fair-tree", open_fair_tree},
+                                  {"fifo", open_fifo},
+                                  {"backfill", open_backfill},
+                                  {"priority", open_priority}};
   return all;
 }
 

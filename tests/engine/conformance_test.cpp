@@ -1,6 +1,6 @@
 #include <allot/presets/baselines.hpp>
+#include <allot/presets/fair_horizon.hpp>
 #include <allot/presets/fair_share.hpp>
-#include <allot/presets/horizon.hpp>
 #include <allot/testing/conformance.hpp>
 
 #include "support/random_trial.hpp"
@@ -124,6 +124,23 @@ TEST_CASE("priority, with its backfill, conforms") {
   const bool all_events = GENERATE(false, true);
   CHECK(is_blank(
       check_conformance(presets::priority, {.seeds = seeds(6), .all_events = all_events}).message));
+}
+
+TEST_CASE("fair-horizon conforms, and gives a funded run no notice") {
+  const bool all_events = GENERATE(false, true);
+  const auto recipe = [](const presets::options& given) {
+    return presets::fair_horizon(given, horizon<>{.length = 4h, .effort = 30, .depth = 8});
+  };
+  const auto spares_funded_runs = [](const facts& /*view*/, std::span<const decision> decisions) {
+    const bool harms = std::ranges::any_of(decisions, [](const decision& next) {
+      return next.what == action::preempt && next.funded && !next.is_replica() &&
+             next.why != cause::failure && next.why != cause::cancelled;
+    });
+    return harms ? status{error_code::refused, "a funded run has notice"} : status{};
+  };
+  CHECK(is_blank(
+      check_conformance(recipe, {.seeds = seeds(3), .all_events = all_events}, spares_funded_runs)
+          .message));
 }
 
 TEST_CASE("horizon conforms") {

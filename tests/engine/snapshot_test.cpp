@@ -1,4 +1,5 @@
 #include <allot/core/gpu_list.hpp>
+#include <allot/presets/fair_horizon.hpp>
 #include <allot/presets/fair_share.hpp>
 #include <fstream>
 #include <map>
@@ -65,12 +66,29 @@ TEST_CASE("lost history: after a restore, the account that used less goes next")
   CHECK(after.decide(100h)[0].run.job == 2);
 }
 
-TEST_CASE("a snapshot of format 1 loads, and goes on as a scheduler that never stopped") {
+std::string stored_snapshot(const std::string& name) {
   std::ostringstream stored;
-  stored
-      << std::ifstream{source_dir() / "tests/engine/format-1.snapshot", std::ios::binary}.rdbuf();
+  stored << std::ifstream{source_dir() / "tests/engine" / name, std::ios::binary}.rdbuf();
+  return stored.str();
+}
+
+TEST_CASE("a snapshot of format 1 of horizon with budgets loads as fair-horizon") {
+  // At 2h, job 1 of a has held 4 of the 8 GPUs from 0h, of an estimated 6h, and unfunded job 2 the
+  // others. Jobs 3 of a and 4 of b wait for 4 GPUs and 2h each, and the first has priority 9.
+  auto scheduler = make_scheduler(cluster::uniform(1, 8),
+                                  presets::fair_horizon({.budgets = {{"a", 1, 30}, {"b", 1}}}));
+  REQUIRE(is_blank(scheduler.load(stored_snapshot("format-1-planner.snapshot")).message));
+  // The unfunded run keeps the protection that it was given.
+  REQUIRE(scheduler.reconsider(2h));
+  CHECK(scheduler.decide(2h).empty());
+  CHECK(scheduler.explain(3).value().refused.value().needed == 32);
+  REQUIRE(scheduler.released(3h, {1, 1}, outcome::completed));
+  CHECK(scheduler.decide(3h)[0].run.job == 4);
+}
+
+TEST_CASE("a snapshot of format 1 loads, and goes on as a scheduler that never stopped") {
   auto scheduler = blank();
-  REQUIRE(is_blank(scheduler.load(stored.str()).message));
+  REQUIRE(is_blank(scheduler.load(stored_snapshot("format-1.snapshot")).message));
   CHECK(scheduler.explain(4).value().why == cause::hand_over);
   CHECK(scheduler.explain(5).value().why == cause::reservation);
   CHECK(scheduler.explain(1).value().standings.at(0).used_gpu_hours == 28);

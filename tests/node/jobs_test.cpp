@@ -224,7 +224,7 @@ TEST_CASE("a drained GPU takes no job, even after a restart, until it is restore
 }
 
 TEST_CASE("every policy runs jobs, and cancels them") {
-  const std::string policy = GENERATE("horizon", "fifo", "backfill", "priority");
+  const std::string policy = GENERATE("horizon", "fair-horizon", "fifo", "backfill", "priority");
   const test_daemon node{one_gpu("policy = \"" + policy + "\"\n")};
   const std::string first = node.submit("trap 'sleep 0.1; exit 9' TERM; " + until_file("never"));
   const std::string second = node.submit("true");

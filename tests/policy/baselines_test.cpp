@@ -61,7 +61,7 @@ TEST_CASE("priority orders across accounts, and interrupts only unfunded jobs") 
 TEST_CASE("double booking: of two jobs for one node, one starts") {
   trial run{1, 4};
   run.add(2, {.name = "job", .gpus = 4});
-  run.run(30min, GENERATE("fair-share", "horizon", "fifo", "backfill", "priority"));
+  run.run(30min, GENERATE("fair-share", "horizon", "fair-horizon", "fifo", "backfill", "priority"));
   CHECK(run.done.runs.size() == 1);
 }
 

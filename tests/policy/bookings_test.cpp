@@ -25,7 +25,7 @@ TEST_CASE("booked nodes work until the grace, and are clear in time") {
 }
 
 TEST_CASE("a job that a booking would kill does not start in the week before it") {
-  const std::string policy = GENERATE("fair-share", "horizon");
+  const std::string policy = GENERATE("fair-share", "horizon", "fair-horizon");
   trial given{1, 8};
   given.load.bookings = {{.at = 200h, .length = 2h, .nodes = {0}}};
   given.add({.name = "early", .length = 100h, .resumable = false, .estimate = 100h});
@@ -40,8 +40,8 @@ TEST_CASE("a job that a booking would kill does not start in the week before it"
 }
 
 TEST_CASE("under every scheduler, only the account and those below start in its booking") {
-  const std::string policy =
-      GENERATE("fair-share", "horizon", "fair-tree", "fifo", "backfill", "priority");
+  const std::string policy = GENERATE("fair-share", "horizon", "fair-horizon", "fair-tree", "fifo",
+                                      "backfill", "priority");
   CAPTURE(policy);
   trial given{1, 8};
   given.load.bookings = {{.at = 2h, .length = 4h, .nodes = {0}, .account = "b"}};
@@ -222,7 +222,7 @@ TEST_CASE("a host that restarts during a booking keeps its account's runs there"
 }
 
 TEST_CASE("a service moves off booked nodes with no gap") {
-  const std::string policy = GENERATE("fair-share", "horizon", "fifo");
+  const std::string policy = GENERATE("fair-share", "horizon", "fair-horizon", "fifo");
   const duration warmup = GENERATE(duration{0min}, duration{10min});
   CAPTURE(policy, warmup.count());
   trial given{2, 8};

@@ -149,6 +149,87 @@ TEST_CASE("beyond its depth the planner still fills the cluster") {
   CHECK(run.figures.completed == 20);
 }
 
+auto bare_planner(cluster machines) {
+  return make_scheduler<contract>(std::move(machines), contiguous{}, horizon<fee_if_on_time>{});
+}
+
+/// Jobs that are worth the same at any time are planned in the order of their submission.
+const planned_start& planned(const auto& scheduler, job_id id) {
+  const auto view = scheduler.view();
+  const auto& plan = state_of<horizon<fee_if_on_time>>(view).plan;
+  const auto found = std::ranges::find(plan, id, &planned_start::job);
+  REQUIRE(found != plan.end());
+  return *found;
+}
+
+TEST_CASE("the plan counts the CPUs and memory of runs and of later starts") {
+  auto scheduler = bare_planner(cluster{{{.gpus = 8, .cpus = 10, .memory_gib = 10}}});
+  REQUIRE(scheduler.submit(0h, {.id = 1, .time_limit = 2h, .cpus = 6}));
+  REQUIRE(scheduler.decide(0h).size() == 1);
+  REQUIRE(scheduler.submit(0h, {.id = 2, .time_limit = 3h, .cpus = 6, .memory_gib = 6}));
+  REQUIRE(scheduler.submit(0h, {.id = 3, .time_limit = 4h, .memory_gib = 6}));
+  REQUIRE(scheduler.submit(0h, {.id = 4, .time_limit = 2h, .memory_gib = 6}));
+  CHECK(scheduler.decide(0h).size() == 1);
+  CHECK(planned(scheduler, 2).start == 2h);
+  CHECK(planned(scheduler, 3).start == 5h);
+  CHECK(planned(scheduler, 4).start == 0h);
+}
+
+TEST_CASE("the plan goes around a booking, and uses the last minutes before it") {
+  auto scheduler = bare_planner(cluster::uniform(1, 8));
+  REQUIRE(scheduler.book(0h, {.at = 30min, .length = 90min, .nodes = {0}}));
+  REQUIRE(scheduler.submit(0h, {.id = 1, .time_limit = 31min}));
+  REQUIRE(scheduler.submit(0h, {.id = 2, .time_limit = 30min}));
+  CHECK(scheduler.decide(0h).size() == 1);
+  CHECK(planned(scheduler, 1).start == 2h);
+  CHECK(planned(scheduler, 2).start == 0h);
+}
+
+TEST_CASE("a run that outlasts its estimate is planned to end by its limit") {
+  auto scheduler = bare_planner(cluster::uniform(1, 1));
+  REQUIRE(scheduler.submit(0h, {.id = 1, .estimate = 1h, .time_limit = 6h}));
+  REQUIRE(scheduler.decide(0h).size() == 1);
+  REQUIRE(scheduler.submit(5h, {.id = 2}));
+  CHECK(scheduler.decide(5h).empty());
+  CHECK(planned(scheduler, 2).start == 6h);
+}
+
+TEST_CASE("a wide job is planned on the nodes that clear first, neighbours or not") {
+  auto scheduler = bare_planner(cluster::uniform(4, 8));
+  for (job_id id = 0; id < 4; ++id)
+    REQUIRE(scheduler.submit(0h, {.id = id, .gpus = 8, .estimate = id % 3 == 0 ? 1h : 9h}));
+  REQUIRE(scheduler.decide(0h).size() == 4);
+  REQUIRE(scheduler.submit(0h, {.id = 4, .gpus = 16}));
+  CHECK(scheduler.decide(0h).empty());
+  CHECK(planned(scheduler, 4).start == 1h);
+  CHECK(planned(scheduler, 4).gpus == block{{0, 0xff}, {3, 0xff}});
+}
+
+TEST_CASE("a plan too large to work out at each event starts the same jobs as a whole one") {
+  // Nodes that no job can use make the second plan large. No search runs in either.
+  const auto starts = [](int useless_nodes) {
+    cluster machines = cluster::uniform(3, 8, "H100");
+    for (int node = 0; node < useless_nodes; ++node) machines.add({.gpus = 64, .model = "T4"});
+    trial run{machines};
+    run.setup.planner.effort = 0;
+    detail::random dice{3};
+    for (int job = 0; job < 60; ++job) {
+      const duration length = 20min * (1 + dice.below(12));
+      run.add({.name = std::to_string(job),
+               .submit = 7min * job,
+               .length = length,
+               .gpus = 1 + dice.below(8),
+               .model = "H100",
+               .estimate = length});
+    }
+    run.run("horizon");
+    std::vector<instant> all;
+    for (const runtime::task& job : run.load.jobs) all.push_back(run.start(job.name));
+    return all;
+  };
+  CHECK(starts(0) == starts(40));
+}
+
 TEST_CASE("a wrong forecast costs unmet demand only until a job ends") {
   trial run{1, 4};
   run.serve({.name = "chat", .forecast = forecast::exact, .curve = {{{0h, 1}}}});

@@ -8,7 +8,7 @@ namespace {
 demand_curve daily() { return {{{0h, 2}, {8h, 6}, {18h, 2}}, 24h}; }
 
 TEST_CASE("static peak: batch work uses the night, and no demand is unmet") {
-  const std::string policy = GENERATE("fair-share", "horizon");
+  const std::string policy = GENERATE("fair-share", "horizon", "fair-horizon");
   trial run{1, 8};
   run.load.checkpoint = 60s;
   run.serve({.name = "chat", .forecast = forecast::exact, .curve = daily()});
@@ -108,7 +108,7 @@ TEST_CASE("priority decides between services, minimums come first, and the rest 
   run.serve({.name = "low", .min_gpus = 2, .headroom = 0, .curve = {{{0h, 6}}}});
   run.serve(
       {.name = "high", .headroom = 0, .priority = 2, .curve = {{{0h, 1}, {1h, 20}, {2h, 1}}}});
-  run.run(3h, GENERATE("fair-share", "horizon"));
+  run.run(3h, GENERATE("fair-share", "horizon", "fair-horizon"));
   CHECK(run.serving(0, 90min) == 2);
   CHECK(run.serving(1, 90min) == 6);
   CHECK(run.serving(0, 150min) == 6);

@@ -12,8 +12,8 @@ cluster with_cpus(std::initializer_list<double> cpus) {
 }
 
 TEST_CASE("a job waits for CPUs or memory though GPUs are free") {
-  const std::string policy =
-      GENERATE("fair-share", "horizon", "fair-tree", "fifo", "backfill", "priority");
+  const std::string policy = GENERATE("fair-share", "horizon", "fair-horizon", "fair-tree", "fifo",
+                                      "backfill", "priority");
   const bool by_memory = GENERATE(false, true);
   CAPTURE(policy, by_memory);
   trial given{cluster{{{.cpus = 10, .memory_gib = 10}}}};

@@ -18,8 +18,8 @@ trial punctual_trial(std::uint64_t seed) {
 }
 
 TEST_CASE("every ready-made scheduler keeps the rules on random scenarios") {
-  const std::string policy =
-      GENERATE("fair-share", "horizon", "fair-tree", "fifo", "backfill", "priority");
+  const std::string policy = GENERATE("fair-share", "horizon", "fair-horizon", "fair-tree", "fifo",
+                                      "backfill", "priority");
   const auto seed = GENERATE(range(std::uint64_t{0}, seeds(60)));
   CAPTURE(policy, seed);
   trial given = random_trial(seed);
@@ -28,8 +28,8 @@ TEST_CASE("every ready-made scheduler keeps the rules on random scenarios") {
 }
 
 TEST_CASE("every admitted job ends, and a replay repeats exactly") {
-  const std::string policy =
-      GENERATE("fair-share", "horizon", "fair-tree", "fifo", "backfill", "priority");
+  const std::string policy = GENERATE("fair-share", "horizon", "fair-horizon", "fair-tree", "fifo",
+                                      "backfill", "priority");
   const auto seed = GENERATE(range(std::uint64_t{0}, seeds(20)));
   CAPTURE(policy, seed);
   trial given = random_trial(seed);
@@ -58,8 +58,8 @@ TEST_CASE("every admitted job ends, and a replay repeats exactly") {
 
 TEST_CASE("with CPUs, memory and bookings, every scheduler keeps the rules and ends every job") {
   using namespace testing::detail;
-  const std::string policy =
-      GENERATE("fair-share", "horizon", "fair-tree", "fifo", "backfill", "priority");
+  const std::string policy = GENERATE("fair-share", "horizon", "fair-horizon", "fair-tree", "fifo",
+                                      "backfill", "priority");
   findings found;
   for (std::uint64_t seed = 0; seed < seeds(20); ++seed) {
     CAPTURE(policy, seed);
@@ -136,7 +136,7 @@ TEST_CASE("a job starts by the latest start that it was told, within the contrac
 }
 
 TEST_CASE("an exact forecast leaves no demand unmet") {
-  const std::string policy = GENERATE("fair-share", "horizon");
+  const std::string policy = GENERATE("fair-share", "horizon", "fair-horizon");
   // In the last two, picks that cut across blocks would leave a replica none.
   const auto seed = GENERATE(range(std::uint64_t{0}, seeds(60)), 792U, 997U);
   CAPTURE(policy, seed);

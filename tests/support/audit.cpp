@@ -111,8 +111,8 @@ class auditor {
     require(run.outcome != ending::preempted || run.end == run.notice + load_.checkpoint, job.name,
             run, "was preempted without its notice");
     if (run.notice == never) return;
-    require(contract || (policy_ == "priority" && run.funded == never), job.name, run,
-            "was interrupted");
+    const bool displaces = policy_ == "priority" || policy_ == "fair-horizon";
+    require(contract || (displaces && run.funded == never), job.name, run, "was interrupted");
     require(run.funded == never || run.notice >= run.funded + minimum, job.name, run,
             "lost its minimum runtime");
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/policy/detail/beside_planner.hpp>
 #include <allot/policy/detail/cap_books.hpp>
 #include <allot/policy/shares.hpp>
 
@@ -7,7 +8,8 @@ namespace allot {
 
 /// Enforces each budget's `cap_gpu_hours`. A funded run is granted only if used + promised + its
 /// own promise fits under every cap above it, and leaves room for the job that is first in line
-/// there. At a cap, runs get notice as their protection ends.
+/// there. At a cap, runs get notice as their protection ends. Under `horizon` nothing stops a run,
+/// so its promise is its whole limit or estimate.
 struct caps {
   using roles = allot::roles<role::setup, role::admission, role::booking_admission, role::gate,
                              role::filter, role::bounds, role::guarantor, role::upkeep,
@@ -18,9 +20,11 @@ struct caps {
   using state = detail::caps_state;
   static constexpr snapshot_section section = not_saved;
 
-  static void set_up(auto& cycle) {
+  template <class Cycle>
+  static void set_up(Cycle& cycle) {
     state& own = state_of<caps>(cycle);
     own.reset(cycle.cluster());
+    own.whole_runs = detail::plans_under_budgets<Cycle>;
     for (std::size_t at = 1; at < cycle.accounts().size(); ++at) {
       observe(event::account_added{static_cast<account_id>(at)}, own, cycle);
     }
@@ -104,7 +108,7 @@ struct caps {
   }
 
   [[nodiscard]] static double least_gpu_hours(const auto& view, const job_record& job) {
-    return cap_books::gpu_hours(least_rate(view, job), job);
+    return books(view).gpu_hours(least_rate(view, job), job);
   }
 
   /// Gives notice if the account is at its cap. Otherwise, returns when it will be.

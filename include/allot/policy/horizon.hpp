@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/policy/detail/beside_planner.hpp>
 #include <allot/policy/detail/horizon/planning.hpp>
 #include <cmath>
 
@@ -20,11 +21,12 @@ struct decaying_value {
 /// value. It plans again at each event and starts only what is due now.
 ///
 /// `value(view, job, start)` is what a job is worth if it starts then. It should not rise with
-/// time.
+/// time. Where a policy ranks accounts, they take turns, and value counts only inside each. Beside
+/// `budgets` or `fair_share`, funded jobs displace unfunded runs.
 template <class Value = decaying_value>
 struct horizon {
   using roles = allot::roles<role::setup, role::planner>;
-  using needs = allot::needs<run_to_completion>;
+  using needs = allot::needs<run_to_completion, detail::beside_planner>;
 
   duration length = std::chrono::hours{24};
   duration step = std::chrono::hours{1};
@@ -33,12 +35,14 @@ struct horizon {
   int effort = 5000;
   /// How many of the most urgent jobs are planned.
   int depth = 200;
-  /// After this wait, the oldest job goes before all others, whatever its value.
+  /// After this wait, the oldest job goes first, in its account if those are ranked, whatever its
+  /// value.
   duration patience = std::chrono::hours{48};
   Value value{};
 
   struct state {
-    /// The starts within `length` of the last decision, soonest first.
+    /// The starts within `length`, soonest first. The later ones of a large plan may be a `step`
+    /// old.
     std::vector<planned_start> plan{};
     detail::planner_memory memory{};
 
@@ -60,11 +64,14 @@ struct horizon {
     detail::planner_memory& memory = state_of<horizon>(cycle).memory;
     memory.layout = detail::word_layout{cycle.cluster()};
     memory.menus.clear();
+    memory.pool = gpu_pool{cycle.cluster()};
   }
 
   void plan(auto& cycle) const {
     // GPUs that are about to be free would distort the whole first slot. Their release calls again.
-    if (cycle.gpus_in(run_state::leaving) > 0) return;
+    for (const run_handle run : cycle.runs(run_state::leaving)) {
+      if (!detail::gives_way(cycle[run])) return;
+    }
     state& own = state_of<horizon>(cycle);
     detail::planning{cycle, *this, own.memory, own.plan}.run();
   }

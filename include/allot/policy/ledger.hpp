@@ -36,6 +36,13 @@ struct ledger {
     return claim.funded ? view.cluster().rate(claim.gpus) * view[claim.job].charge().count() : 0;
   }
 
+  /// A run that is never interrupted has no end of protection to count down to. Its minimum runtime
+  /// stands as promised until it ends, so that a burst of them still moves ranks.
+  [[nodiscard]] static gpu_time deposit(const job_record& job, const run_record& run) {
+    if (job.is_service() || job.protection.minimum != forever) return 0;
+    return run.rate * std::min(job.min_runtime, longest_min_runtime).count();
+  }
+
   /// The use of the runs that have ended, to the window's step, as `seed_usage` takes it back.
   [[nodiscard]] static std::vector<past_use> past_usage(const auto& view) {
     return detail::past_usage(view, state_of<ledger>(view).books);
@@ -72,13 +79,6 @@ struct ledger {
   [[nodiscard]] static duration promise_left(const job_record& job, const run_record& run,
                                              instant now) {
     return detail::booked_time::is_promised(job, run) ? run.safe_until - now : duration::zero();
-  }
-
-  /// A run that is never interrupted has no end of protection to count down to. Its minimum runtime
-  /// stands as promised until it ends, so that a burst of them still moves ranks.
-  [[nodiscard]] static gpu_time deposit(const job_record& job, const run_record& run) {
-    if (job.is_service() || job.protection.minimum != forever) return 0;
-    return run.rate * std::min(job.min_runtime, longest_min_runtime).count();
   }
 
   /// What `time_limit_cost` adds to a whole promise. It stands as promised until the protection

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/policy/detail/beside_planner.hpp>
 #include <allot/policy/min_runtimes.hpp>
 
 namespace allot {
@@ -54,14 +55,17 @@ struct protect {
 struct run_to_completion {
   using roles = allot::roles<role::setup, role::protection>;
 
-  /// If false, a job with `min_runtime = 0` stays open to displacement.
+  /// If false, a job with `min_runtime = 0` stays open to displacement. So it does under `horizon`
+  /// with budgets, where it would otherwise be protected at no charge.
   bool even_unfunded = true;
   duration grace = default_grace;
 
   void set_up(auto& /*cycle*/) const { detail::check_grace(grace); }
 
-  [[nodiscard]] protection protection_for(const auto& /*view*/, const job_record& job) const {
-    return {even_unfunded || job.is_funded() ? forever : duration::zero(), grace};
+  template <class View>
+  [[nodiscard]] protection protection_for(const View& /*view*/, const job_record& job) const {
+    const bool all = even_unfunded && !detail::plans_under_budgets<View>;
+    return {all || job.is_funded() ? forever : duration::zero(), grace};
   }
 };
 

@@ -25,8 +25,15 @@ struct booked_caps {
   /// Whether a booking at or below the account pays for all of the run now.
   [[nodiscard]] bool is_prepaid(const run_record& run, account_id account) const;
 
-  /// The part of `needed` that a booking at or below the account has not paid for.
-  [[nodiscard]] double unpaid(const job_record& job, double needed, account_id account) const;
+  [[nodiscard]] bool pays_for(const booking_record& booking, const run_record& run,
+                              account_id account) const {
+    return surrounds(booking, run, view.accounts()) &&
+           view.accounts().within(booking.account.value_or(account_id::root), account);
+  }
+
+  /// Of what a run of this `length` needs, the part that no booking at or below the account pays.
+  [[nodiscard]] double unpaid(const job_record& job, duration length, double needed,
+                              account_id account) const;
 
  private:
   /// The most that is used, promised or booked at or below `path` in the window from `from` on.
@@ -63,13 +70,12 @@ ALLOT_COMMON double booked_caps::ahead(account_id account, instant time) const {
   return to_gpu_hours(most - excess);
 }
 
-ALLOT_COMMON double booked_caps::unpaid(const job_record& job, double needed,
+ALLOT_COMMON double booked_caps::unpaid(const job_record& job, duration length, double needed,
                                         account_id account) const {
   const booking_record* booking = view.booking_for(job);
   if (booking == nullptr ||
       !view.accounts().within(booking->account.value_or(account_id::root), account))
     return needed;
-  const duration length = job.promise() > duration::zero() ? job.promise() : job.min_runtime;
   instant from = view.booked_start(job);
   instant until = from + length;
   if (view.is_extension(job)) {
@@ -83,8 +89,7 @@ ALLOT_COMMON double booked_caps::unpaid(const job_record& job, double needed,
 
 ALLOT_COMMON bool booked_caps::is_prepaid(const run_record& run, account_id account) const {
   return std::ranges::any_of(view.bookings(), [&](const booking_record& booking) {
-    return surrounds(booking, run, view.accounts()) &&
-           view.accounts().within(booking.account.value_or(account_id::root), account);
+    return pays_for(booking, run, account);
   });
 }
 

@@ -22,6 +22,8 @@ struct caps_state {
   /// The GPU-hours that no grant may take from runs that the cap would kill.
   table<account_id, double> spared{};
   gpu_pool healthy{};
+  /// Whether a run needs room for all of its limit or estimate.
+  bool whole_runs = false;
 
   void reset(const cluster& machines);
 };
@@ -37,10 +39,15 @@ struct cap_books {
     return static_cast<double>(rate * size.gpus) / cost_scale * to_hours(length);
   }
 
-  /// What the job's promise costs on GPUs of this rate.
-  [[nodiscard]] static double gpu_hours(std::int64_t rate, const job_record& job) {
-    return gpu_hours(rate, job.size,
-                     job.promise() > duration::zero() ? job.charge() : job.min_runtime);
+  /// The time that a start needs room for.
+  [[nodiscard]] duration length_of(const job_record& job) const {
+    if (own.whole_runs) return std::max(job.limit.length, job.expected);
+    return job.promise() > duration::zero() ? job.promise() : job.min_runtime;
+  }
+
+  /// What that costs on GPUs of this rate.
+  [[nodiscard]] double gpu_hours(std::int64_t rate, const job_record& job) const {
+    return gpu_hours(rate, job.size, length_of(job) + job.limit.surcharge(job.promise()));
   }
 
   /// The part of the sums that bookings add.
@@ -53,7 +60,7 @@ struct cap_books {
     return hours <= shares.cap(account).value_or(0) + cap_rounding;
   }
 
-  /// Refuses a job whose minimum runtime alone is above a cap.
+  /// Refuses a job whose start alone would be above a cap.
   [[nodiscard]] status admit(const application& job, std::int64_t rate) const;
 
   /// Used and promised GPU-hours. One transaction may promise time to several jobs, as compaction
@@ -74,6 +81,9 @@ struct cap_books {
   void spare_fragile_runs(table<account_id, double>& spared) const;
 
  private:
+  /// What the account's runs and hand-overs have yet to use, less what the ledger holds for that.
+  [[nodiscard]] gpu_time unbooked(account_id account) const;
+
   [[nodiscard]] static gpu_time amount(double hours) {
     return std::llround(std::min(hours, 1e9) * static_cast<double>(gpu_hour));
   }
@@ -90,15 +100,21 @@ struct cap_books {
 
 #ifdef ALLOT_DEFINITIONS
 ALLOT_COMMON status cap_books::admit(const application& job, std::int64_t rate) const {
-  const double needed =
-      gpu_hours(rate, job.size, job.min_runtime + job.limit.surcharge(job.min_runtime));
+  const bool whole =
+      own.whole_runs && job.estimate.has_value() && job.min_runtime > duration::zero();
+  const double needed = gpu_hours(rate, job.size,
+                                  whole ? std::max(job.limit.length, *job.estimate)
+                                        : job.min_runtime + job.limit.surcharge(job.min_runtime));
+  const bool by_limit = whole && job.limit.length >= *job.estimate;
+  const std::string_view term = by_limit ? "time_limit" : "estimate";
   for (std::string_view path = job.account; !path.empty(); path = account_tree::parent_path(path)) {
     const budget* line = shares.line_for(path, view.accounts());
     if (line == nullptr || !line->cap_gpu_hours || needed <= *line->cap_gpu_hours + cap_rounding)
       continue;
     return {error_code::refused,
-            join({"its minimum runtime needs ", number(needed), " GPU-hours, and the cap of ",
-                  quote(path), " is ", number(*line->cap_gpu_hours), "; lower min_runtime"})};
+            join({"its ", whole ? term : "minimum runtime", " needs ", number(needed),
+                  " GPU-hours, and the cap of ", quote(path), " is ", number(*line->cap_gpu_hours),
+                  "; lower ", whole ? term : "min_runtime"})};
   }
   return {};
 }
@@ -109,7 +125,33 @@ ALLOT_COMMON double cap_books::standing(account_id account) const {
     if (view.accounts().within(view[claim.job].account, account))
       total += ledger::promise(view, claim);
   });
-  return to_gpu_hours(total);
+  return to_gpu_hours(total + (own.whole_runs ? unbooked(account) : 0));
+}
+
+ALLOT_COMMON gpu_time cap_books::unbooked(account_id account) const {
+  gpu_time total = 0;
+  const auto add = [&](std::int64_t rate, duration left) {
+    total += rate * std::clamp(left, duration{}, books.window()).count();
+  };
+  for (const run_handle handle : view.runs(run_state::safe)) {
+    const run_record& run = view[handle];
+    if (!view.accounts().within(run.account, account) || !run.is_funded() || run.is_replica())
+      continue;
+    instant paid_until = view.now();
+    for (const booking_record& booking : view.bookings()) {
+      if (booked().pays_for(booking, run, account)) paid_until = booking.until;
+    }
+    const job_record& job = view[run.job];
+    const instant due = run.funded_at + length_of(job);
+    add(run.rate, (due >= view.now() ? due : view.presumed_end(run)) - paid_until);
+    total -= ledger::deposit(job, run);
+  }
+  for (const claim_handle handle : view.claims(claim_kind::hand_over)) {
+    const claim_record& claim = view[handle];
+    if (claim.funded && view.accounts().within(view[claim.job].account, account))
+      add(view.cluster().rate(claim.gpus), length_of(view[claim.job]));
+  }
+  return total;
 }
 
 ALLOT_COMMON instant cap_books::reaches_cap_at(account_id account) const {
@@ -133,9 +175,9 @@ ALLOT_COMMON std::optional<refusal> cap_books::over_cap(const job_record& job, d
        account = view.accounts().parent(account)) {
     const std::optional<double>& cap = shares.cap(account);
     if (!cap) continue;
-    const double owed = booked().unpaid(job, needed, account);
+    const duration length = length_of(job);
+    const double owed = booked().unpaid(job, length, needed, account);
     if (owed == 0 && needed > 0) continue;
-    const duration length = std::max(job.promise(), job.min_runtime);
     const instant starts =
         job.has_claim() ? std::max(view[job.claim].from, view.now()) : view.now();
     const double alone = standing(account) + booked().ahead(account, starts + length) + owed;
@@ -149,7 +191,7 @@ ALLOT_COMMON std::optional<refusal> cap_books::over_cap(const job_record& job, d
                 .needed = total,
                 .limit = *cap,
                 .retry_at = retry_at,
-                .covers = scope::shape,
+                .covers = own.whole_runs ? scope::job : scope::shape,
                 .why = cause::cap,
                 .account = account};
   }
@@ -160,8 +202,7 @@ ALLOT_RARE double cap_books::extension_gpu_hours(const job_record& longer) const
   const job_record& job = view[longer.handle];
   const run_record& run = view[job.run];
   const auto ends = [&](const job_record& of) {
-    return std::max(view.now(), run.funded_at + (of.promise() > duration::zero() ? of.promise()
-                                                                                 : of.min_runtime));
+    return std::max(view.now(), run.funded_at + length_of(of));
   };
   const duration more = ends(longer) - ends(job) + longer.limit.surcharge(longer.promise()) -
                         job.limit.surcharge(job.promise());

@@ -32,15 +32,12 @@ class annealer {
     std::span<const int> steady;
   };
 
-  /// Improves `order`, and fills in its spots. `value(job, slot)` is what a job is worth if it
-  /// starts in that slot. Returns the grid with the jobs on it.
-  grid& solve(const problem& given, std::vector<gene>& order, int steps, auto value) {
+  /// Improves `order`. `value(job, slot)` is what a job is worth if it
+  /// starts in that slot.
+  void solve(const problem& given, std::vector<gene>& order, int steps, auto value) {
+    if (steps <= 0) return;
     given_ = given;
     values_.assign(given.jobs.size() * valued_slots(), std::numeric_limits<double>::quiet_NaN());
-    if (steps <= 0 || order.empty()) {
-      decode(order, 0, value);
-      return grid_;
-    }
     double at_stake = 0;
     for (const gene& next : order) {
       at_stake += std::abs(worth(next.job, 0, value) - worth(next.job, given.starts, value));
@@ -64,8 +61,6 @@ class annealer {
         order = current_;
       }
     }
-    decode(order, order.size(), value);
-    return grid_;
   }
 
   void persist(auto& archive) { archive(random_); }
@@ -93,7 +88,7 @@ class annealer {
     for (std::size_t at = 0; at < order.size(); ++at) {
       gene& next = order[at];
       const grid_job& job = given_.jobs[next.job];
-      if (at >= from) next.spot = grid_.earliest(job, next.high, 0, given_.starts, given_.guards);
+      if (at >= from) next.spot = grid_.earliest(job, next.high, given_.starts, given_.guards);
       if (next.spot.slot != grid_spot::nowhere) {
         grid_.put(job, next.spot);
         total += worth(next.job, next.spot.slot, value);

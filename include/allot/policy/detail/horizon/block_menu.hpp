@@ -2,6 +2,7 @@
 
 #include <allot/core/gpu_list.hpp>
 #include <allot/parts/gpu_pool.hpp>
+#include <span>
 #include <vector>
 
 namespace allot::detail {
@@ -48,11 +49,22 @@ class word_layout {
     return all;
   }
 
-  void add_to(block& gpus, const word_part& piece) const {
+  /// A node's part of some GPUs that are given a word each.
+  [[nodiscard]] gpu_mask on(node_id node, std::span<const std::uint64_t> words) const {
+    return (words[seats_[node].word] >> seats_[node].shift) & seats_[node].gpus;
+  }
+
+  /// Calls `visit` on each node's part of `piece`, where it has one.
+  void each_slice(word_part piece, auto visit) const {
     for (node_id node = first_node_[piece.word];
-         node < seats_.size() && seats_[node].word == piece.word; ++node) {
-      gpus.add({node, (piece.bits >> seats_[node].shift) & seats_[node].gpus});
+         piece.bits != 0 && node < seats_.size() && seats_[node].word == piece.word; ++node) {
+      const gpu_mask gpus = (piece.bits >> seats_[node].shift) & seats_[node].gpus;
+      if (gpus != 0) visit(slice{node, gpus});
     }
+  }
+
+  void add_to(block& gpus, const word_part& piece) const {
+    each_slice(piece, [&](const slice& part) { gpus.add(part); });
   }
 
  private:
@@ -73,8 +85,14 @@ struct block_menu {
   std::vector<std::uint64_t> runs{};
   /// Blocks that are no single run within a word.
   std::vector<word_block> others{};
+  /// Whether blocks may take nodes from here and there. No list could hold all of those.
+  bool scatters = false;
+  /// The fewest GPUs that a listed block has on a node.
+  int least_part = max_node_gpus;
 
-  void add(const word_block& gpus) {
+  void add(const word_layout& layout, const block& found) {
+    for (const slice& part : found) least_part = std::min(least_part, std::popcount(part.gpus));
+    const word_block gpus = layout.parts(found);
     const int first = std::countr_zero(gpus.front().bits);
     if (gpus.size() == 1 && std::countr_one(gpus.front().bits >> first) == size.gpus) {
       runs[gpus.front().word] |= gpu_run(first, 1);
@@ -84,12 +102,36 @@ struct block_menu {
   }
 };
 
+[[nodiscard]] inline bool has_gaps(const cluster& machines, const block& gpus) {
+  const std::vector<int> numbers = gpu_numbers(machines, gpus);
+  return numbers.back() - numbers.front() >= gpus.count();
+}
+
+/// Whether the placer would take some distant node in place of the second of its own choice.
+[[nodiscard]] bool can_scatter(const auto& view, const footprint& size) {
+  const cluster& machines = view.cluster();
+  const gpu_pool all = gpu_pool::full(machines);
+  block chosen;
+  if (!view.place(all, size, chosen) || chosen.nodes() < 2) return false;
+  gpu_pool pool{machines};
+  for (const slice& part : chosen) pool.set(part.node, all[part.node]);
+  pool.set(std::next(chosen.begin())->node, 0);
+  block found;
+  for (node_id node = 0; node < machines.size(); ++node) {
+    if (chosen.on(node) != 0) continue;
+    pool.set(node, all[node]);
+    if (view.place(pool, size, found) && has_gaps(machines, found)) return true;
+    pool.set(node, 0);
+  }
+  return false;
+}
+
 /// Offers the placer every run of consecutive GPUs, then tiles the cluster with its own choices,
 /// which covers gangs and blocks that skip nodes.
 [[nodiscard]] block_menu make_menu(const auto& view, const word_layout& layout,
                                    const footprint& size) {
   const cluster& machines = view.cluster();
-  block_menu menu{size, std::vector<std::uint64_t>(layout.words()), {}};
+  block_menu menu{size, std::vector<std::uint64_t>(layout.words()), {}, can_scatter(view, size)};
   std::vector<slice> gpus;
   for (node_id node = 0; node < machines.size(); ++node) {
     for (int gpu = 0; machines.has(node) && gpu < machines[node].gpus; ++gpu)
@@ -101,11 +143,10 @@ struct block_menu {
   for (std::size_t last = 0; last < gpus.size(); ++last) {
     pool.add({gpus[last]});
     if (last >= width) pool.remove({gpus[last - width]});
-    if (view.place(pool, size, found)) menu.add(layout.parts(found));
+    if (view.place(pool, size, found)) menu.add(layout, found);
   }
   for (pool = gpu_pool::full(machines); view.place(pool, size, found); pool.remove(found)) {
-    const std::vector<int> numbers = gpu_numbers(machines, found);
-    if (numbers.back() - numbers.front() >= size.gpus) menu.add(layout.parts(found));
+    if (has_gaps(machines, found)) menu.add(layout, found);
   }
   return menu;
 }

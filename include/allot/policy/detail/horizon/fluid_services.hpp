@@ -11,8 +11,6 @@ namespace allot::detail {
 struct planned_use {
   const word_layout* layout = nullptr;
   const grid* jobs = nullptr;
-  /// Busy on the grid, though no job starts there now.
-  const block* closed = nullptr;
 };
 
 /// The planner's side of services whose replicas it may move. They take a number of GPUs from each
@@ -31,6 +29,21 @@ class fluid_services {
     return run.is_replica() && run.state == run_state::safe && states_[service_of(run)].fluid;
   }
 
+  /// How many GPUs they hold.
+  [[nodiscard]] int gpus() const {
+    std::size_t held = 0;
+    for (const service_state& next : states_) held += next.fluid ? next.replicas.size() : 0;
+    return static_cast<int>(held);
+  }
+
+  /// How many more they may need before `time`.
+  [[nodiscard]] int growth(instant time) const {
+    std::vector<int> needed;
+    std::vector<int> steady;
+    forecast(std::array{cycle_.now(), time}, needed, steady);
+    return needed.front() - gpus();
+  }
+
   /// For the slots that begin at `edges`: the GPUs that they may need in each, and how many of
   /// those their swap caps tie to the slot before.
   void forecast(std::span<const instant> edges, std::vector<int>& needed,
@@ -38,7 +51,11 @@ class fluid_services {
     needed.assign(edges.size() - 1, 0);
     steady.assign(edges.size() - 1, 0);
     for (std::size_t which = 0; which < options_.size(); ++which) {
-      if (!states_[which].fluid) continue;
+      if (!states_[which].fluid) {
+        if (std::ranges::any_of(states_, &service_state::fluid))
+          add_unclaimed(which, edges, needed);
+        continue;
+      }
       const service_needs needs{options_[which], states_[which].seen, cycle_.now()};
       const int cap = options_[which].max_swaps.value_or(max_cluster_gpus);
       int before = 0;
@@ -73,7 +90,9 @@ class fluid_services {
   /// False if there is no such GPU, or if that would break a swap cap.
   bool move_off(auto& change, const block& gpus, const planned_use& plan) const {
     std::vector<run_handle> moving;
-    cycle_.each_holder(gpus, [&](const run_record& run) { moving.push_back(run.handle); });
+    cycle_.each_holder(gpus, [&](const run_record& run) {
+      if (run.is_replica()) moving.push_back(run.handle);
+    });
     std::vector<std::optional<swap_log>> changed(states_.size());
     for (const run_handle handle : moving) {
       const run_record& old = cycle_[handle];
@@ -99,6 +118,27 @@ class fluid_services {
     return service_number(run.id.job);
   }
 
+  /// A service that claims its GPUs cannot claim those of replicas that move, but it will take
+  /// them.
+  void add_unclaimed(std::size_t which, std::span<const instant> edges,
+                     std::vector<int>& needed) const {
+    const service_state& own = states_[which];
+    std::vector<instant> claimed;
+    for (const claim_kind kind : {claim_kind::forecast, claim_kind::replica}) {
+      for (const claim_handle claim : cycle_.claims(kind)) {
+        if (cycle_[claim].job == own.record) claimed.push_back(cycle_[claim].from);
+      }
+    }
+    std::ranges::sort(claimed);
+    const service_needs needs{options_[which], own.seen, cycle_.now()};
+    for (std::size_t slot = 0; slot < needed.size(); ++slot) {
+      const auto has = std::ssize(own.replicas) +
+                       (std::ranges::lower_bound(claimed, edges[slot + 1]) - claimed.begin());
+      const int lacks = needs.most_between(edges[slot], edges[slot + 1]) - static_cast<int>(has);
+      needed[slot] += std::max(lacks, 0) * options_[which].gpus_per_replica;
+    }
+  }
+
   [[nodiscard]] bool was_held(std::size_t which, const slice& gpu) const {
     bool held = false;
     states_[which].held.each_recent(
@@ -122,8 +162,7 @@ class fluid_services {
         for (std::size_t other = 0; other < states_.size() && familiar < 2; ++other) {
           if (was_held(other, gpu)) familiar = other == which ? 2 : 0;
         }
-        const bool taken = idle == 0 && (plan.closed->on(node) & gpu.gpus) == 0;
-        if (taken || std::pair{familiar, idle} < most) continue;
+        if (idle == 0 || std::pair{familiar, idle} < most) continue;
         most = {familiar, idle};
         best = gpu;
       }

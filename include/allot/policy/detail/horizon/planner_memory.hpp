@@ -10,7 +10,7 @@ namespace allot::detail {
 
 /// What the planner keeps from one decision to the next.
 struct planner_memory {
-  /// A job that has waited too long, and the block that is being kept for it.
+  /// The job that goes first and cannot start, and the block that is being kept for it.
   struct pin {
     job_id job = 0;
     std::uint64_t sequence = 0;
@@ -31,9 +31,15 @@ struct planner_memory {
 
   struct candidate {
     job_handle job = job_handle::none;
-    /// The value that it loses by waiting, for each GPU-step that it takes.
-    double urgency = 0;
+    account_id account{};
+    int width = 0;
     std::uint64_t sequence = 0;
+    /// The value that it loses by waiting, for each GPU-hour that it takes.
+    double urgency = 0;
+    /// Its place in an earlier order, while it is being sorted.
+    std::size_t rank = 0;
+    /// Whether it prefers the highest GPUs.
+    bool high = false;
   };
 
   word_layout layout{};
@@ -47,7 +53,11 @@ struct planner_memory {
   // Buffers.
   annealer search{};
   grid base{};
+  grid trial{};
+  gpu_pool pool{};
   std::vector<candidate> candidates{};
+  std::vector<candidate> unfunded{};
+  std::vector<candidate> reordered{};
   std::vector<grid_job> jobs{};
   std::vector<gene> order{};
   std::vector<grid_guard> guards{};

@@ -1,15 +1,15 @@
 #pragma once
 
-#include <allot/policy/detail/horizon/fluid_services.hpp>
-#include <allot/policy/detail/horizon/planner_memory.hpp>
+#include <allot/policy/detail/horizon/job_order.hpp>
+#include <allot/policy/detail/horizon/launch.hpp>
+#include <allot/policy/detail/horizon/pinning.hpp>
+#include <allot/policy/detail/horizon/unfunded_jobs.hpp>
 #include <allot/policy/planned_start.hpp>
-#include <deque>
-#include <tuple>
 
 namespace allot::detail {
 
-/// One decision of the `horizon` planner: draw the grid, choose the jobs, search, start the
-/// present.
+/// One decision of the `horizon` planner. The jobs of one account, or all if no policy ranks
+/// accounts, are planned together for value. Several ranked accounts take turns.
 template <class Cycle, class Options>
 class planning {
  public:
@@ -19,312 +19,303 @@ class planning {
         options_{options},
         memory_{memory},
         plan_{plan},
-        services_{cycle},
-        now_{cycle.now()},
-        starts_{slots_for(options.length) * lengths_valued} {}
+        board_{cycle, memory, options.step, options.length},
+        order_{cycle, options, memory, board_},
+        now_{cycle.now()} {}
 
   void run() {
-    plan_.clear();
-    list_candidates();
-    if (memory_.candidates.empty()) return;
-    cycle_.wake_at(now_ + options_.step);
-    draw_grid();
-    place_pinned();
-    choose_jobs();
-
-    const auto value = [this](std::size_t job, std::size_t slot) {
-      return value_of(cycle_[memory_.candidates[job].job], time_of(slot));
-    };
-    const annealer::problem problem{
-        &memory_.base,  memory_.jobs,
-        memory_.guards, starts_,
-        later_gpus_,    std::span{memory_.steady_gpus}.first(slots_for(options_.length))};
-    grid& planned = memory_.search.solve(problem, memory_.order, search_steps(), value);
-    for (std::size_t position = 0; position < memory_.order.size(); ++position) {
-      const gene& next = memory_.order[position];
-      const job_record& job = cycle_[memory_.candidates[next.job].job];
-      memory_.hints.ensure(job.handle) = {job.sequence, position, next.high};
-      note(job, next.spot);
+    for (bool again = true; again;) again = plan_once();
+    publish();
+    if (!memory_.unfunded.empty()) {
+      cycle_.wake_at(now_ + options_.step);
+      start_unfunded(cycle_, memory_.unfunded, order_,
+                     board_.services().growth(now_ + options_.step));
     }
-    fill_with_the_rest(planned);
-    std::sort(plan_.begin(), plan_.end(),
-              [](const planned_start& left, const planned_start& right) {
-                return std::tie(left.start, left.job) < std::tie(right.start, right.job);
-              });
-    for (const planned_start& next : plan_) {
-      if (next.start == now_) start(next, planned);
-    }
-    // The grid counts only GPUs, so jobs that fit a node one by one may not all have started.
-    if (crowded_out_ && started_) cycle_.wake_at(now_ + duration{1});
   }
 
  private:
   using candidate = planner_memory::candidate;
 
-  /// The grid runs on past the horizon, so that putting a job off is priced by where it would go.
-  static constexpr std::size_t lengths_valued = 3;
+  /// More would take longer to look through than the grid does.
+  static constexpr std::size_t most_misfits = 64;
 
-  [[nodiscard]] std::size_t slots_for(duration length) const {
-    const duration bounded = std::clamp(length, duration{}, max_time);
-    return static_cast<std::size_t>((bounded + options_.step - duration{1}) / options_.step);
+  /// An account's jobs that have not had their turn.
+  struct line {
+    account_id account{};
+    std::span<candidate> jobs{};
+    bool is_ordered = false;
+    /// Ranks move only once a job starts, so these are counted here.
+    int handed_over = 0;
+  };
+
+  /// Returns whether its starts have outdated the rest of the plan.
+  bool plan_once() {
+    ahead_.clear();
+    const duration longest = list_candidates();
+    std::vector<candidate>& all = memory_.candidates;
+    // Between searches, a large plan is worked out only as far as it decides what starts now.
+    is_whole_ = is_whole_ || order_.is_small(all.size()) || order_.can_search(all.size());
+    if (all.empty()) return false;
+    cycle_.wake_at(now_ + options_.step);
+    const int within_reach = cycle_.free_gpus() + cycle_.unfunded_gpus() +
+                             cycle_.gpus_in(run_state::leaving) + board_.services().gpus();
+    const auto may_fit = [&](const candidate& next) { return next.width <= within_reach; };
+    if (!is_whole_ && std::ranges::none_of(all, may_fit)) return false;
+    board_.draw(longest);
+    const auto is_other = [&](const candidate& next) { return next.account != all[0].account; };
+    if (Cycle::template has_role<role::account_ordering> && std::ranges::any_of(all, is_other)) {
+      take_turns();
+      return false;
+    }
+    return plan_for_value();
   }
 
-  [[nodiscard]] instant time_of(std::size_t slot) const {
-    return now_ + options_.step * static_cast<std::int64_t>(slot);
-  }
-
-  [[nodiscard]] double value_of(const job_record& job, instant start) const {
-    const double value = options_.value(cycle_, job, start);
-    return std::isfinite(value) ? value : 0;
-  }
-
-  [[nodiscard]] std::size_t length_of(const job_record& job) const {
-    return std::max<std::size_t>(1, slots_for(job.expected));
-  }
-
-  void list_candidates() {
+  /// Returns the longest one's length.
+  duration list_candidates() {
+    duration longest{};
     memory_.candidates.clear();
-    cycle_.each_waiting([this](const job_record& job) {
-      if (const auto refused = cycle_.refusal_for(job)) return cycle_.wake_at(refused->retry_at);
-      const double loss = value_of(job, now_) - value_of(job, now_ + options_.length);
-      const double area = job.size.gpus * std::max(to_hours(job.expected), 1e-3);
-      memory_.candidates.push_back({job.handle, loss / area, job.sequence});
-      longest_ = std::max(longest_, job.expected);
+    memory_.unfunded.clear();
+    cycle_.each_waiting([&](const job_record& job) {
+      const candidate next{job.handle, job.account, job.size.gpus, job.sequence};
+      if (!job.is_funded() && job.shield() != forever) return memory_.unfunded.push_back(next);
+      memory_.candidates.push_back(next);
+      longest = std::max(longest, job.expected);
     });
+    return longest;
   }
 
-  void draw_grid() {
-    const cluster& machines = cycle_.cluster();
-    grid& base = memory_.base;
-    const std::size_t slots = starts_ + std::min(slots_for(longest_), starts_) + 1;
-    base.reset(slots, memory_.layout.words(), machines.gpus());
-    for (node_id node = 0; node < machines.size(); ++node) {
-      const word_part out = memory_.layout.part({node, ~cycle_.healthy_on(node)});
-      if (out.bits != 0) base.bar(out, 0, slots);
-      for (const timeline::entry& claim : cycle_.timeline().on(node)) {
-        const auto from =
-            static_cast<std::size_t>(std::max(claim.from - now_, duration{}) / options_.step);
-        base.bar(memory_.layout.part({node, claim.gpus}), from, slots_for(claim.until - now_));
-      }
-    }
-    cycle_.each_run([&](const run_record& run) {
-      if (services_.can_move(run)) return;
-      const std::size_t until = std::max<std::size_t>(1, slots_for(ends_at(run) - now_));
-      for (const slice& part : run.gpus) base.bar(memory_.layout.part(part), 0, until);
-    });
-    // A forecast repeats within eight days, so no later peak is higher.
-    const duration tail = std::clamp<duration>(longest_, options_.step, std::chrono::hours{8 * 24});
-    memory_.edges.clear();
-    for (std::size_t slot = 0; slot < slots; ++slot) memory_.edges.push_back(time_of(slot));
-    memory_.edges.push_back(memory_.edges.back() + tail);
-    services_.forecast(memory_.edges, memory_.service_gpus, memory_.steady_gpus);
-    double serving = 0;
-    for (std::size_t slot = 0; slot < slots; ++slot) {
-      base.take_room(slot, memory_.service_gpus[slot]);
-      serving += memory_.service_gpus[slot];
-    }
-    later_gpus_ = std::max(1.0, cycle_.healthy_gpus() - serving / static_cast<double>(slots));
-    memory_.guards.clear();
-    services_.add_guards(memory_.layout, base, memory_.guards);
+  [[nodiscard]] bool is_refused(const job_record& job) {
+    const std::optional<refusal> refused = cycle_.refusal_for(job);
+    if (refused) cycle_.wake_at(refused->retry_at);
+    return refused.has_value();
   }
 
-  [[nodiscard]] instant ends_at(const run_record& run) const {
-    if (run.deadline != never) return run.deadline;
-    return run.is_replica() ? never : cycle_.presumed_end(run);
+  /// Returns the others.
+  std::span<candidate> drop_refused(std::span<candidate> jobs) {
+    const auto refused = std::ranges::remove_if(
+        jobs, [this](const candidate& next) { return is_refused(cycle_[next.job]); });
+    return jobs.first(jobs.size() - refused.size());
   }
 
-  [[nodiscard]] const block_menu& menu_for(const footprint& size) {
-    for (const block_menu& menu : memory_.menus) {
-      if (menu.size == size) return menu;
-    }
-    return memory_.menus.emplace_back(make_menu(cycle_, memory_.layout, size));
+  [[nodiscard]] bool is_overdue(const job_record& job) const {
+    return now_ - job.since >= options_.patience;
   }
 
-  [[nodiscard]] grid_job on_grid(const job_record& job) {
-    grid_job made{job.size.gpus, length_of(job), &menu_for(job.size)};
-    // A menu cannot list every set of scattered nodes, so the placer adds today's best.
-    if (job.size.gpus > 1 && job.size.gpus <= memory_.base.room(0)) {
-      if (const block* now = cycle_.find_free(job)) {
-        made.extra = &extras_.emplace_back(memory_.layout.parts(*now));
-      }
-    }
-    const bool limited = job.per_gpu.any() && cycle_.cluster().has_limits();
-    if (limited || cycle_.is_filtered(job)) {
-      made.barred = bar_nodes([&](node_id node) {
-        return !cycle_.allows(job, node) ||
-               !fits_in(need_on(job, node), cycle_.cluster().layout_of(node).capacity);
-      });
-    }
-    if (!limited) return made;
-    made.barred_now = bar_nodes(
-        [&](node_id node) { return !fits_in(need_on(job, node), cycle_.spare_on(node)); });
-    return made;
-  }
-
-  [[nodiscard]] resources need_on(const job_record& job, node_id node) const {
-    return job.per_gpu * std::min(job.size.piece(), cycle_.cluster()[node].gpus);
-  }
-
-  [[nodiscard]] const std::uint64_t* bar_nodes(auto is_barred) {
-    std::vector<std::uint64_t>& barred = barred_.emplace_back(memory_.layout.words());
-    for (node_id node = 0; node < cycle_.cluster().size(); ++node) {
-      const word_part part = memory_.layout.part({node, all_gpus});
-      if (is_barred(node)) barred[part.word] |= part.bits;
-    }
-    return barred.data();
-  }
-
-  /// Whether services leave the job room for its whole length at some time, were no other job
-  /// there.
-  [[nodiscard]] bool fits_beside_services(const job_record& job) const {
-    std::size_t roomy = 0;
-    for (std::size_t slot = 0; slot < memory_.service_gpus.size(); ++slot) {
-      const bool fits = job.size.gpus + memory_.service_gpus[slot] <= cycle_.healthy_gpus();
-      roomy = fits ? roomy + 1 : 0;
-      const bool enough =
-          roomy >= length_of(job) || (fits && slot + 1 == memory_.service_gpus.size());
-      if (enough) return slot + 1 - roomy < starts_;
-    }
-    return false;
-  }
-
-  /// Keeps a block for the job that has waited longest, once that is beyond the patience.
-  void choose_pinned() {
-    std::optional<planner_memory::pin>& pin = memory_.pinned;
-    const auto is_pinned = [&](const candidate& next) {
-      return pin && next.sequence == pin->sequence;
+  /// The oldest job that has waited beyond the patience and could be given a block, or null.
+  [[nodiscard]] candidate* find_overdue(std::span<candidate> jobs) {
+    const auto can_have_block = [&](const job_record& job) {
+      return board_.fits_beside_services(job) && !is_refused(job) &&
+             cycle_.find_soonest(job, [&](const run_record& run) { return board_.clears_at(run); });
     };
-    const auto kept = std::find_if(memory_.candidates.begin(), memory_.candidates.end(), is_pinned);
-    if (kept != memory_.candidates.end() && fits_beside_services(cycle_[kept->job]) &&
-        cycle_.is_healthy(pin->gpus)) {
-      return;
-    }
-    pin.reset();
-    for (std::uint64_t after = 0; !pin;) {
-      const job_record* oldest = nullptr;
-      for (const candidate& next : memory_.candidates) {
-        const bool older = next.sequence > after && (!oldest || next.sequence < oldest->sequence);
-        if (older && fits_beside_services(cycle_[next.job])) oldest = &cycle_[next.job];
+    for (std::uint64_t after = 0;;) {
+      candidate* oldest = nullptr;
+      for (candidate& next : jobs) {
+        if (next.sequence > after && (!oldest || next.sequence < oldest->sequence)) oldest = &next;
       }
-      if (oldest == nullptr || now_ - oldest->since < options_.patience) return;
-      const room* found = cycle_.find_soonest(*oldest, [this](const run_record& run) {
-        return services_.can_move(run) ? now_ : ends_at(run);
-      });
-      if (found != nullptr) pin = {oldest->id, oldest->sequence, found->gpus, found->clear_at};
+      if (oldest == nullptr || !is_overdue(cycle_[oldest->job])) return nullptr;
+      if (can_have_block(cycle_[oldest->job])) return oldest;
       after = oldest->sequence;
     }
   }
 
-  /// The pinned job goes on the grid before all others. If the runs in its way overrun, its block
-  /// still closes at the time first planned, so that it cannot be put off for ever.
-  void place_pinned() {
-    choose_pinned();
-    if (!memory_.pinned) return;
-    const planner_memory::pin& pin = *memory_.pinned;
-    const job_record& job = *cycle_.find(pin.job);
-    std::erase_if(memory_.candidates,
-                  [&](const candidate& next) { return next.job == job.handle; });
-    grid& base = memory_.base;
-    grid_job wanted = on_grid(job);
-    grid_spot spot = base.earliest(wanted, false, 0, 1, memory_.guards);
-    const block_menu only{job.size,
-                          std::vector<std::uint64_t>(memory_.layout.words()),
-                          {memory_.layout.parts(pin.gpus)}};
-    if (spot.slot == grid_spot::nowhere) {
-      wanted.menu = &only;
-      wanted.extra = nullptr;
-      spot = base.earliest(wanted, false, 0, starts_, memory_.guards);
-      if (spot.slot != 0) closed_ = pin.gpus;
-      const auto closes =
-          static_cast<std::size_t>(std::max(pin.from - now_, duration{}) / options_.step);
-      // Any other job on its nodes could take the CPUs or the memory that it waits for.
-      const gpu_mask beside = job.per_gpu.any() ? all_gpus : 0;
-      for (const slice& part : pin.gpus)
-        base.bar(memory_.layout.part({part.node, part.gpus | beside}), closes, spot.slot, true);
-    }
-    base.put(wanted, spot);
-    note(job, spot);
+  [[nodiscard]] grid_spot earliest(const grid_job& job, bool high, std::size_t until) const {
+    return memory_.base.earliest(job, high, until, memory_.guards);
   }
 
-  /// Takes the most urgent jobs. Those of the last plan keep their order among themselves.
-  void choose_jobs() {
-    std::vector<candidate>& all = memory_.candidates;
-    const std::size_t count = std::min(all.size(), static_cast<std::size_t>(options_.depth));
-    const auto chosen_end = all.begin() + static_cast<std::ptrdiff_t>(count);
-    std::nth_element(all.begin(), chosen_end, all.end(), more_urgent);
-    std::sort(all.begin(), chosen_end, more_urgent);
-    memory_.jobs.clear();
-    memory_.order.clear();
-    std::vector<std::pair<std::size_t, gene>> known;
-    std::vector<std::size_t> places;
-    for (std::size_t at = 0; at < count; ++at) {
-      memory_.jobs.push_back(on_grid(cycle_[all[at].job]));
-      memory_.order.push_back({at});
-      const planner_memory::hint& hint = memory_.hints.ensure(all[at].job);
-      if (hint.sequence != all[at].sequence) continue;
-      known.emplace_back(hint.position, gene{at, hint.high});
-      places.push_back(at);
-    }
-    std::sort(known.begin(), known.end(), [](const auto& left, const auto& right) {
-      return std::tie(left.first, left.second.job) < std::tie(right.first, right.second.job);
-    });
-    for (std::size_t at = 0; at < known.size(); ++at) memory_.order[places[at]] = known[at].second;
+  [[nodiscard]] bool fits_now(const candidate& next) {
+    if (next.width > memory_.base.room(0)) return false;
+    const job_record& job = cycle_[next.job];
+    const auto is_alike = [&](const job_record* other) {
+      return other->expected == job.expected && other->size == job.size &&
+             other->per_gpu == job.per_gpu && other->protection == job.protection;
+    };
+    const bool is_typical = !cycle_.is_filtered(job);
+    if (is_typical && std::ranges::any_of(misfits_, is_alike)) return false;
+    if (earliest(board_.on_grid(job), false, 1).slot == 0) return true;
+    if (is_typical && misfits_.size() < most_misfits) misfits_.push_back(&job);
+    return false;
   }
 
-  [[nodiscard]] static bool more_urgent(const candidate& left, const candidate& right) {
-    return left.urgency != right.urgency ? left.urgency > right.urgency
-                                         : left.sequence < right.sequence;
+  /// Puts a job at its earliest spot before `until`. Returns whether it has one.
+  bool place(const candidate& next, std::size_t until) {
+    const grid_job wanted = board_.on_grid(cycle_[next.job]);
+    const grid_spot spot = earliest(wanted, next.high, until);
+    memory_.base.put(wanted, spot);
+    note(cycle_[next.job], spot);
+    return spot.slot != grid_spot::nowhere;
   }
 
-  /// A step costs jobs times words, so large plans get fewer; tiny ones need fewer.
-  [[nodiscard]] int search_steps() {
-    constexpr double usual_size = 32;
-    const auto jobs = static_cast<double>(memory_.order.size());
-    const double size = std::max(1.0, jobs * static_cast<double>(memory_.layout.words()));
-    const double earned = to_hours(now_ - memory_.credited_at) / to_hours(options_.step);
-    memory_.credit = std::min(2.0, memory_.credit + earned);
-    memory_.credited_at = now_;
-    const double part = std::min(jobs / usual_size, usual_size / size);
-    const double cost = part * size / usual_size;
-    if (memory_.order.empty() || memory_.credit < cost - 1e-9) return 0;
-    memory_.credit -= cost;
-    return static_cast<int>(options_.effort * part);
-  }
-
-  /// Jobs beyond the depth start only if they fit now and delay nothing that was planned.
-  void fill_with_the_rest(grid& planned) {
-    std::vector<candidate>& all = memory_.candidates;
-    const auto rest = all.begin() + std::ssize(memory_.order);
-    const auto narrow_end = std::partition(rest, all.end(), [&](const candidate& next) {
-      return cycle_[next.job].size.gpus <= planned.room(0);
-    });
-    std::sort(rest, narrow_end, more_urgent);
-    for (auto next = rest; next != narrow_end && planned.room(0) > 0; ++next) {
-      const job_record& job = cycle_[next->job];
-      const grid_job wanted = on_grid(job);
-      const grid_spot spot = planned.earliest(wanted, false, 0, 1, memory_.guards);
-      planned.put(wanted, spot);
-      note(job, spot);
-    }
+  bool pin(const job_record& job) {
+    const std::optional<grid_spot> spot = pin_block(cycle_, memory_, board_, job, is_overdue(job));
+    if (spot) note(job, *spot);
+    return has_pinned_ = spot.has_value();
   }
 
   void note(const job_record& job, const grid_spot& spot) {
-    if (spot.slot >= slots_for(options_.length)) return;
-    planned_start& entry = plan_.emplace_back();
-    entry.job = job.id;
-    entry.start = time_of(spot.slot);
-    entry.end = entry.start + job.expected;
-    for (const word_part& part : spot.parts()) memory_.layout.add_to(entry.gpus, part);
+    if (spot.slot >= board_.listed()) return;
+    const instant start = board_.time_of(spot.slot);
+    ahead_.push_back({job.id, start, start + job.expected,
+                      is_whole_ || spot.slot == 0 ? board_.gpus_of(spot) : block{}});
   }
 
-  void start(const planned_start& next, const grid& planned) {
+  bool start(const planned_start& next, const grid& planned) {
     const job_record& job = *cycle_.find(next.job);
-    if (cycle_.refusal_for(job)) return;
-    crowded_out_ |= !cycle_.has_resources(job, next.gpus);
-    started_ |= cycle_.enact([&](auto& change) {
-      if (cycle_.is_free(next.gpus)) return change.start(job, next.gpus) != nullptr;
-      return services_.move_off(change, next.gpus, {&memory_.layout, &planned, &closed_}) &&
-             change.hand_over(job, next.gpus);
+    if (!launch(cycle_, board_.services(), job, next.gpus, {&memory_.layout, &planned}))
+      return false;
+    started_.push_back(next);
+    misfits_.clear();
+    return true;
+  }
+
+  // Planning together.
+
+  bool plan_for_value() {
+    std::span<candidate> jobs = drop_refused(memory_.candidates);
+    if (candidate* overdue = find_overdue(jobs)) {
+      if (!place(*overdue, 1)) pin(cycle_[overdue->job]);
+      std::swap(*overdue, jobs.front());
+      jobs = jobs.subspan(1);
+    }
+    if (is_whole_ || std::ranges::any_of(jobs, [this](auto& next) { return fits_now(next); }))
+      lay_out(jobs);
+    return start_due();
+  }
+
+  /// Jobs beyond the depth start only if they fit now and delay nothing that was planned.
+  void lay_out(std::span<candidate> jobs) {
+    order_.weigh(jobs);
+    const std::span<candidate> chosen = order_.recall(jobs);
+    if (order_.can_search(chosen.size())) order_.search(chosen);
+    const auto rest = jobs.begin() + std::ssize(chosen);
+    const auto fitting =
+        std::partition(rest, jobs.end(), [&](auto& next) { return fits_now(next); });
+    std::sort(rest, fitting, more_urgent);
+    // The grid only fills up, so a job that no longer fits now never will.
+    for (auto next = jobs.begin(), end = fitting; next < end; ++next) {
+      if (next < rest || next->width <= memory_.base.room(0))
+        place(*next, next < rest ? board_.starts() : 1);
+      while (!is_whole_ && end > next + 1 && !fits_now(*(end - 1))) --end;
+    }
+  }
+
+  /// Returns whether a start has displaced a run, or made a gate or a filter refuse what is
+  /// planned.
+  bool start_due() {
+    const std::size_t before = started_.size();
+    const auto is_void = [&](const planned_start& next) {
+      const job_record& job = *cycle_.find(next.job);
+      const auto is_allowed = [&](const slice& part) { return cycle_.allows(job, part.node); };
+      return started_.size() > before &&
+             (is_refused(job) || !std::ranges::all_of(next.gpus, is_allowed));
+    };
+    for (const planned_start& next : ahead_) {
+      if (next.start != now_) continue;
+      const int unfunded = cycle_.unfunded_gpus();
+      if (is_void(next) || (start(next, memory_.base) && cycle_.unfunded_gpus() < unfunded))
+        return true;
+    }
+    std::erase_if(ahead_, [&](const planned_start& next) { return next.start == now_; });
+    return std::ranges::any_of(ahead_, is_void);
+  }
+
+  // Taking turns.
+
+  /// The best-ranked account starts its next job, which moves the ranks. The first job that cannot
+  /// start keeps a block, and later ones go around that.
+  void take_turns() {
+    std::vector<line> lines = split_by_account();
+    while (line* own = next_turn(lines)) {
+      if (!own->is_ordered) put_in_order(*own);
+      // Ranks stand until a job starts.
+      for (bool started = false; !started && !own->jobs.empty(); own->jobs = own->jobs.subspan(1)) {
+        started = take_turn(own->jobs.front());
+        own->handed_over += started && cycle_[own->jobs.front().job].has_claim() ? 1 : 0;
+      }
+    }
+    foresee();
+  }
+
+  /// Returns whether it started.
+  bool take_turn(const candidate& next) {
+    const job_record& job = cycle_[next.job];
+    const bool fits = fits_now(next);
+    if ((!fits && has_pinned_ && !is_whole_) || is_refused(job)) return false;
+    if (fits && start_now(next)) return true;
+    if ((has_pinned_ || !pin(job)) && is_whole_) passed_.push_back(next);
+    return false;
+  }
+
+  [[nodiscard]] std::vector<line> split_by_account() {
+    std::vector<candidate>& all = memory_.candidates;
+    std::vector<line> lines;
+    for (auto first = all.begin(); first != all.end();) {
+      const account_id account = first->account;
+      const auto last = std::partition(
+          first, all.end(), [account](const candidate& next) { return next.account == account; });
+      lines.push_back({account, {first, last}});
+      first = last;
+    }
+    return lines;
+  }
+
+  [[nodiscard]] line* next_turn(std::vector<line>& lines) const {
+    std::erase_if(lines, [](const line& next) { return next.jobs.empty(); });
+    const auto first = std::ranges::min_element(lines, [&](const line& left, const line& right) {
+      return left.handed_over != right.handed_over
+                 ? left.handed_over < right.handed_over
+                 : has_turn_before(cycle_, left.account, right.account);
+    });
+    return first != lines.end() ? &*first : nullptr;
+  }
+
+  /// The search sees one account's jobs alone, so no value is weighed against another account's.
+  void put_in_order(line& own) {
+    own.is_ordered = true;
+    const auto fits = [this](const candidate& next) { return fits_now(next); };
+    if (has_pinned_ && !is_whole_ && std::ranges::none_of(own.jobs, fits)) own.jobs = {};
+    const bool searches = order_.can_search(own.jobs.size());
+    if (searches) own.jobs = drop_refused(own.jobs);
+    if (own.jobs.empty()) return;
+    order_.weigh(own.jobs);
+    const std::span<candidate> chosen = order_.recall(own.jobs);
+    if (searches) order_.search(chosen);
+    std::sort(own.jobs.begin() + std::ssize(chosen), own.jobs.end(), more_urgent);
+    if (memory_.pinned) order_.keep_ahead(own.jobs, memory_.pinned->sequence);
+    if (candidate* overdue = find_overdue(own.jobs))
+      std::rotate(own.jobs.data(), overdue, overdue + 1);
+  }
+
+  bool start_now(const candidate& next) {
+    const job_record& job = cycle_[next.job];
+    const grid_job wanted = board_.on_grid(job);
+    grid_spot spot = earliest(wanted, next.high, 1);
+    memory_.base.let_placer_choose(wanted, memory_.guards, spot);
+    grid& planned = memory_.trial = memory_.base;
+    planned.put(wanted, spot);
+    if (!start({job.id, now_, now_ + job.expected, board_.gpus_of(spot)}, planned)) return false;
+    std::swap(memory_.base, planned);
+    return true;
+  }
+
+  /// Completes the plan with the jobs that are left, one of each account at a time.
+  void foresee() {
+    table<account_id, std::size_t> listed;
+    for (candidate& next : passed_) next.rank = listed.ensure(next.account)++;
+    std::ranges::stable_sort(passed_, {}, &candidate::rank);
+    passed_.resize(std::min(passed_.size(), static_cast<std::size_t>(options_.depth)));
+    for (const candidate& next : passed_) place(next, board_.starts());
+  }
+
+  void publish() {
+    std::erase_if(plan_, [&](const planned_start& next) {
+      const job_record* job = is_whole_ ? nullptr : cycle_.find(next.job);
+      return job == nullptr || job->is_running() || job->has_claim() || job->held;
+    });
+    if (!is_whole_ && started_.empty()) return;
+    plan_.insert(plan_.end(), started_.begin(), started_.end());
+    if (is_whole_) plan_.insert(plan_.end(), ahead_.begin(), ahead_.end());
+    std::ranges::sort(plan_, [](const planned_start& left, const planned_start& right) {
+      return std::tie(left.start, left.job) < std::tie(right.start, right.job);
     });
   }
 
@@ -332,18 +323,18 @@ class planning {
   const Options& options_;
   planner_memory& memory_;
   std::vector<planned_start>& plan_;
-  fluid_services<Cycle> services_;
+  board<Cycle> board_;
+  job_order<Cycle, Options> order_;
   instant now_;
-  std::size_t starts_;
-  duration longest_{};
-  double later_gpus_ = 1;
-  bool crowded_out_ = false;
-  bool started_ = false;
-  /// Kept from other jobs for the pinned one, but open to services.
-  block closed_;
-  /// Jobs on the grid point into these.
-  std::deque<word_block> extras_;
-  std::deque<std::vector<std::uint64_t>> barred_;
+  bool is_whole_ = false;
+  bool has_pinned_ = false;
+  /// Those that had their turn, and neither started nor kept a block.
+  std::vector<candidate> passed_;
+  /// Jobs that were found not to fit now, since the last start. They speak for others like them.
+  std::vector<const job_record*> misfits_;
+  std::vector<planned_start> started_;
+  /// What is on the grid, in the order that it was put there.
+  std::vector<planned_start> ahead_;
 };
 
 }  // namespace allot::detail
