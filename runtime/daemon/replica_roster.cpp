@@ -178,7 +178,9 @@ void replica_roster::report(instant now, any_scheduler& scheduler, int port, rec
   if (one.is_leaving) return;
   const run_id id = id_of(one);
   const bool is_ready = one.reached == progress::ready;
-  if (is_ready && !one.told_ready) one.told_ready = scheduler.set_ready(now, id).ok();
+  // One that has missed a check is the first to go when demand falls.
+  const bool serves = is_ready && (one.answers || is_outdated(port));
+  if (serves != one.told_ready && scheduler.set_ready(now, id, serves)) one.told_ready = serves;
   if (one.told_outdated || !is_outdated(port)) return;
   // The scheduler retires at once an outdated replica that is not ready, so that must be one with
   // no requests. A roll-out begins only while the balancer works, but goes on after a restart.
@@ -315,7 +317,13 @@ std::string replica_roster::roll_out_words(const std::string& service) const {
     }
   }
   if (outdated == 0) return "";
-  if (wait.empty()) wait = "GPUs for a new one; `allot cancel` on an old one frees its own";
+  if (wait.empty()) {
+    const std::size_t which = config_.find_service(service).value();
+    wait = fmt::format("GPUs for a new one{}; `allot cancel` on an old one frees its own",
+                       config_.setup.options.realtime.services[which].max_swaps
+                           ? " that its max_swaps allows"
+                           : "");
+  }
   return fmt::format("{} has {} old replica{} to replace, and waits for {}", in_quotes(service),
                      outdated, outdated == 1 ? "" : "s", wait);
 }

@@ -187,6 +187,18 @@ TEST_CASE("one spike keeps no GPUs from jobs, on that day or the next") {
   CHECK(run.start("job") == submit);
 }
 
+TEST_CASE("nor do a few spikes on top of steady demand") {
+  trial run{2, 8};
+  demand_curve curve{{{0h, 8}}};
+  const duration length = GENERATE(duration{2s}, duration{5min});
+  for (const instant at : {74min, 80min, 90min})
+    curve.points.insert(curve.points.end(), {{at, 12}, {at + length, 8}});
+  run.serve({.name = "chat", .curve = curve});
+  run.add({.name = "job", .submit = 2h, .gpus = 6, .min_runtime = 8h});
+  run.run(30h);
+  CHECK(run.start("job") == 2h);
+}
+
 TEST_CASE("a spike that has come on two days is foreseen") {
   trial run{1, 4};
   run.serve({.name = "chat", .curve = {{{0h, 0}, {3h, 3}, {3h + 5min, 0}}, 24h}});
@@ -197,34 +209,6 @@ TEST_CASE("a spike that has come on two days is foreseen") {
       mentions(run.why("job", 50h).summary,
                "The service \"chat\" holds 0 GPUs, and has claimed 4 more, the first in 1h, by "
                "its forecast \"history\"; its headroom, max_gpus or forecast would change that."));
-}
-
-/// Short jobs leave one GPU of each node, so that the two replicas come to lie on two nodes.
-trial with_stray_replicas(service options) {
-  trial run{3, 8};
-  options.name = "chat";
-  options.headroom = 0;
-  options.curve = {{{0h, 1}, {10min, 2}}};
-  run.serve(options);
-  run.add(3, {.name = "short", .length = 4h, .gpus = 7, .estimate = 4h});
-  run.add({.name = "wide", .submit = 5h, .length = 1h, .gpus = 16, .estimate = 1h});
-  return run;
-}
-
-TEST_CASE("a replica moves out of a wide job's way, once its successor is warm") {
-  const std::optional<int> most = GENERATE(std::optional<int>{}, std::optional<int>{2});
-  trial run = with_stray_replicas({.max_gpus = most, .warmup = 10min, .max_swaps = 1});
-  run.run(12h, GENERATE("fair-share", "horizon"));
-  CHECK(run.start("wide") >= 5h + 10min);
-  CHECK(run.start("wide") <= 5h + 15min);
-  for (instant time = 1h; time < 7h; time += 1min) REQUIRE(run.serving(0, time) == 2);
-  CHECK(mentions(run.why("wide", 5h + 1min).summary, "Replicas are moving out of its way."));
-}
-
-TEST_CASE("a replica that may not be swapped stays in a job's way, and is named") {
-  trial run = with_stray_replicas({.max_swaps = 0});
-  run.run(12h);
-  CHECK(mentions(run.why("wide", 11h).summary, "The service \"chat\" holds 2 GPUs"));
 }
 
 TEST_CASE("a service is charged to its account") {

@@ -82,6 +82,28 @@ TEST_CASE("with no other GPUs, an outdated replica leaves its own, unless it is 
   CHECK(single.live == numbers{1});
 }
 
+TEST_CASE("a replica that has stopped serving is the first to go") {
+  const std::uint32_t sick = GENERATE(1U, 2U);
+  rolling_host host{8, 2};
+  REQUIRE(host.engine.set_ready(host.now, {first_service_id, sick}, false));
+  host.engine.reconfigure(
+      host.now, realtime_elastic{{{.name = "chat", .min_gpus = 1, .awaits_ready = true}}});
+  host.settle();
+  CHECK(host.live == numbers{3 - sick});
+}
+
+TEST_CASE("replicas of a size that the service no longer has are replaced") {
+  rolling_host host{8, 1};
+  host.engine.reconfigure(
+      host.now,
+      realtime_elastic{
+          {{.name = "chat", .min_gpus = 2, .gpus_per_replica = 2, .awaits_ready = true}}});
+  host.settle();
+  host.all_serve();
+  CHECK(host.live == numbers{2});
+  CHECK(host.engine.view().held_gpus() == 2);
+}
+
 TEST_CASE("only a replica that runs can be reported") {
   rolling_host host{2, 1};
   REQUIRE(host.engine.submit(host.now, {.id = 7}));

@@ -113,9 +113,10 @@ struct demand {
   int gpus;
 };
 
-/// The host says that a replica serves.
+/// The host says whether a replica serves.
 struct replica_ready {
   const run_record& run;
+  bool serves;
 };
 
 /// The host wants a new replica in the place of this one.

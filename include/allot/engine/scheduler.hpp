@@ -162,9 +162,9 @@ class scheduler {
     return at(now, [&] { engine_.notify(event::demand{index_of(*found), gpus}); });
   }
 
-  /// Says that a replica serves, for a service that `awaits_ready`.
-  status set_ready(instant now, run_id replica) {
-    return report<event::replica_ready>(now, replica);
+  /// Says whether a replica serves, for a service that `awaits_ready`.
+  status set_ready(instant now, run_id replica, bool serves = true) {
+    return report<event::replica_ready>(now, replica, serves);
   }
 
   /// Has a new replica take this one's place. Those of one service are replaced one by one.
@@ -267,10 +267,12 @@ class scheduler {
   }
 
   template <class Event>
-  status report(instant now, run_id replica) {
+  status report(instant now, run_id replica, auto... news) {
     if (replica.job < first_service_id)
       return detail::about_job(error_code::invalid, replica.job, " is not a replica");
-    return with_run(now, replica, [&](const run_record& found) { engine_.notify(Event{found}); });
+    return with_run(now, replica, [&](const run_record& found) {
+      engine_.notify(Event{found, news...});
+    });
   }
 
   engine_type engine_;

@@ -12,8 +12,8 @@ namespace allot {
 /// Learns a service's daily and weekly pattern from the demand that it has seen.
 ///
 /// It keeps the peak of each quarter of an hour for eight days. It predicts from the last three
-/// days, or from the last week while that has been the better guide. A spike of a few minutes
-/// counts only once it has come at the same time on two days.
+/// days, or from the last week while that has been the better guide. A spike of under half an hour
+/// raises the forecast of no other time of day.
 class demand_history {
  public:
   static constexpr duration bin = std::chrono::minutes{15};
@@ -33,7 +33,9 @@ class demand_history {
   /// What demand may well reach at that time: the median of three days, plus what demand is above
   /// that now, plus half the most that it was over the last day. Until a day has been seen, the
   /// highest that has lasted so far.
-  [[nodiscard]] int likely_peak(instant time) const;
+  [[nodiscard]] int likely_peak(instant time) const { return likely_peak(time, level_); }
+  /// The same if demand is now at `level`.
+  [[nodiscard]] int likely_peak(instant time, int level) const;
 
   void persist(auto& archive) {
     archive(peaks_, first_, newest_, level_, highest_, daily_error_, weekly_error_);
@@ -62,7 +64,9 @@ class demand_history {
     return has(number) ? std::optional{peaks_[slot(number)]} : std::nullopt;
   }
 
-  /// A bin's peak, unless that is over half as much again as what lasted for three bins around it.
+  /// The most that four bins in a row reached, this one among them.
+  [[nodiscard]] int lasting(std::int64_t number) const;
+  /// A bin's peak, unless that is over half as much again as what lasted.
   [[nodiscard]] int without_spike(std::int64_t number) const;
   [[nodiscard]] std::optional<int> by_days(std::int64_t number) const;
   [[nodiscard]] std::optional<int> by_week(std::int64_t number) const;
@@ -92,7 +96,8 @@ class demand_history {
   std::int64_t newest_ = 0;
   int level_ = 0;
   int highest_ = 0;
-  /// Over the last day, with no spikes: the highest level, and the most that the pattern fell short.
+  /// Over the last day, with no spikes: the highest level, and the most that the pattern fell
+  /// short.
   int highest_lasting_ = 0;
   int surprise_ = 0;
   double daily_error_ = 0;
@@ -125,19 +130,25 @@ ALLOT_COMMON void demand_history::advance(instant now) {
 ALLOT_COMMON void demand_history::note_last_day() {
   highest_lasting_ = surprise_ = 0;
   for (std::int64_t number = newest_ - 1; number >= newest_ - day && has(number); --number) {
-    const int lasting = without_spike(number);
-    highest_lasting_ = std::max(highest_lasting_, lasting);
+    const int level = lasting(number);
+    highest_lasting_ = std::max(highest_lasting_, level);
     if (const std::optional<int> guess = by_pattern(number))
-      surprise_ = std::max(surprise_, lasting - *guess);
+      surprise_ = std::max(surprise_, level - *guess);
   }
 }
 
+ALLOT_COMMON int demand_history::lasting(std::int64_t number) const {
+  const auto at = [&](std::int64_t which) { return has(which) ? peaks_[slot(which)] : 0; };
+  int most = 0;
+  for (std::int64_t first = number - 3; first <= number; ++first)
+    most = std::max(most, std::min({at(first), at(first + 1), at(first + 2), at(first + 3)}));
+  return most;
+}
+
 ALLOT_COMMON int demand_history::without_spike(std::int64_t number) const {
-  const auto at = [&](std::int64_t offset) { return peak_of(number + offset).value_or(0); };
-  const int peak = at(0);
-  const int lasting = std::min(
-      peak, std::max({std::min(at(-2), at(-1)), std::min(at(-1), at(1)), std::min(at(1), at(2))}));
-  return peak - lasting > lasting / 2 ? lasting : peak;
+  const int peak = peak_of(number).value_or(0);
+  const int lasted = lasting(number);
+  return peak - lasted > lasted / 2 ? lasted : peak;
 }
 
 ALLOT_COMMON std::optional<int> demand_history::by_days(std::int64_t number) const {
@@ -164,10 +175,10 @@ ALLOT_COMMON std::optional<int> demand_history::usual(instant time) const {
   return std::min(peaks_[slot(then)], peaks_[slot(then - day)]);
 }
 
-ALLOT_COMMON int demand_history::likely_peak(instant time) const {
+ALLOT_COMMON int demand_history::likely_peak(instant time, int level) const {
   const std::optional<int> guess = by_pattern(time / bin);
-  if (!guess) return std::max(highest_lasting_, level_);
-  return *guess + std::max(0, level_ - by_pattern(newest_).value_or(level_)) + surprise_ / 2;
+  if (!guess) return std::max(highest_lasting_, level);
+  return *guess + std::max(0, level - by_pattern(newest_).value_or(level)) + surprise_ / 2;
 }
 #endif
 

@@ -71,11 +71,11 @@ struct realtime_elastic {
   }
 
   static void observe(const event::replica_ready& what, state& own, const facts& /*view*/) {
-    note_once(&detail::service_state::ready, what.run, own);
+    note_whether(what.serves, &detail::service_state::ready, what.run, own);
   }
 
   static void observe(const event::replica_outdated& what, state& own, const facts& /*view*/) {
-    note_once(&detail::service_state::outdated, what.run, own);
+    note_whether(true, &detail::service_state::outdated, what.run, own);
   }
 
   static void observe(const event::demand& what, state& own, const facts& view) {
@@ -92,6 +92,7 @@ struct realtime_elastic {
 
   void observe(const event::released& what, state& own, const facts& view) const {
     forget(what.job, what.run, own, view);
+    own.suspects_all |= own.has_blocked;
     if (!what.run.is_replica()) return suspect(what.job, own);
     own.services[service_number(what.job.id)].ready.remove(what.run.handle);
     own.services[service_number(what.job.id)].outdated.remove(what.run.handle);
@@ -125,14 +126,14 @@ struct realtime_elastic {
   }
 
   static void suspect(const job_record& job, state& own) {
-    if (job.size.gpus > 1 && !own.services.empty()) own.suspects.push_back(job.id);
+    if (!own.services.empty() && detail::is_choosy(job)) own.suspects.push_back(job.id);
   }
 
-  static void note_once(detail::buffer<run_handle> detail::service_state::*list,
-                        const run_record& replica, state& own) {
+  static void note_whether(bool is_so, detail::buffer<run_handle> detail::service_state::*list,
+                           const run_record& replica, state& own) {
     detail::buffer<run_handle>& noted = own.services[service_number(replica.id.job)].*list;
-    if (std::ranges::count(noted, replica.handle) > 0) return;
-    noted.push_back(replica.handle);
+    noted.remove(replica.handle);
+    if (is_so) noted.push_back(replica.handle);
     own.review_at = {};
   }
 
@@ -149,6 +150,10 @@ struct realtime_elastic {
     const job_record& record = cycle.add_service(options.name, {.gpus = options.gpus_per_replica},
                                                  options.priority, account, grace);
     note(record, which, own);
+    for (const run_handle run : own.services[which].replicas) {
+      if (cycle[run].width != options.gpus_per_replica)
+        note_whether(true, &detail::service_state::outdated, cycle[run], own);
+    }
   }
 
   void note(const job_record& record, std::size_t which, state& own) const;

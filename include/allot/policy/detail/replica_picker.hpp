@@ -21,6 +21,9 @@ class replica_picker {
     bool is_by_choice = false;
     /// The replica should launch at once, so even a notice makes it late.
     bool is_urgent = false;
+    /// By choice, it interrupts no funded run as wide as this. So two wide jobs cannot have
+    /// replicas move to and fro.
+    int spares_width = max_cluster_gpus + 1;
 
     friend bool operator==(const request&, const request&) = default;
   };
@@ -80,6 +83,7 @@ class replica_picker {
       gpu.ready = (view.healthy_on(gpu.place.node) & gpu.place.gpus) != 0 ? view.now() : never;
       gpu.claimed_until = {};
       gpu.harm = 0;
+      gpu.funded_width = 0;
       gpu.kills = false;
       gpu.replica = false;
     }
@@ -94,6 +98,7 @@ class replica_picker {
       each(view.cluster(), run.gpus, [&](entry& gpu) {
         gpu.ready = std::max(gpu.ready, ready);
         gpu.harm = harm;
+        gpu.funded_width = run.is_funded() && run.state != run_state::leaving ? run.width : 0;
         gpu.kills = needs_kill(view, run);
         gpu.replica = replica;
       });
@@ -140,6 +145,7 @@ class replica_picker {
     job_handle cleared_for = job_handle::none;
     job_handle kept_for = job_handle::none;
     int harm = 0;
+    int funded_width = 0;
     bool kills = false;
     bool replica = false;
     bool earmarked = false;
@@ -169,7 +175,8 @@ class replica_picker {
   [[nodiscard]] static bool is_open(const entry& gpu, const request& wanted) {
     const bool is_needed = gpu.is_counted_on && gpu.cleared_for != wanted.service->handle;
     if (wanted.is_by_choice &&
-        (gpu.replica || gpu.kills || gpu.in_the_way || is_needed || gpu.claimed_until > wanted.by))
+        (gpu.replica || gpu.kills || gpu.in_the_way || is_needed || gpu.claimed_until > wanted.by ||
+         gpu.funded_width >= wanted.spares_width))
       return false;
     return (wanted.due || !gpu.replica) && (wanted.by < gpu.closes || wanted.by >= gpu.reopens);
   }

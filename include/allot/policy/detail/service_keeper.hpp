@@ -22,9 +22,13 @@ class service_keeper : service_plan {
     for (const bool only_minimum : {true, false}) {
       for (const std::size_t which : state_.by_priority) grow(which, only_minimum);
     }
-    for (const std::size_t which : state_.by_priority) {
-      while (move_next(which)) state_.services[which].moving = next_to_move(which);
+    while (std::ranges::any_of(state_.by_priority,
+                               [this](std::size_t which) { return move_next(which); })) {
+      note_widest_in_the_way();
+      for (const std::size_t which : state_.by_priority)
+        state_.services[which].moving = next_to_move(which);
     }
+    for (const std::size_t which : state_.by_priority) keep_within_most(which);
     earmark();
     state_.review_at = review_at_;
   }
@@ -66,8 +70,8 @@ class service_keeper : service_plan {
           now_ + notice());
       if (found == nullptr || !may_change(which, found->gpus, run_handle::none)) break;
       changed = !cycle_.is_free(found->gpus);
-      const bool at_once =
-          have < launch && has_room(which) && may_change(which, found->gpus, run_handle::none);
+      const bool at_once = have < launch && has_room(which, found->gpus) &&
+                           may_change(which, found->gpus, run_handle::none);
       enact_take(which, *found, at_once);
     }
     state_.wanting |= count(which) < launch;
@@ -75,6 +79,15 @@ class service_keeper : service_plan {
       if (warmup == duration::zero()) shrink(which);
       review_when_warm(which);
     }
+  }
+
+  /// A successor gives way if the swap cap has come to keep the old replica.
+  void keep_within_most(std::size_t which) {
+    const buffer<run_handle>& replicas = state_.services[which].replicas;
+    const auto is_warm = [&](run_handle run) { return warm_time(which, cycle_[run]) <= now_; };
+    if (std::ssize(replicas) == most_replicas(which) + 1 && options_[which].max_swaps &&
+        std::ranges::all_of(replicas, is_warm))
+      retire(&cycle_[replicas[replicas.size() - 1]], cause::service);
   }
 
   void review_when_warm(std::size_t which) {
@@ -104,16 +117,15 @@ class service_keeper : service_plan {
       grow(which, false);
       return true;
     }
-    if (count(which, now_) > most_replicas(which))
-      retire(first_to_retire(which, true), cause::service);
     return false;
   }
 
   /// Returns false if there are no GPUs for one, even later.
   bool launch_successor(std::size_t which, run_handle old) {
     state_.picker.survey(cycle_, [](const run_record& /*run*/) { return false; });
-    const auto* found = state_.picker.pick(
-        cycle_, {&record(which), now_, true, may_swap(which), true}, now_ + notice());
+    replica_picker::request wanted{&record(which), now_, true, may_swap(which), true};
+    if (is_in_the_way(which, cycle_[old])) wanted.spares_width = state_.clearing.gpus.count();
+    const auto* found = state_.picker.pick(cycle_, wanted, now_ + notice());
     if (found == nullptr || !may_change(which, found->gpus, old)) {
       review_by(now_ + patience);
       return false;
@@ -127,15 +139,15 @@ class service_keeper : service_plan {
     return cycle_.enact([&](proposals& change) { return take(change, which, found, launch); });
   }
 
-  /// At `max_gpus`, a replica on drained GPUs must go before its successor can come.
-  bool has_room(std::size_t which) {
+  /// At `max_gpus`, the successor of a replica on drained or booked GPUs loads beside it. Under a
+  /// swap cap that must be sure to let the old one go, or both would serve.
+  bool has_room(std::size_t which, const block& gpus) {
     const buffer<run_handle>& replicas = state_.services[which].replicas;
-    if (std::ssize(replicas) < most_replicas(which)) return true;
-    for (const run_handle run : replicas) {
-      if (!is_sound(cycle_[run]))
-        return may_change(which, {}, run) && retire(&cycle_[run], cause::drain);
-    }
-    return false;
+    const std::ptrdiff_t beyond = std::ssize(replicas) - most_replicas(which);
+    if (beyond < 0 || !options_[which].max_swaps) return true;
+    return beyond == 0 && std::ranges::any_of(replicas, [&](run_handle run) {
+             return !is_sound(cycle_[run]) && may_change(which, gpus, run);
+           });
   }
 
   /// Claims GPUs for each further replica that a forecast calls for.

@@ -2,7 +2,7 @@
 
 #include <allot/core/cluster.hpp>
 #include <allot/parts/account_tree.hpp>
-#include <allot/parts/demand_history.hpp>
+#include <allot/policy/detail/demand_watch.hpp>
 #include <allot/policy/service.hpp>
 #include <cmath>
 
@@ -22,7 +22,7 @@ void check_service(const service& options);
 /// How many replicas a service needs, now and later, by its forecast.
 class service_needs {
  public:
-  service_needs(const service& options, const demand_history& seen, instant now)
+  service_needs(const service& options, const demand_watch& seen, instant now)
       : options_{options}, seen_{seen}, now_{now} {}
 
   /// Replicas that it always holds.
@@ -55,7 +55,7 @@ class service_needs {
   }
 
   const service& options_;
-  const demand_history& seen_;
+  const demand_watch& seen_;
   instant now_;
 };
 

@@ -45,6 +45,13 @@ class service_plan {
   /// The replicas that may stay: those that demand needs, or needs within the `scale_down_delay`.
   [[nodiscard]] int to_keep(std::size_t which);
 
+  [[nodiscard]] bool is_in_the_way(std::size_t which, const run_record& replica) const {
+    return replica.gpus.overlaps(state_.clearing.gpus) &&
+           !is_left_to_planner(options_[which], state_.services[which]);
+  }
+  /// The widest replicas move first, before others have split the room that they need.
+  void note_widest_in_the_way();
+
   /// Whether the replica could stay, but a new one is wanted in its place.
   [[nodiscard]] bool is_to_be_replaced(std::size_t which, const run_record& replica) const;
   /// The first such replica, or `none`. They move one at a time, so a service loses no capacity.
@@ -97,6 +104,7 @@ class service_plan {
   instant review_at_ = never;
   /// How long before a booking a replica must begin to move, for its successor to be warm in time.
   duration lead_{};
+  int widest_in_the_way_ = 0;
 
  private:
   void foresee(std::size_t which);
@@ -130,12 +138,23 @@ ALLOT_COMMON void service_plan::begin() {
     state_.picker.mark_booked(view_.cluster(), booking, lead_);
   }
   state_.picker.mark_in_the_way(view_.cluster(), state_.clearing.gpus);
+  note_widest_in_the_way();
   state_.old_claims.clear();
   for (const claim_kind kind : {claim_kind::forecast, claim_kind::replica}) {
     for (const claim_handle claim : view_.claims(kind)) {
       state_.old_claims.push_back(claim);
       state_.picker.mark_earmarked(view_.cluster(), view_[claim]);
       keep_if_counted_on(view_[claim].job, view_[claim].gpus);
+    }
+  }
+}
+
+ALLOT_COMMON void service_plan::note_widest_in_the_way() {
+  widest_in_the_way_ = 0;
+  for (std::size_t which = 0; which < options_.size() && !state_.clearing.gpus.empty(); ++which) {
+    for (const run_handle run : state_.services[which].replicas) {
+      if (is_in_the_way(which, view_[run]))
+        widest_in_the_way_ = std::max(widest_in_the_way_, view_[run].width);
     }
   }
 }
@@ -175,7 +194,7 @@ ALLOT_COMMON bool service_plan::is_to_be_replaced(std::size_t which,
                                                   const run_record& replica) const {
   const service_state& own = state_.services[which];
   return std::ranges::count(own.outdated, replica.handle) > 0 ||
-         (!own.fluid && replica.gpus.overlaps(state_.clearing.gpus));
+         (replica.width >= widest_in_the_way_ && is_in_the_way(which, replica));
 }
 
 ALLOT_COMMON run_handle service_plan::next_to_move(std::size_t which) const {

@@ -10,7 +10,7 @@ namespace allot::detail {
 /// What is known of one service.
 struct service_state {
   job_handle record = job_handle::none;
-  demand_history seen{};
+  demand_watch seen{};
   /// Those with no notice.
   buffer<run_handle> replicas{};
   /// A planner may move its replicas at will, so it needs no GPUs earmarked.
@@ -65,6 +65,8 @@ struct services_state {
   /// Waiting jobs that services might block, to be looked at; or all of them.
   buffer<job_id> suspects{};
   bool suspects_all = true;
+  /// One was blocked, and no way was found for it, so each run that ends is worth another look.
+  bool has_blocked = false;
   replica_picker picker{};
   gpu_pool beside_services{};
   buffer<claim_handle> old_claims{};
@@ -76,10 +78,17 @@ struct services_state {
     archive(count, longest_span, longest_grace, review_at, wanting);
     archive.require(count <= services.size(), "it has a service that this scheduler lacks");
     for (service_state& next : std::span{services}.first(count)) archive(next);
-    if (archive.version() >= 2) archive(clearing.job, clearing.gpus, suspects, suspects_all);
+    if (archive.version() >= 2)
+      archive(clearing.job, clearing.gpus, suspects, suspects_all, has_blocked);
     if (count < services.size()) review_at = {};
   }
 };
+
+/// Whether a planner moves the service's replicas out of jobs' way. It makes no move that takes
+/// longer than one step of a swap cap.
+[[nodiscard]] inline bool is_left_to_planner(const service& options, const service_state& own) {
+  return own.fluid && !options.max_swaps;
+}
 
 /// Replicas of time 0 count as warm, as on a cluster that was already serving.
 [[nodiscard]] inline instant warm_at(const service& options, instant launched) {

@@ -36,7 +36,8 @@ ALLOT_RARE std::string service_text(const facts& view, const service& options,
   }
   text += join({", by its forecast ", quote(kind), "; its ",
                 is_learnt ? "headroom, max_gpus" : "curve, max_gpus",
-                options.min_gpus > 0 ? ", min_gpus" : "", " or forecast would change that."});
+                options.min_gpus > 0 ? ", min_gpus" : "", options.max_swaps ? ", max_swaps" : "",
+                " or forecast would change that."});
   if (const int surplus = replicas - own.needed - (own.moving != run_handle::none ? 1 : 0);
       surplus > 0 && scale_down_delay(options) > duration::zero()) {
     text += join({" It keeps ", counted(surplus, "replica"), " only for its scale_down_delay of ",

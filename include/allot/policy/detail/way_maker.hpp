@@ -1,11 +1,17 @@
 #pragma once
 
+#include <allot/engine/detail/search/resource_fit.hpp>
 #include <allot/policy/detail/service_state.hpp>
 
 namespace allot::detail {
 
-/// Finds a job that has no block only because services are scattered, and the GPUs that they should
-/// leave for it. A review of the services then moves them.
+/// Whether some GPU would not do for the job.
+[[nodiscard]] inline bool is_choosy(const job_record& job) {
+  return job.size.gpus > 1 || !job.size.any_model() || job.per_gpu.any();
+}
+
+/// Finds a job that has no good block only because of where services are, and the GPUs that they
+/// should leave for it. A review of the services then moves them.
 template <class Cycle>
 class way_maker {
  public:
@@ -24,18 +30,17 @@ class way_maker {
       served = nullptr;
     }
     if (!state_.suspects_all && state_.suspects.empty()) return has_ended;
-    leave_out_replicas();
-    if (served != nullptr && !is_clear(state_.clearing.gpus)) {
+    if (served != nullptr && has_replicas(state_.clearing.gpus)) {
       state_.suspects.clear();
       state_.suspects_all = false;
       return false;
     }
+    if (state_.suspects_all) state_.has_blocked = false;
     // A job that has yet to claim its cleared GPUs keeps them from those that go after it.
     const job_record* first = served != nullptr && !served->has_claim() ? served : nullptr;
     bool is_new = false;
     each_suspect([&](const job_record& job) {
-      if (first != nullptr && !cycle_.goes_before(job, *first)) return;
-      if (job.has_claim() || !is_blocked(job) || !choose_gpus(job)) return;
+      if ((first != nullptr && !cycle_.goes_before(job, *first)) || !make_way(job)) return;
       first = &job;
       is_new = true;
     });
@@ -43,6 +48,13 @@ class way_maker {
   }
 
  private:
+  /// The GPUs that are worth waiting for: first those that clear within a time slice and with no
+  /// kill, and failing that, any.
+  enum class reach { soon, ever };
+
+  /// How many blocks are tried for one job.
+  static constexpr int most_tries = 8;
+
   /// The job, if it is one to make way for.
   [[nodiscard]] const job_record* find(job_id id) const {
     const job_record* job = cycle_.find(id);
@@ -51,7 +63,8 @@ class way_maker {
 
   void each_suspect(auto visit) {
     const auto look_at = [&](const job_record& job) {
-      if (job.size.gpus > 1 && find(job.id) != nullptr) visit(job);
+      const bool is_served = job.has_claim() && cycle_[job.claim].kind == claim_kind::hand_over;
+      if (is_choosy(job) && !is_served && find(job.id) != nullptr) visit(job);
     };
     if (std::exchange(state_.suspects_all, false)) {
       for (std::size_t at = 1; at < cycle_.accounts().size(); ++at)
@@ -70,10 +83,9 @@ class way_maker {
     return wanted <= cycle_.healthy_gpus();
   }
 
-  /// A planner moves the others itself.
   void each_replica(auto visit) const {
     for (std::size_t which = 0; which < options_.size(); ++which) {
-      if (state_.services[which].fluid) continue;
+      if (is_left_to_planner(options_[which], state_.services[which])) continue;
       for (const run_handle run : state_.services[which].replicas) visit(which, cycle_[run].gpus);
     }
   }
@@ -90,84 +102,125 @@ class way_maker {
     }
   }
 
-  void fill_pool() {
+  [[nodiscard]] bool has_replicas(const block& gpus) const {
+    bool found = false;
+    each_replica([&](std::size_t /*which*/, const block& held) { found |= held.overlaps(gpus); });
+    return found;
+  }
+
+  /// Leaves the GPUs within reach in the pool, whether or not services hold them.
+  void fill_pool(const job_record& job, reach within) {
     if (pool_.nodes() != cycle_.cluster().size()) pool_ = gpu_pool{cycle_.cluster()};
     for (node_id node = 0; node < pool_.nodes(); ++node) pool_.set(node, cycle_.healthy_on(node));
-    surveyed_for_.reset();
-  }
-
-  void leave_out_replicas() {
-    fill_pool();
-    each_replica([&](std::size_t /*which*/, const block& gpus) { pool_.remove(gpus); });
-  }
-
-  [[nodiscard]] bool is_clear(const block& gpus) const {
-    return std::ranges::all_of(
-        gpus, [&](const slice& part) { return (part.gpus & ~pool_[part.node]) == 0; });
-  }
-
-  void leave_out_filtered(const job_record& job) {
-    for (node_id node = 0; cycle_.is_filtered(job) && node < pool_.nodes(); ++node) {
-      if (!cycle_.allows(job, node)) pool_.set(node, 0);
+    if (within == reach::ever) return;
+    const instant limit = cycle_.now() + longest_min_runtime + state_.longest_grace;
+    cycle_.each_run([&](const run_record& run) {
+      if (!run.is_replica() && (cycle_.clears_at(run) > limit || needs_kill(cycle_, run)))
+        pool_.remove(run.gpus);
+    });
+    for (const booking_record& next : cycle_.bookings()) {
+      if (next.until > limit && next.from < limit + job.span() &&
+          !is_open_to(next, job.account, cycle_.accounts()))
+        pool_.remove(next.gpus);
     }
   }
 
-  /// Leaves the GPUs that the job could have as things stand in the pool.
-  [[nodiscard]] bool is_blocked(const job_record& job) {
-    // What does not block a job of a longer span blocks no other.
-    const bool is_filtered = cycle_.is_filtered(job);
-    if (!is_filtered && surveyed_for_ >= job.span() && cycle_.place(pool_, job.size, found_))
-      return false;
-    fill_pool();
+  void leave_out_services(const job_record& job) {
     each_holding(job, [&](std::size_t /*which*/, const block& gpus) { pool_.remove(gpus); });
-    leave_out_filtered(job);
-    if (!is_filtered) surveyed_for_ = job.span();
-    return !cycle_.place(pool_, job.size, found_) && has_enough_gpus(job) &&
-           !cycle_.refusal_for(job);
   }
 
-  /// Opens the nodes where services hold the least, until the job fits. Returns false if it never
-  /// does, or if the services would then have no room.
-  bool choose_gpus(const job_record& job) {
+  /// Looks for the job's block in what its filters, CPUs and memory leave of the pool.
+  [[nodiscard]] bool fits(const job_record& job) {
+    if (!cycle_.is_filtered(job) && !job.per_gpu.any())
+      return cycle_.place(pool_, job.size, found_);
+    gpu_pool usable = pool_;
+    for (node_id node = 0; node < usable.nodes(); ++node) {
+      if (!cycle_.allows(job, node)) usable.set(node, 0);
+    }
+    if (job.per_gpu.any()) keep_served(usable, cycle_.cluster(), job.per_gpu);
+    return cycle_.place(usable, job.size, found_);
+  }
+
+  /// Returns whether it has chosen a clearing for the job.
+  bool make_way(const job_record& job) {
+    // What leaves a block to a job of a longer span leaves it to this one.
+    if (surveyed_for_ >= job.span() && fits(job)) return false;
+    for (const reach within : {reach::soon, reach::ever}) {
+      fill_pool(job, within);
+      leave_out_services(job);
+      surveyed_for_.reset();
+      if (fits(job)) {
+        if (within == reach::soon && cycle_.bookings().empty()) surveyed_for_ = job.span();
+        return false;
+      }
+      if (!has_enough_gpus(job) || cycle_.refusal_for(job)) return false;
+      if (choose_gpus(job, within)) return true;
+    }
+    return false;
+  }
+
+  bool choose_gpus(const job_record& job, reach within) {
     std::vector<gpu_mask> movable(pool_.nodes());
+    fill_pool(job, within);
     each_holding(job, [&](std::size_t which, const block& gpus) {
       const service& options = options_[which];
       if (options.max_swaps.value_or(max_cluster_gpus) < options.gpus_per_replica) return;
-      for (const slice& part : gpus) movable[part.node] |= part.gpus & cycle_.healthy_on(part.node);
+      for (const slice& part : gpus) movable[part.node] |= part.gpus & pool_[part.node];
     });
-    surveyed_for_.reset();
-    bool fits = false;
-    for (int held = 1; !fits && held <= cycle_.cluster().largest_node(); ++held) {
-      for (node_id node = 0; !fits && node < pool_.nodes(); ++node) {
-        if (std::popcount(movable[node]) != held || !cycle_.allows(job, node)) continue;
-        pool_.add({{node, movable[node]}});
-        fits = cycle_.place(pool_, job.size, found_);
+    for (int tries = 0; tries < most_tries; ++tries) {
+      fill_pool(job, within);
+      leave_out_services(job);
+      const std::optional<node_id> last = open_nodes(job, movable);
+      if (!last) break;
+      if (have_room_beside(job, within)) {
+        state_.clearing = {job.id, found_};
+        return true;
       }
+      state_.has_blocked = true;
+      movable[*last] = 0;
     }
-    if (!fits || !have_room_beside(job)) return false;
-    state_.clearing = {job.id, found_};
-    return true;
+    return false;
   }
 
-  [[nodiscard]] bool have_room_beside(const job_record& job) {
-    fill_pool();
+  /// Opens the nodes where services hold the least, until the job fits. Returns the last of them.
+  std::optional<node_id> open_nodes(const job_record& job, const std::vector<gpu_mask>& movable) {
+    for (int held = 1; held <= cycle_.cluster().largest_node(); ++held) {
+      for (node_id node = 0; node < pool_.nodes(); ++node) {
+        if (std::popcount(movable[node]) != held) continue;
+        pool_.add({{node, movable[node]}});
+        if (fits(job)) return node;
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// Whether what services hold on the job's block would fit elsewhere, the widest first.
+  [[nodiscard]] bool have_room_beside(const job_record& job, reach within) {
+    fill_pool(job, within);
+    leave_out_services(job);
     pool_.remove(found_);
-    each_holding(job, [&](std::size_t /*which*/, const block& gpus) { pool_.remove(gpus); });
-    bool fit = true;
-    block elsewhere;
-    each_holding(job, [&](std::size_t which, const block& gpus) {
-      if (!fit || !gpus.overlaps(found_)) return;
-      fit = cycle_.place(pool_, cycle_[state_.services[which].record].size, elsewhere);
-      if (fit) pool_.remove(elsewhere);
+    cycle_.each_run([&](const run_record& run) {
+      if (run.is_funded() && run.width >= job.size.gpus && run.state != run_state::leaving)
+        pool_.remove(run.gpus);
     });
-    return fit;
+    buffer<int> widths;
+    each_holding(job, [&](std::size_t which, const block& gpus) {
+      if (gpus.overlaps(found_))
+        widths.insert_sorted(options_[which].gpus_per_replica, std::greater{});
+    });
+    block elsewhere;
+    return std::ranges::all_of(widths, [&](int width) {
+      const bool is_placed = cycle_.place(pool_, {.gpus = width}, elsewhere);
+      if (is_placed) pool_.remove(elsewhere);
+      return is_placed;
+    });
   }
 
   const Cycle& cycle_;
   std::span<const service> options_;
   services_state& state_;
   gpu_pool& pool_;
-  /// The span for which the pool holds all that services leave, if it does.
+  /// The span for which the pool holds all that services leave within reach soon, if it does.
   std::optional<duration> surveyed_for_;
   block found_;
 };

@@ -80,7 +80,7 @@ class any_scheduler {
   virtual status fail(instant now, node_id node, gpu_mask gpus) = 0;
   virtual status restore(instant now, node_id node, gpu_mask gpus) = 0;
   virtual status demand(instant now, std::string_view service, int gpus) = 0;
-  virtual status set_ready(instant now, run_id replica) = 0;
+  virtual status set_ready(instant now, run_id replica, bool serves) = 0;
   virtual status set_outdated(instant now, run_id replica) = 0;
   virtual status adopt(instant now, const job<fields>& request, const job_past& past) = 0;
   virtual status adopt_replica(instant now, run_id replica, const found_run& run) = 0;

@@ -39,7 +39,9 @@ class scheduler_of final : public any_scheduler {
   status set_idle(instant now, run_id run, bool idle) override {
     return inner_.set_idle(now, run, idle);
   }
-  status set_ready(instant now, run_id replica) override { return inner_.set_ready(now, replica); }
+  status set_ready(instant now, run_id replica, bool serves) override {
+    return inner_.set_ready(now, replica, serves);
+  }
   status set_outdated(instant now, run_id replica) override {
     return inner_.set_outdated(now, replica);
   }
