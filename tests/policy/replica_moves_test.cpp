@@ -54,6 +54,16 @@ TEST_CASE("two wide jobs do not have replicas move to and fro") {
   CHECK(std::ranges::count(run.done.service_rows, sim::ending::warming, &sim::row::outcome) <= 8);
 }
 
+TEST_CASE("replicas of two sizes move to fill all that a gang leaves") {
+  trial run{3, 8};
+  run.serve({.name = "a", .warmup = 1min, .headroom = 0, .curve = {{{0h, 1}, {10min, 4}}}});
+  run.serve(
+      {.name = "b", .gpus_per_replica = 2, .warmup = 1min, .headroom = 0, .curve = {{{0h, 2}}}});
+  run.add({.name = "gang", .submit = 1h, .length = 1h, .gpus = 18, .nodes = 3});
+  run.run(4h);
+  CHECK(run.start("gang") <= 70min);
+}
+
 TEST_CASE("under a planner too, a move takes as many steps as the swap cap needs") {
   trial run{3, 8};
   run.serve({.name = "chat", .headroom = 0, .max_swaps = 1, .curve = {{{0h, 0}, {10min, 6}}}});

@@ -31,8 +31,8 @@ class demand_history {
   [[nodiscard]] std::optional<int> usual(instant time) const;
 
   /// What demand may well reach at that time: the median of three days, plus what demand is above
-  /// that now, plus half the most that it was over the last day. Until a day has been seen, the
-  /// highest that has lasted so far.
+  /// that now, plus two thirds of the most that it was over the last day. Until a day has been
+  /// seen, the highest that has lasted so far.
   [[nodiscard]] int likely_peak(instant time) const { return likely_peak(time, level_); }
   /// The same if demand is now at `level`.
   [[nodiscard]] int likely_peak(instant time, int level) const;
@@ -132,8 +132,8 @@ ALLOT_COMMON void demand_history::note_last_day() {
   for (std::int64_t number = newest_ - 1; number >= newest_ - day && has(number); --number) {
     const int level = lasting(number);
     highest_lasting_ = std::max(highest_lasting_, level);
-    if (const std::optional<int> guess = by_pattern(number))
-      surprise_ = std::max(surprise_, level - *guess);
+    if (const std::optional<int> guess = by_pattern(number); guess && level > *guess)
+      surprise_ = std::max(surprise_, without_spike(number) - *guess);
   }
 }
 
@@ -178,7 +178,7 @@ ALLOT_COMMON std::optional<int> demand_history::usual(instant time) const {
 ALLOT_COMMON int demand_history::likely_peak(instant time, int level) const {
   const std::optional<int> guess = by_pattern(time / bin);
   if (!guess) return std::max(highest_lasting_, level);
-  return *guess + std::max(0, level - by_pattern(newest_).value_or(level)) + surprise_ / 2;
+  return *guess + std::max(0, level - by_pattern(newest_).value_or(level)) + surprise_ * 2 / 3;
 }
 #endif
 

@@ -183,7 +183,7 @@ job_entry bridge::entry_for(job_id id, const tracked_job& job) const {
     std::vector<std::string> clauses;
     if (site_.is_expedited(line)) {
       clauses.emplace_back(terms_of(line).expedited ? "an administrator has expedited it"
-                                                 : "its QOS expedites it");
+                                                    : "its QOS expedites it");
     }
     if (!job.doubt.empty()) {
       clauses.push_back(queue_.remarks(id).at(0));

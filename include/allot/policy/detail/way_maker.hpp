@@ -2,6 +2,7 @@
 
 #include <allot/engine/detail/search/resource_fit.hpp>
 #include <allot/policy/detail/service_state.hpp>
+#include <map>
 
 namespace allot::detail {
 
@@ -165,6 +166,8 @@ class way_maker {
     each_holding(job, [&](std::size_t which, const block& gpus) {
       const service& options = options_[which];
       if (options.max_swaps.value_or(max_cluster_gpus) < options.gpus_per_replica) return;
+      // A static reservation moves only for a job that could not run otherwise.
+      if (options.forecast == forecast::peak && within == reach::soon) return;
       for (const slice& part : gpus) movable[part.node] |= part.gpus & pool_[part.node];
     });
     for (int tries = 0; tries < most_tries; ++tries) {
@@ -199,21 +202,23 @@ class way_maker {
     fill_pool(job, within);
     leave_out_services(job);
     pool_.remove(found_);
+    // A mere earlier start is worth no funded run's interruption.
+    const int spared_width = within == reach::soon ? 1 : job.size.gpus;
     cycle_.each_run([&](const run_record& run) {
-      if (run.is_funded() && run.width >= job.size.gpus && run.state != run_state::leaving)
+      if (run.is_funded() && run.width >= spared_width && run.state != run_state::leaving)
         pool_.remove(run.gpus);
     });
-    buffer<int> widths;
+    std::multimap<int, block, std::greater<>> moving;
     each_holding(job, [&](std::size_t which, const block& gpus) {
-      if (gpus.overlaps(found_))
-        widths.insert_sorted(options_[which].gpus_per_replica, std::greater{});
+      if (gpus.overlaps(found_)) moving.emplace(options_[which].gpus_per_replica, gpus);
     });
     block elsewhere;
-    return std::ranges::all_of(widths, [&](int width) {
-      const bool is_placed = cycle_.place(pool_, {.gpus = width}, elsewhere);
-      if (is_placed) pool_.remove(elsewhere);
-      return is_placed;
-    });
+    for (const auto& [width, old] : moving) {
+      if (!cycle_.place(pool_, {.gpus = width}, elsewhere)) return false;
+      pool_.remove(elsewhere);
+      for (const slice& part : old) pool_.add({{part.node, part.gpus & ~found_.on(part.node)}});
+    }
+    return true;
   }
 
   const Cycle& cycle_;

@@ -29,8 +29,9 @@ status judge_extension(auto& engine, job_record& longer, const extension& asked)
   if (status admitted = engine.admits(form); !admitted) {
     if (asked.min_runtime || !longer.limit.protects() || form.limit.length <= form.limit.longest)
       return admitted;
-    return about_job(error_code::refused, longer.id,
-                     " cannot be protected beyond the max_time_limit of " + to_string(form.limit.longest));
+    return about_job(
+        error_code::refused, longer.id,
+        " cannot be protected beyond the max_time_limit of " + to_string(form.limit.longest));
   }
 
   const job_record before = longer;
