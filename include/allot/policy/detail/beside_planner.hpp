@@ -23,8 +23,9 @@ struct beside_planner {
 
 /// Whether the planner runs where GPU time is charged.
 template <class View>
-inline constexpr bool plans_under_budgets = (View::template has_policy<beside_planner> &&
-                                             View::template has_policy<ledger>);
+inline constexpr bool plans_under_budgets =
+    std::conjunction_v<std::bool_constant<View::template has_policy<beside_planner>>,
+                       std::bool_constant<View::template has_policy<ledger>>>;
 
 }  // namespace detail
 }  // namespace allot

@@ -56,10 +56,10 @@ class job_order {
              std::tie(memory_.hints[right.job].position, right.rank);
     });
     auto next = known.begin();
-    for (std::size_t at = 0; at < chosen.size(); ++at) {
-      const bool was_known = is_known(chosen[at]);
-      if (was_known) chosen[at] = *next++;
-      chosen[at].high = was_known && memory_.hints[chosen[at].job].high;
+    for (candidate& place : chosen) {
+      const bool was_known = is_known(place);
+      if (was_known) place = *next++;
+      place.high = was_known && memory_.hints[place.job].high;
     }
     remember(chosen);
     return chosen;

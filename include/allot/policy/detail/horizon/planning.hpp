@@ -92,9 +92,10 @@ class planning {
 
   /// Returns the others.
   std::span<candidate> drop_refused(std::span<candidate> jobs) {
-    const auto refused = std::ranges::remove_if(
-        jobs, [this](const candidate& next) { return is_refused(cycle_[next.job]); });
-    return jobs.first(jobs.size() - refused.size());
+    const auto end = std::remove_if(jobs.begin(), jobs.end(), [this](const candidate& next) {
+      return is_refused(cycle_[next.job]);
+    });
+    return {jobs.begin(), end};
   }
 
   [[nodiscard]] bool is_overdue(const job_record& job) const {
@@ -261,9 +262,8 @@ class planning {
   [[nodiscard]] line* next_turn(std::vector<line>& lines) const {
     std::erase_if(lines, [](const line& next) { return next.jobs.empty(); });
     const auto first = std::ranges::min_element(lines, [&](const line& left, const line& right) {
-      return left.handed_over != right.handed_over
-                 ? left.handed_over < right.handed_over
-                 : has_turn_before(cycle_, left.account, right.account);
+      if (left.handed_over != right.handed_over) return left.handed_over < right.handed_over;
+      return cycle_.goes_before(cycle_[left.jobs.front().job], cycle_[right.jobs.front().job]);
     });
     return first != lines.end() ? &*first : nullptr;
   }

@@ -5,11 +5,6 @@
 /// Unfunded jobs that can be displaced are on no plan. They take what is left, and give it back.
 namespace allot::detail {
 
-/// The order of accounts in the queue, where one may also lie below the other.
-[[nodiscard]] inline bool has_turn_before(const facts& view, account_id left, account_id right) {
-  return view.ranks_before(left, right) || (!view.ranks_before(right, left) && left > right);
-}
-
 /// Starts those that fit, by rank and then by urgency, and leaves `kept` GPUs free.
 template <class Cycle, class Order>
 void start_unfunded(Cycle& cycle, std::vector<planner_memory::candidate>& jobs, const Order& order,
@@ -19,7 +14,7 @@ void start_unfunded(Cycle& cycle, std::vector<planner_memory::candidate>& jobs, 
   order.weigh(jobs);
   std::ranges::sort(jobs, [&](const auto& left, const auto& right) {
     return Cycle::template has_role<role::account_ordering> && left.account != right.account
-               ? has_turn_before(cycle, left.account, right.account)
+               ? cycle.goes_before(cycle[left.job], cycle[right.job])
                : more_urgent(left, right);
   });
   for (const planner_memory::candidate& next : jobs) {
