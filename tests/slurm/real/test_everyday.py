@@ -19,7 +19,9 @@ def test_owners_cannot_undo_the_hold_but_can_add_their_own(site: Site) -> None:
     ):
         assert site.attempt("scontrol", *change, user=ALICE).returncode != 0, change
     moved = site.sbatch("--gpus=1 --partition=other --begin=now+1hour")
-    site.run("scontrol", "update", f"JobId={moved}", "Partition=gpu", "StartTime=now", user=ALICE)
+    # With no accounting, Slurm 26.05 sometimes answers a change of partition with a stale error.
+    move = ["scontrol", "update", f"JobId={moved}", "Partition=gpu", "StartTime=now"]
+    until("it has moved", lambda: site.attempt(*move, user=ALICE).returncode == 0)
     own = site.sbatch("--gpus=1 --hold --comment=mine")
     site.run("scontrol", "hold", f"{array}_3")
     site.run("scontrol", "hold", job, user=ALICE)
