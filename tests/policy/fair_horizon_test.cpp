@@ -47,6 +47,40 @@ TEST_CASE("under fair-horizon, priority counts inside an account") {
   CHECK(run.start("low") == 2h);
 }
 
+TEST_CASE("under fair-horizon, an overdue wide job keeps its block beside two busy accounts") {
+  trial run{2, 8};
+  run.setup.planner.effort = 20;
+  run.setup.planner.patience = 6h;
+  for (int number = 0; number < 400; ++number) {
+    const duration length = 1h + 1min * (number * 137 % 420);
+    run.add({.name = "small" + std::to_string(number),
+             .submit = 400s * number,
+             .length = length,
+             .account = number % 2 == 0 ? "a" : "b",
+             .estimate = length});
+  }
+  run.add({.name = "wide",
+           .submit = 5h,
+           .length = 2h,
+           .gpus = 16,
+           .account = "a",
+           .priority = 100,
+           .estimate = 2h});
+  run.run(40h, "fair-horizon");
+  CHECK(run.start("wide") <= 30h);
+}
+
+TEST_CASE("under fair-horizon, a job that services keep out holds no room under its cap") {
+  trial run{2, 8};
+  run.setup.options.budgets = {{"a", 1, 100}};
+  run.serve({.name = "chat", .forecast = forecast::exact, .curve = {{{0h, 2}}}});
+  run.add({.name = "wide", .length = 6h, .gpus = 16, .account = "a", .estimate = 6h});
+  run.add(
+      {.name = "small", .submit = 1min, .length = 2h, .gpus = 4, .account = "a", .estimate = 2h});
+  run.run(4h, "fair-horizon");
+  CHECK(run.start("small") == 1min);
+}
+
 TEST_CASE("for one account, fair-horizon finds the value that horizon does") {
   trial run{2, 4};
   run.setup.planner.effort = 300;

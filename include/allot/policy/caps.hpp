@@ -145,6 +145,14 @@ struct caps {
     }
   }
 
+  /// Room for a whole run could be most of a cap, which a job that services keep out must not hold.
+  [[nodiscard]] static bool fits_beside_replicas(const facts& view, const job_record& job) {
+    int left = view.healthy_gpus();
+    for (const run_handle run : view.runs(run_state::safe))
+      left -= view[run].is_replica() ? view[run].width : 0;
+    return job.size.gpus <= left;
+  }
+
   /// Finds the first job at or below `account` that only the cap of `capped` could keep waiting.
   static void find_first(const auto& view, account_id capped, account_id account,
                          const job_record*& first) {
@@ -155,6 +163,7 @@ struct caps {
       if (!books(view).fits(capped, needed)) return;
       if (is_degraded(view) && !detail::could_place(view, state_of<caps>(view).healthy, job))
         return;
+      if (state_of<caps>(view).whole_runs && !fits_beside_replicas(view, job)) return;
       const std::optional<refusal> refused = view.template refusal_besides<caps>(job);
       if ((!refused || refused->may_borrow) && !books(view).over_cap(job, needed, capped))
         first = &job;

@@ -22,7 +22,7 @@ inline std::string refusal_text(const refusal& refused, const account_tree& acco
     text += ": it would come to " + number(refused.needed) + ", and the limit is " +
             number(refused.limit);
   }
-  if (refused.retry_at != never)
+  if (refused.retry_at != never && refused.retry_at > now)
     text += "; it is asked again in " + roughly(refused.retry_at - now);
   return text;
 }

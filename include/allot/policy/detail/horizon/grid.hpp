@@ -136,9 +136,9 @@ class grid {
         spot.slot = start;
         break;
       }
-      for (++start; start < until && !job.per_gpu.any() && !frees_any(start) &&
-                    (start > 1 || guards.empty());)
-        ++start;
+      const std::size_t eases =
+          job.per_gpu.any() ? std::min(until, loads_.next_end(start + 1)) : until;
+      for (++start; start < eases && !frees_any(start) && (start > 1 || guards.empty());) ++start;
       roomy = std::max(roomy, start);
     }
     return spot;
@@ -272,6 +272,12 @@ class grid {
         spot.run = {word, gpu_run(first, job.width)};
         if (suits(job, spot, when)) return true;
         starts &= ~gpu_run(first, 1);
+        if (!when.guards.empty()) continue;
+        // It lacked CPUs or memory, as would any other run that lies inside the same node.
+        layout_->each_slice(spot.run, [&](const slice& gpus) {
+          if (std::popcount(gpus.gpus) == job.width)
+            starts &= ~run_starts(layout_->part({gpus.node, all_gpus}).bits, job.width);
+        });
       }
     }
     return std::ranges::any_of(

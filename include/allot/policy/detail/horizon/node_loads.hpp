@@ -26,12 +26,22 @@ class node_loads {
 
   [[nodiscard]] bool fits(node_id node, const resources& amount, std::size_t from,
                           std::size_t until) const {
+    if (!fits_in(amount, spare(node, from))) return false;
     // A node's load rises only where one begins.
     for (std::size_t at = nodes_[node].last; at != none; at = loads_[at].previous) {
       const std::size_t begins = loads_[at].from;
       if (begins > from && begins < until && !fits_in(amount, spare(node, begins))) return false;
     }
-    return fits_in(amount, spare(node, from));
+    return true;
+  }
+
+  /// The first slot from `from` on at which a load ends.
+  [[nodiscard]] std::size_t next_end(std::size_t from) const {
+    std::size_t first = none;
+    for (const load& next : loads_) {
+      if (next.until >= from) first = std::min(first, next.until);
+    }
+    return first;
   }
 
  private:

@@ -224,6 +224,7 @@ class planning {
   /// The best-ranked account starts its next job, which moves the ranks. The first job that cannot
   /// start keeps a block, and later ones go around that.
   void take_turns() {
+    keep_overdue_pin();
     std::vector<line> lines = split_by_account();
     while (line* own = next_turn(lines)) {
       if (!own->is_ordered) put_in_order(*own);
@@ -234,6 +235,17 @@ class planning {
       }
     }
     foresee();
+  }
+
+  /// A wide job that won its block in turn keeps it once it is overdue. Else its own account's
+  /// small jobs, which start around it, would move the ranks and lose it the block each time.
+  void keep_overdue_pin() {
+    std::vector<candidate>& all = memory_.candidates;
+    if (!memory_.pinned) return;
+    const auto kept = std::ranges::find(all, memory_.pinned->sequence, &candidate::sequence);
+    if (kept == all.end() || kept->width == 1 || !is_overdue(cycle_[kept->job])) return;
+    static_cast<void>(take_turn(*kept));
+    all.erase(kept);
   }
 
   /// Returns whether it started.
