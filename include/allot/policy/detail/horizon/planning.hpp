@@ -224,7 +224,6 @@ class planning {
   /// The best-ranked account starts its next job, which moves the ranks. The first job that cannot
   /// start keeps a block, and later ones go around that.
   void take_turns() {
-    keep_overdue_pin();
     std::vector<line> lines = split_by_account();
     while (line* own = next_turn(lines)) {
       if (!own->is_ordered) put_in_order(*own);
@@ -232,20 +231,17 @@ class planning {
       for (bool started = false; !started && !own->jobs.empty(); own->jobs = own->jobs.subspan(1)) {
         started = take_turn(own->jobs.front());
         own->handed_over += started && cycle_[own->jobs.front().job].has_claim() ? 1 : 0;
+        if (!started && holds_up_its_account(own->jobs.front())) own->jobs = own->jobs.first(1);
       }
     }
     foresee();
   }
 
-  /// A wide job that won its block in turn keeps it once it is overdue. Else its own account's
-  /// small jobs, which start around it, would move the ranks and lose it the block each time.
-  void keep_overdue_pin() {
-    std::vector<candidate>& all = memory_.candidates;
-    if (!memory_.pinned) return;
-    const auto kept = std::ranges::find(all, memory_.pinned->sequence, &candidate::sequence);
-    if (kept == all.end() || kept->width == 1 || !is_overdue(cycle_[kept->job])) return;
-    static_cast<void>(take_turn(*kept));
-    all.erase(kept);
+  /// An account whose small jobs started around its wide one would fall in rank, and lose the block
+  /// each time. So they wait once the wide one is overdue.
+  [[nodiscard]] bool holds_up_its_account(const candidate& next) const {
+    return has_pinned_ && memory_.pinned && memory_.pinned->sequence == next.sequence &&
+           next.width > 1 && is_overdue(cycle_[next.job]);
   }
 
   /// Returns whether it started.
