@@ -93,7 +93,7 @@ tie dispatcher::tie_for(job_id id, const tracked_job& job) const {
       if (std::ranges::count(made.nodes, node.name) == 0) made.others->push_back(node.name);
     }
   }
-  if (!site_.options.order_only) made.limit = site_.filter.cut_limit(*job.line, gpus);
+  made.limit = site_.filter.cut_limit(*job.line, gpus);
   if (made.limit) terms.limit = job.line->limit.value_or(forever);
   const auto is_liked = [&](const slice& part) {
     return meets_constraint(job.line->preference, site_.nodes[part.node].features);

@@ -74,6 +74,15 @@ def test_order_only_follows_the_budgets_and_interrupts_nobody(site: Site) -> Non
     assert "notice" not in site.log() and not site.times(starved, "stop")
 
 
+def test_order_only_starts_a_resumable_job_within_the_partitions_limit(site: Site) -> None:
+    site.run("scontrol", "update", "PartitionName=gpu", "MaxTime=1-0")
+    site.start_allot("", "--order-only")
+    job = site.sbatch("--gpus=8 --time-min=30 --time=7-0")
+    site.runs(job)
+    assert site.field(job, "TimeLimit") == "1-00:00:00"
+    assert "did not start" not in site.log()
+
+
 def test_jobs_from_before_the_switch_keep_their_terms(site: Site) -> None:
     site.use_plugin(False)
     old = [
