@@ -64,10 +64,8 @@ void node_filter::refresh(instant now, const facts& view, duration time_to_leave
   forget();
   now_ = now;
   time_to_leave_ = time_to_leave;
-  const auto is_magnetic = [](const reservation_line& next) {
-    return !next.drawn_users.empty() || !next.drawn_accounts.empty();
-  };
-  node_sets_ = decltype(node_sets_){by_needs{std::ranges::any_of(seen_.reservations, is_magnetic)}};
+  const bool by_owner = std::ranges::any_of(seen_.reservations, &reservation_line::is_magnetic);
+  node_sets_ = decltype(node_sets_){by_needs{by_owner}};
   free_gpus_.clear();
   for (node_id node = 0; node < nodes_.size(); ++node)
     free_gpus_.push_back(view.cluster().has(node) ? std::popcount(view.free_on(node)) : 0);

@@ -185,8 +185,9 @@ struct reservation_line {
   [[nodiscard]] bool is_named_by(const job_line& job) const {
     return is_listed(job.reservation, name);
   }
+  [[nodiscard]] bool is_magnetic() const { return !drawn_users.empty() || !drawn_accounts.empty(); }
   [[nodiscard]] bool draws(const job_line& job) const {
-    return job.reservation.empty() && !(drawn_users + drawn_accounts).empty() &&
+    return job.reservation.empty() && is_magnetic() &&
            (drawn_users.empty() || is_listed(drawn_users, job.user)) &&
            (drawn_accounts.empty() || is_listed(drawn_accounts, job.account));
   }

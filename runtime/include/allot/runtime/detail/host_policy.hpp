@@ -77,8 +77,7 @@ struct host_policy {
 
   /// `backfill` promises nothing, so its claim can make way. Returns whether the job started.
   static bool claim_first(auto& cycle, const job_record& job) {
-    while (!cycle.claims(claim_kind::reservation).empty())
-      cycle.drop(cycle.claims(claim_kind::reservation).front());
+    drop_reservations(cycle);
     if (cycle.try_start(job)) return true;
     static_cast<void>(backfill::blocked(cycle, job));
     // Or `backfill` would drop this claim for the job that is first in the queue.
