@@ -4,7 +4,6 @@
 
 #include <allot/runtime/detail/any_scheduler.hpp>
 #include <set>
-#include <sstream>
 
 #include "formats/local_time.hpp"
 #include "formats/values.hpp"
@@ -12,18 +11,6 @@
 
 namespace allot::runtime {
 namespace {
-
-/// The text of `at` if it is a date, of TOML's own or in quotes.
-std::optional<std::string> written_start_date(toml_section& section) {
-  const toml::node* at = section.find("at");
-  if (at == nullptr) return std::nullopt;
-  std::ostringstream text;
-  if (at->is_string()) text << trimmed(at->ref<std::string>());
-  if (at->is_date()) text << at->ref<toml::date>();
-  if (at->is_date_time()) text << at->ref<toml::date_time>();
-  if (!at->is_date() && !at->is_date_time() && !looks_like_date(text.str())) return std::nullopt;
-  return text.str();
-}
 
 /// Reads the keys other than `at`.
 booking booking_from(instant at, toml_section& section) {
@@ -48,7 +35,7 @@ booking booking_from(instant at, toml_section& section) {
 
 instant read_start_date(toml_section& section) {
   constexpr std::string_view example = "at = 2027-03-14T09:00:00";
-  const std::optional<std::string> text = written_start_date(section);
+  const std::optional<std::string> text = section.date_text("at");
   if (!text) {
     throw section.error(
         "at", fmt::format("a daemon's booking needs a date and time, as in {}; only a scenario "
@@ -70,7 +57,7 @@ instant read_start_date(toml_section& section) {
 std::vector<booking> read_replay_bookings(std::span<toml_section> sections, const config& setup) {
   std::vector<booking> all;
   for (toml_section& section : sections) {
-    if (written_start_date(section)) {
+    if (section.date_text("at")) {
       throw section.error("at",
                           "a scenario's booking counts from the start of the replay, as in at = "
                           "\"10h\"; only a daemon's config takes a date, so keep their bookings in "

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 
 #include "formats/large_buffer.hpp"
@@ -36,6 +35,17 @@ bool may_group_thousands(std::string_view text) {
          text.find_first_not_of("0123456789.") == std::string_view::npos;
 }
 
+/// The first cell that is filled, if it is a word such as `Total`; else empty.
+std::string_view sum_label(const record& fields) {
+  for (const std::string_view field : fields) {
+    const std::string_view text = trimmed(field);
+    if (text.empty()) continue;
+    const bool may_be = text.size() < 16 && text.find_first_of("TtSsGg") == 0;
+    return may_be && is_among(column_key(text), "total totals grandtotal subtotal sum") ? text : "";
+  }
+  return "";
+}
+
 }  // namespace
 
 csv_table::csv_table(const table_text& text, std::vector<csv_column> columns, conventions given)
@@ -65,21 +75,24 @@ void csv_table::add_row(const record& fields, std::size_t line) {
   if (cells_.size() > UINT32_MAX || cell_ends_.size() > most_cells) {
     throw input_error{file_, line, "the table has over 250 million cells, or 4 GiB of text"};
   }
+  if (const std::string_view label = sum_label(fields); !label.empty()) {
+    sum_labels_.emplace(rows(), label);
+  }
   lines_.push_back(line);
 }
 
-void csv_table::add_rows(const table_text& text, std::vector<std::string>& notes) {
-  constexpr std::array<std::string_view, 5> sums{"Total", "TOTAL", "Totals", "Grand Total", "Sum"};
+void csv_table::add_rows(const table_text& text) {
   for (record_reader reader = text.rows(); text.next_row(reader);) {
     text.check_width(reader);
-    const std::string_view first = trimmed(reader.fields()[0]);
-    if (std::ranges::find(sums, first) != sums.end()) {
-      notes.push_back(
-          fmt::format("{}:{}: the row {} is read like any other; if it holds sums, remove it",
-                      file_, reader.line(), in_quotes(first)));
-    }
     add_row(reader.fields(), reader.line());
   }
+}
+
+void csv_table::note_sums(std::size_t row, std::vector<std::string>& notes) const {
+  if (!may_hold_sums(row)) return;
+  notes.push_back(
+      fmt::format("{}:{}: the row {} is read like any other; if it holds sums, remove it", file_,
+                  line(row), in_quotes(sum_labels_.at(row))));
 }
 
 void csv_table::learn_from(std::string_view text, std::size_t which) {
@@ -107,6 +120,13 @@ void csv_table::check_decimal(std::string_view text) const {
   if (!may_group_thousands(text) || decimal_evidence(text) != decimal_mark::unknown) return;
   throw ambiguous_value{ambiguous_value::doubt::decimal,
                         in_quotes(text) + " could have a decimal point or a thousands separator"};
+}
+
+input_error csv_table::error(std::size_t row, const std::string& message) const {
+  if (!may_hold_sums(row)) return {file_, line(row), message};
+  return {file_, line(row),
+          fmt::format("the row {} seems to hold sums; remove it ({})",
+                      in_quotes(sum_labels_.at(row)), message.substr(0, message.find("; ")))};
 }
 
 input_error csv_table::error(std::size_t row, std::size_t which, const value_error& wrong) const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -36,8 +37,14 @@ class csv_table {
   /// Throws `input_error` beyond the limits.
   void add_row(const record& fields, std::size_t line);
 
-  /// All the rows of a CSV file. Adds a note for each that looks like a row of sums.
-  void add_rows(const table_text& text, std::vector<std::string>& notes);
+  /// All the rows of a CSV file.
+  void add_rows(const table_text& text);
+
+  /// Whether the row begins with a word such as `Total`. An error in it then says so.
+  [[nodiscard]] bool may_hold_sums(std::size_t row) const { return sum_labels_.contains(row); }
+
+  /// Adds a note if it does, for a reader that takes the row as it stands.
+  void note_sums(std::size_t row, std::vector<std::string>& notes) const;
 
   /// After the last row, throws `input_error` if nothing has told what `1.500` means.
   void check_style() const;
@@ -73,9 +80,7 @@ class csv_table {
     }
   }
 
-  [[nodiscard]] input_error error(std::size_t row, const std::string& message) const {
-    return {file_, lines_[row], message};
-  }
+  [[nodiscard]] input_error error(std::size_t row, const std::string& message) const;
   [[nodiscard]] input_error error(std::size_t row, std::size_t which,
                                   const value_error& wrong) const;
 
@@ -94,6 +99,7 @@ class csv_table {
   std::vector<char> cells_;
   std::vector<std::uint32_t> cell_ends_{0};
   std::vector<std::size_t> lines_;
+  std::map<std::size_t, std::string> sum_labels_;
 };
 
 /// What becomes of the columns that a reader does not know.

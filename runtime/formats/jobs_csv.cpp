@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <allot/engine/detail/events/check_request.hpp>
@@ -34,10 +34,11 @@ enum : std::size_t {
   time_limit,
   cpus,
   memory_gib,
+  observed_outcome,
 };
 }  // namespace job_column
 
-const std::array<csv_column, 17> job_columns{{
+const std::array<csv_column, 18> job_columns{{
     {"id", true},
     {"submit", true, true},
     {"duration", true, true},
@@ -55,6 +56,7 @@ const std::array<csv_column, 17> job_columns{{
     {.name = "time_limit", .also_other = true},
     {.name = "cpus", .also_other = true},
     {.name = "memory_gib", .also_other = true},
+    {.name = "observed_outcome", .also_other = true},
 }};
 
 task read_job(const csv_table& table, std::size_t row, time_reader& times) {
@@ -207,6 +209,22 @@ void read_resources(const csv_table& table, std::span<task> jobs, std::vector<st
   read_column(job_column::memory_gib, &job<fields>::memory_gib);
 }
 
+void read_outcomes(const csv_table& table, job_list& list, std::vector<std::string>& notes) {
+  list.observed_outcomes.resize(table.rows());
+  if (!table.has(job_column::observed_outcome)) return;
+  const auto parse = [](std::string_view text) {
+    const job_outcome outcome = outcome_named(text);
+    if (outcome != job_outcome::unknown || text == outcome_names[0]) return outcome;
+    throw value_error{
+        fmt::format("{} is none of {}", in_quotes(text), fmt::join(outcome_names, ", "))};
+  };
+  const auto read_row = [&](std::size_t row) {
+    list.observed_outcomes[row] =
+        table.read(row, job_column::observed_outcome, parse).value_or(job_outcome::unknown);
+  };
+  read_leniently(table, read_row, "gets no outcome", notes);
+}
+
 }  // namespace
 
 bool is_interactive(std::string_view text) {
@@ -255,6 +273,8 @@ job_list read_jobs(const std::filesystem::path& file, conventions given,
       throw table.error(row, "submit: it is over 100 years after the earliest job; check the year");
     }
   }
+  if (times.has_dates()) list.start = {earliest, times.has_zone()};
+  read_outcomes(table, list, notes);
   read_time_limits(table, list.jobs, notes);
   read_resources(table, list.jobs, notes);
   note_oddities(file, list, times.has_dates(), notes);

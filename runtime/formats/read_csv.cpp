@@ -90,6 +90,7 @@ csv_table read_csv(const std::filesystem::path& file, std::span<const csv_column
   const table_text text = find_table(
       whole, file, [&](std::string_view name) { return column_named(name, columns) != no_column; });
   if (text.known == 0) {
+    text.check_layout();
     throw input_error{file, 1,
                       "there is no header; begin the file with " + required_names(columns) +
                           ", or convert it with allot import"};
@@ -106,7 +107,8 @@ csv_table read_csv(const std::filesystem::path& file, std::span<const csv_column
     matched.resize(columns.size());
   }
   csv_table table{text, std::move(matched), given};
-  table.add_rows(text, notes);
+  table.add_rows(text);
+  for (std::size_t row = 0; row < table.rows(); ++row) table.note_sums(row, notes);
   table.check_style();
   return table;
 }

@@ -76,6 +76,8 @@ void add_jobs(scenario& made, const fs::path& file, const job_source& source) {
   made.jobs_file = made.files.emplace_back(file);
   made.job_lines = std::move(list.lines);
   made.observed_starts = std::move(list.observed_starts);
+  made.observed_outcomes = std::move(list.observed_outcomes);
+  if (list.start) made.start = list.start;
   made.load.jobs = std::move(list.jobs);
   const duration longest = made.setup.options.time_slice.max_min_runtime;
   std::size_t late = 0;
@@ -86,7 +88,7 @@ void add_jobs(scenario& made, const fs::path& file, const job_source& source) {
       job.request.min_runtime = longest;
     const bool unstated = job.request.resumable && !list.resumable_stated[at];
     if (unstated) job.request.resumable = source.resumable;
-    made.assumed_resumable.push_back(unstated && source.resumable);
+    made.resumable_unstated.push_back(unstated);
     if (job.submit >= made.load.until.value_or(never)) ++late;
     for (const service& other : made.setup.options.realtime.services) {
       if (other.name != job.name) continue;
@@ -166,6 +168,7 @@ job_source read_document(toml::table& document, const std::string& file,
   const std::vector<toml_section> events = top.sections("events");
   std::vector<toml_section> bookings = top.sections("bookings");
   const std::vector<toml_section> changes = top.sections("changes");
+  if (top.find("imported") != nullptr) made.imported = read_provenance(top.section("imported"));
   top.finish();
   check_config(made.setup, file, lines);
   for (const toml_section& event : events) {
@@ -185,6 +188,23 @@ job_source read_document(toml::table& document, const std::string& file,
   throw input_error{fmt::format("with {}: {}", settings_text(settings), wrong.what())};
 }
 
+bool is_same_file(const fs::path& file, const std::optional<fs::path>& other) {
+  std::error_code ignored;
+  return other && fs::equivalent(file, *other, ignored);
+}
+
+/// What an import recorded of its jobs does not hold for others.
+void take_from_import(scenario& made, bool has_other_jobs) {
+  provenance& from = made.imported.value();
+  if (has_other_jobs) {
+    from.clusters.clear();
+    from.partitions.clear();
+    from.gpu_types.clear();
+  } else {
+    made.start = from.start;
+  }
+}
+
 }  // namespace
 
 scenario read_scenario(const fs::path& path, const std::optional<fs::path>& jobs,
@@ -194,6 +214,7 @@ scenario read_scenario(const fs::path& path, const std::optional<fs::path>& jobs
   scenario made;
   const job_source source = read_document(document, file, settings, made);
   const toml_section section = toml_section{document, file, "a scenario"}.section("workload");
+  if (made.imported) take_from_import(made, jobs && !is_same_file(*jobs, source.file));
   if (jobs || source.file) {
     add_jobs(made, jobs ? *jobs : existing(*source.file, section, "jobs"), source);
   } else if (!made.load.until) {

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "formats/job_outcome.hpp"
+#include "formats/provenance.hpp"
 #include "formats/workload.hpp"
 
 namespace allot::runtime {
@@ -39,8 +41,13 @@ struct scenario {
   std::vector<std::size_t> change_lines{};
   /// When each job really began, where the job list says.
   std::vector<std::optional<instant>> observed_starts{};
-  /// The jobs that are resumable only because the job list does not say otherwise.
-  std::vector<bool> assumed_resumable{};
+  /// How each really ended. Empty where there is no job list.
+  std::vector<job_outcome> observed_outcomes{};
+  /// The jobs of which the job list does not say whether they can checkpoint.
+  std::vector<bool> resumable_unstated{};
+  /// When time 0 was, if that is known.
+  std::optional<timestamp> start{};
+  std::optional<provenance> imported{};
   /// What was passed over in reading, for the user to see.
   std::vector<std::string> notes{};
 };

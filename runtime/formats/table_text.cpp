@@ -121,7 +121,10 @@ std::string column_key(std::string_view name) {
 
 table_text find_table(std::string_view text, const std::string& file,
                       const std::function<bool(std::string_view name)>& knows) {
+  const std::string_view whole = text;
   table_text best{.file = file};
+  std::size_t spaced_line = 0;
+  std::size_t spaced_known = 1;
   std::ptrdiff_t most_words = 0;
   for (std::size_t line = 1, tried = 0; tried < most_title_lines && !text.empty(); ++line) {
     const std::string_view candidate = detail::take_until(text, '\n');
@@ -137,8 +140,16 @@ table_text find_table(std::string_view text, const std::string& file,
       best = {file, form, names, line, known.size(), tried > 0, text};
       most_words = words;
     }
+    const std::vector<std::string> words = names_on(candidate, {" ", false});
+    if (const auto known = static_cast<std::size_t>(std::ranges::count_if(words, knows));
+        known > spaced_known) {
+      spaced_known = known;
+      spaced_line = line;
+    }
     ++tried;
   }
+  best.whole = whole;
+  if (spaced_known > best.known) best.spaced_line = spaced_line;
   if (best.names.size() > most_columns) throw best.error("there are over 10,000 columns");
   return best;
 }

@@ -25,6 +25,9 @@ struct table_text {
   bool has_title = false;
   /// All that follows the header's line.
   std::string_view body{};
+  /// The whole text, and an early line with names that the reader knows between spaces, or 0.
+  std::string_view whole{};
+  std::size_t spaced_line = 0;
 
   /// The first column whose `column_key` is `key`, or `no_column`.
   [[nodiscard]] std::size_t find(std::string_view key) const;
@@ -38,6 +41,13 @@ struct table_text {
 
   /// Throws `input_error` if the row has values beyond the header's last column.
   void check_width(const record_reader& reader) const;
+
+  /// For a reader that lacks a column. Throws `input_error` if the cause is that the text is a log
+  /// of PBS, or has spaces between its columns.
+  void check_layout() const;
+
+  /// The same, and also if there is no header. `advice` says how to get one.
+  void check_header(std::string_view advice) const;
 
   /// Adds a note if lines above the header were passed over.
   void note_title(std::vector<std::string>& notes) const;

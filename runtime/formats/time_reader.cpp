@@ -41,7 +41,8 @@ instant time_reader::operator()(std::string_view text, std::optional<double> uni
     std::optional<instant> epoch;
     if (is_bare_number(text)) epoch = calendar_count(parse_number(text, style_.decimal), unit);
     const instant time = epoch ? *epoch : parse_length(text, style_.decimal, unit);
-    expect(epoch ? form::epoch : form::offset, text);
+    const form count = unit ? form::day_number : form::epoch;
+    expect(epoch ? count : form::offset, text);
     return time;
   } catch (const ambiguous_value&) {
     throw;
@@ -53,7 +54,7 @@ instant time_reader::operator()(std::string_view text, std::optional<double> uni
 
 void time_reader::expect(form found, std::string_view text) {
   constexpr std::array names{"a time from the start", "a date with no zone", "a date with a zone",
-                             "a calendar's count"};
+                             "a calendar's count", "a spreadsheet's day number"};
   if (!seen_) seen_ = found;
   if (found == *seen_) return;
   throw value_error{fmt::format("{} is {}, but the first row has {}; write them all alike",

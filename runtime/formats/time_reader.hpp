@@ -19,9 +19,11 @@ class time_reader {
 
   /// Whether the times count from 1970, and not from a start.
   [[nodiscard]] bool has_dates() const { return seen_.value_or(form::offset) != form::offset; }
+  /// Whether they are moments in UTC, and not readings of some local clock.
+  [[nodiscard]] bool has_zone() const { return seen_ == form::zoned_date || seen_ == form::epoch; }
 
  private:
-  enum class form { offset, date, zoned_date, epoch };
+  enum class form { offset, date, zoned_date, epoch, day_number };
 
   void expect(form found, std::string_view text);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <allot/detail/text.hpp>
 #include <cmath>
+#include <sstream>
 
 #include "formats/text_file.hpp"
 #include "formats/values.hpp"
@@ -100,6 +101,17 @@ std::optional<std::size_t> toml_section::choice(std::string_view key,
   if (found != choices.end()) return static_cast<std::size_t>(found - choices.begin());
   throw error(key, fmt::format("{} is {}, but must be one of \"{}\"{}", key, in_quotes(text),
                                fmt::join(choices, "\", \""), detail::did_you_mean(text, choices)));
+}
+
+std::optional<std::string> toml_section::date_text(std::string_view key) {
+  const toml::node* at = find(key);
+  if (at == nullptr) return std::nullopt;
+  std::ostringstream text;
+  if (at->is_string()) text << trimmed(at->ref<std::string>());
+  if (at->is_date()) text << at->ref<toml::date>();
+  if (at->is_date_time()) text << at->ref<toml::date_time>();
+  if (!at->is_date() && !at->is_date_time() && !looks_like_date(text.str())) return std::nullopt;
+  return text.str();
 }
 
 toml_section toml_section::section(std::string_view key) {

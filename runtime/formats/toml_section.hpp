@@ -34,6 +34,9 @@ class toml_section {
   [[nodiscard]] std::optional<std::size_t> choice(std::string_view key,
                                                   const std::vector<std::string_view>& choices);
 
+  /// The key's text if it is a date, of TOML's own or in quotes.
+  [[nodiscard]] std::optional<std::string> date_text(std::string_view key);
+
   /// `[key]`, empty if it is absent; and each `[[key]]`.
   [[nodiscard]] toml_section section(std::string_view key);
   [[nodiscard]] std::vector<toml_section> sections(std::string_view key);

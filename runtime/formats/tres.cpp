@@ -37,6 +37,14 @@ int resource_count(std::string_view text) {
   return static_cast<int>(count);
 }
 
+std::string_view tres_amount(std::string_view list, std::string_view resource) {
+  while (!list.empty()) {
+    std::string_view item = detail::take_until(list, ',');
+    if (detail::take_until(item, '=') == resource) return item;
+  }
+  return {};
+}
+
 gpu_resources read_tres(std::string_view list) {
   gpu_resources found;
   int untyped = 0;

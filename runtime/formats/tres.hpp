@@ -18,6 +18,9 @@ struct gpu_resources {
 /// A count as Slurm writes it, where 1536 may be `1.50K`. Throws `value_error`.
 [[nodiscard]] int resource_count(std::string_view text);
 
+/// The amount of one resource in TRES, such as the `4G` of `mem`; empty if it is not listed.
+[[nodiscard]] std::string_view tres_amount(std::string_view list, std::string_view resource);
+
 /// Reads TRES, such as `cpu=8,gres/gpu:a100=2,gres/gpu=2,node=1`, or GRES, such as `gpu:a100:2`.
 /// A GPU that is listed both with and without its type counts once. Throws `value_error`.
 [[nodiscard]] gpu_resources read_tres(std::string_view list);

@@ -117,12 +117,14 @@ std::optional<double> seconds_with_clock(std::string_view text, decimal_mark mar
 
 std::optional<double> unit_seconds(std::string_view unit) {
   const std::string name = lower_case(unit);
-  if (name == "ms") return 0.001;
   if (is_among(name, "s sec secs second seconds")) return 1;
   if (is_among(name, "m min mins minute minutes")) return 60;
   if (is_among(name, "h hr hrs hour hours")) return 3600;
   if (is_among(name, "d day days")) return 86'400;
   if (is_among(name, "w week weeks")) return 604'800;
+  if (is_among(name, "ms msec millis milliseconds")) return 1e-3;
+  if (is_among(name, "us µs μs usec micros microseconds")) return 1e-6;
+  if (is_among(name, "ns nsec nanos nanoseconds")) return 1e-9;
   return std::nullopt;
 }
 
@@ -186,17 +188,25 @@ duration parse_duration(std::string_view text, decimal_mark mark) {
                     "; write seconds, or text such as 90s, 15m, 1h30m, 7d or 01:30:00"};
 }
 
+std::optional<double> unit_bytes(std::string_view unit) {
+  const std::string name = lower_case(unit);
+  if (is_among(name, "b bytes")) return 1;
+  const std::size_t prefix = std::string_view{"kmgt"}.find(name[0]);
+  if (prefix == std::string_view::npos) return std::nullopt;
+  if (name.size() > 1 && !is_among(name.substr(1), "b i ib")) return std::nullopt;
+  return std::ldexp(1, 10 * static_cast<int>(prefix + 1));
+}
+
 std::int64_t parse_size(std::string_view text) {
   const std::string size = lower_case(trimmed(text));
   if (size == "0") return 0;
-  const std::size_t unit = size.find_first_of("kmgt");
-  const std::string ending = unit == std::string::npos ? "?" : size.substr(unit + 1);
-  if (unit == 0 || !(ending.empty() || is_among(ending, "b i ib"))) {
+  const std::size_t unit_at = std::min(size.find_first_of("kmgt"), size.size());
+  const std::optional<double> unit = unit_bytes(size.substr(unit_at));
+  if (unit_at == 0 || !unit) {
     throw value_error{in_quotes(text) + " is not a size with a unit, such as 512M or 16G"};
   }
-  const auto power = static_cast<int>(std::string_view{"kmgt"}.find(size[unit])) + 1;
-  const double number = parse_number(trimmed(size.substr(0, unit)), decimal_mark::unknown);
-  const double bytes = std::ldexp(number, 10 * power);
+  const double bytes =
+      parse_number(trimmed(size.substr(0, unit_at)), decimal_mark::unknown) * *unit;
   if (bytes < 0 || bytes > 1e18) throw value_error{in_quotes(text) + " is out of range"};
   return static_cast<std::int64_t>(std::ceil(bytes));
 }

@@ -34,6 +34,9 @@ enum class decimal_mark { unknown, point, comma };
 /// Docker, and only 0 may go without one.
 [[nodiscard]] std::int64_t parse_size(std::string_view text);
 
+/// The bytes in a unit such as `M`, `GB` or `KiB`; empty for other text.
+[[nodiscard]] std::optional<double> unit_bytes(std::string_view unit);
+
 [[nodiscard]] bool parse_flag(std::string_view text);
 
 /// `HH:MM:SS` and no other form, which is quick to read.

@@ -3,6 +3,7 @@
 #include <allot/policy/service.hpp>
 
 #include "formats/csv_table.hpp"
+#include "formats/job_outcome.hpp"
 #include "formats/workload.hpp"
 
 namespace allot::runtime {
@@ -13,6 +14,9 @@ struct job_list {
   std::vector<std::size_t> lines;
   /// When each job really began, on the clock of `submit` and never before it.
   std::vector<std::optional<instant>> observed_starts;
+  std::vector<job_outcome> observed_outcomes;
+  /// When time 0 was, if `submit` holds dates.
+  std::optional<timestamp> start;
   /// Whether the file says if each job can checkpoint. Where it does not, it is assumed to.
   std::vector<bool> resumable_stated;
 };

@@ -65,6 +65,15 @@ std::string in_quotes(std::string_view text) {
   return fmt::format("\"{}{}\"", text.substr(0, length), length < text.size() ? "..." : "");
 }
 
+std::string name_list(std::span<const std::string> names) {
+  constexpr std::size_t shown = 12;
+  std::string text;
+  for (const std::string& name : names.first(std::min(names.size(), shown))) {
+    text += (text.empty() ? "" : ", ") + in_quotes(name);
+  }
+  return names.size() > shown ? fmt::format("{} and {} more", text, names.size() - shown) : text;
+}
+
 std::string with_names(std::string_view text, std::string_view noun,
                        const std::function<std::string(std::uint64_t)>& name_of) {
   const std::string opening = std::string{noun} + ' ';

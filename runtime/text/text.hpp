@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,9 @@ constexpr bool is_digits(std::string_view text) {
 
 /// In quotes and cut to a sensible length, for a message.
 [[nodiscard]] std::string in_quotes(std::string_view text);
+
+/// The first dozen of `names`, with commas between.
+[[nodiscard]] std::string name_list(std::span<const std::string> names);
 
 /// With what `name_of` gives in place of each mention such as `job 12`, where `noun` is `job`.
 [[nodiscard]] std::string with_names(std::string_view text, std::string_view noun,

@@ -19,7 +19,8 @@ auto sort_key(const trace_job& job) {
   return std::tuple_cat(
       std::tuple{job.submit, job.id.size()},
       std::tie(job.id, job.start, job.length, job.gpus, job.account, job.user, job.nodes, job.model,
-               job.min_runtime, job.estimate, job.time_limit, job.priority, job.resumable));
+               job.min_runtime, job.estimate, job.time_limit, job.priority, job.resumable, job.cpus,
+               job.memory_gib, job.outcome, job.unrounded_gpus));
 }
 
 /// Exports that overlap list a job twice. Without an id, two rows alike are two jobs.

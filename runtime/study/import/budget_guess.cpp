@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "study/import/imported.hpp"
+#include "text/text.hpp"
 
 namespace allot::runtime {
 namespace {

@@ -88,7 +88,11 @@ std::vector<node_guess> guess_cluster(const trace& found) {
     group.gpus = guess_node_gpus(jobs, group.reasons);
     std::int64_t widest = 0;
     for (const trace_job* job : jobs) {
-      widest = std::max(widest, job->is_gang() ? job->nodes : divided_up(job->gpus, group.gpus));
+      const std::int64_t nodes = job->is_gang() ? job->nodes : divided_up(job->gpus, group.gpus);
+      widest = std::max(widest, nodes);
+      const double part = 1 / static_cast<double>(nodes);
+      group.most_cpus = std::max(group.most_cpus, job->cpus * part);
+      group.most_memory_gib = std::max(group.most_memory_gib, job->memory_gib * part);
     }
     if (widest > divided_up(gpus, group.gpus)) {
       group.reasons.push_back(fmt::format("The widest job needs {} nodes.", widest));

@@ -11,7 +11,8 @@ namespace allot::runtime {
 
 /// Something that an import reads from a column.
 struct column_role {
-  enum class holds { text, number, time };
+  /// A count or a size may be the product of several columns.
+  enum class holds { text, number, time, count, size };
 
   /// What `--map` calls it.
   std::string_view name;
@@ -20,9 +21,11 @@ struct column_role {
   std::string_view synonyms{};
   /// Parts of headers that may mean this. They are suggested, and never acted on.
   std::string_view hints{};
+  /// A job does without it, so no file is refused for what this column holds.
+  bool is_extra = false;
 };
 
-/// One `--map ROLE=COLUMN`. The column may end in `:UNIT`, and an empty one reads nothing.
+/// One `--map ROLE=COLUMN`. The column may end in `:UNIT` or be `A*B`; an empty one reads nothing.
 struct column_choice {
   std::string role{};
   std::string column{};
@@ -38,10 +41,15 @@ class column_map {
  public:
   struct source {
     std::size_t position = no_column;
-    /// What a bare number counts: so many seconds, or GPUs.
+    /// What a bare number counts: so many seconds, GPUs, CPUs or bytes.
     std::optional<double> unit{};
     /// Whether `--map` named it.
     bool chosen = false;
+    /// What its values are multiplied by: those of the columns at these positions, and a number.
+    std::vector<std::size_t> factors{};
+    double scale = 1;
+
+    [[nodiscard]] bool is_product() const { return !factors.empty() || scale != 1; }
   };
 
   /// The last choice for a role wins, and those for other roles are passed over. Throws
@@ -53,8 +61,11 @@ class column_map {
   [[nodiscard]] const source& operator[](std::size_t role) const { return sources_[role]; }
   [[nodiscard]] source& operator[](std::size_t role) { return sources_[role]; }
 
-  /// The columns for a table that numbers them as the roles are.
+  /// The columns for a table that numbers them as the roles are. Their factors follow them.
   [[nodiscard]] std::vector<csv_column> table_columns() const;
+
+  /// Where the role's first factor is among those.
+  [[nodiscard]] std::size_t first_factor(std::size_t role) const;
 
   /// The positions of the named columns that play no role.
   [[nodiscard]] std::vector<std::size_t> unread() const;
@@ -71,17 +82,17 @@ class column_map {
   /// A `--map` for the role, ready for a shell. It names the role's column, or else the guess.
   [[nodiscard]] std::string flag(std::size_t role, std::string_view unit = "") const;
 
+  /// The same, multiplied by the column `factor`.
+  [[nodiscard]] std::string product_flag(std::size_t role, std::string_view factor) const;
+
  private:
-  [[nodiscard]] source chosen_source(const table_text& text, const column_choice& choice,
-                                     column_role::holds kind) const;
+  [[nodiscard]] bool is_read(std::size_t position) const;
+  [[nodiscard]] std::string described(std::size_t role) const;
 
   std::vector<std::string> names_;
   std::span<const column_role> roles_;
   std::vector<source> sources_;
 };
-
-/// The first dozen of `names`, with commas between.
-[[nodiscard]] std::string name_list(std::span<const std::string> names);
 
 /// `word` as a shell takes it unchanged.
 [[nodiscard]] std::string shell_argument(std::string_view word);

@@ -17,10 +17,16 @@ std::vector<std::string_view> role_names(bool of_jobs, bool of_rates) {
   return names;
 }
 
+std::string role_called(std::string_view name) {
+  if (name == "observed_start") return "start";
+  if (name == "observed_outcome") return "state";
+  return name == "memory" ? "memory_gib" : std::string{name};
+}
+
 bool begins_with_role(std::string_view word) {
   const std::size_t equals = word.find('=');
   return equals != std::string_view::npos &&
-         std::ranges::count(role_names(true, true), word.substr(0, equals)) > 0;
+         std::ranges::count(role_names(true, true), role_called(word.substr(0, equals))) > 0;
 }
 
 /// A column's name may hold commas, so only one that a role follows begins another pair.
@@ -32,8 +38,7 @@ void add_choices(std::string_view pairs, const std::vector<std::string_view>& ro
   }
   std::string_view column = pairs.substr(0, end);
   const bool is_pair = column.find('=') != std::string_view::npos;
-  std::string role = lower_case(trimmed(detail::take_until(column, '=')));
-  if (role == "observed_start") role = "start";
+  const std::string role = role_called(lower_case(trimmed(detail::take_until(column, '='))));
   if (!is_pair || std::ranges::count(roles, role) == 0) {
     throw input_error{
         fmt::format("--map {}: write it like gpus=COLUMN, with one of these first: {}",

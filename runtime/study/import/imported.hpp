@@ -1,10 +1,10 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "formats/provenance.hpp"
 #include "study/import/service_demand.hpp"
 #include "study/import/sshare.hpp"
 #include "study/import/trace.hpp"
@@ -13,7 +13,7 @@ namespace allot::runtime {
 
 /// A weight for each account that has jobs, and for those above it.
 struct budget_guess {
-  std::map<std::string, double, std::less<>> weights{};
+  account_weights weights{};
   /// Otherwise each weight is the account's percentage of the trace's GPU time.
   bool from_sshare = false;
 };
@@ -28,6 +28,9 @@ struct node_guess {
   std::string model{};
   /// Sentences, a line each, for a comment.
   std::vector<std::string> reasons{};
+  /// The most that a job had on one of them.
+  double most_cpus = 0;
+  double most_memory_gib = 0;
 };
 
 /// The size of a node where nothing tells.
@@ -49,6 +52,12 @@ struct imported {
   /// Only for a scenario.
   std::vector<node_guess> nodes{};
   budget_guess budgets{};
+
+  [[nodiscard]] int cluster_gpus() const {
+    int gpus = 0;
+    for (const node_guess& group : nodes) gpus += group.count * group.gpus;
+    return gpus;
+  }
 };
 
 /// The commented `scenario.toml` that goes with its `jobs.csv` and `demand.csv`.

@@ -30,7 +30,13 @@ constexpr written_column time_column(std::string_view name) {
           }};
 }
 
-constexpr std::array<written_column, 14> written_columns{{
+template <double trace_job::*Amount>
+constexpr written_column amount_column(std::string_view name) {
+  return {name, [](const trace_job& job) { return job.*Amount > 0; },
+          [](const trace_job& job) { return fmt::format("{}", job.*Amount); }};
+}
+
+constexpr std::array<written_column, 17> written_columns{{
     name_column<&trace_job::id>("id"),
     time_column<&trace_job::submit>("submit"),
     time_column<&trace_job::length>("duration"),
@@ -48,6 +54,10 @@ constexpr std::array<written_column, 14> written_columns{{
      [](const trace_job& job) { return fmt::format("{}", job.resumable == true); }},
     time_column<&trace_job::start>("observed_start"),
     time_column<&trace_job::time_limit>("time_limit"),
+    amount_column<&trace_job::cpus>("cpus"),
+    amount_column<&trace_job::memory_gib>("memory_gib"),
+    {"observed_outcome", [](const trace_job& job) { return job.outcome != job_outcome::unknown; },
+     [](const trace_job& job) { return std::string{outcome_names.at(index_of(job.outcome))}; }},
 }};
 
 }  // namespace

@@ -24,48 +24,40 @@ void sort_samples(rate_series& series, const std::string& file) {
   samples.erase(std::unique(samples.begin(), samples.end(), repeats), samples.end());
 }
 
-/// The median time between samples; empty if no series has two.
-std::optional<duration> usual_step(const std::vector<rate_series>& all) {
-  std::vector<duration> steps;
-  for (const rate_series& series : all) {
-    for (std::size_t at = 1; at < series.samples.size(); ++at) {
-      steps.push_back(series.samples[at].at - series.samples[at - 1].at);
-    }
-  }
-  if (steps.empty()) return std::nullopt;
-  const auto middle = steps.begin() + (std::ssize(steps) - 1) / 2;
-  std::nth_element(steps.begin(), middle, steps.end());
-  return *middle;
-}
-
 bool only_rises(const std::vector<rate_sample>& samples) {
   return samples.size() >= 20 && samples.back().rate > samples.front().rate &&
          std::ranges::is_sorted(samples, {}, &rate_sample::rate);
 }
 
-/// Ends each series that stops early, and tells of what is doubtful.
-void review_series(request_rates& rates, duration step) {
+/// Ends each series that was sampled regularly and stops early, and tells of what is doubtful.
+void review_series(request_rates& rates, duration usual) {
+  const std::vector<std::optional<duration>> steps = sampling_steps(rates, usual);
   std::vector<std::string> ended;
+  std::vector<std::string> held;
   std::vector<std::string> with_gaps;
   std::vector<std::string> rising;
-  const auto leaves_gap = [step](const rate_sample& left, const rate_sample& right) {
-    return right.at - left.at >= step * 2;
-  };
-  for (auto& [name, samples] : rates.series) {
+  for (std::size_t at = 0; at < steps.size(); ++at) {
+    auto& [name, samples] = rates.series[at];
     if (only_rises(samples)) rising.push_back(name);
-    if (!rates.sampled_together) continue;
-    if (std::ranges::adjacent_find(samples, leaves_gap) != samples.end()) {
+    const duration step = steps[at].value_or(usual);
+    const auto leaves_gap = [step](const rate_sample& left, const rate_sample& right) {
+      return right.at - left.at >= step * 2;
+    };
+    if (steps[at] && std::ranges::adjacent_find(samples, leaves_gap) != samples.end()) {
       with_gaps.push_back(name);
     }
-    if (const instant end = samples.back().at + step; end + step <= rates.until) {
-      samples.push_back({end, 0});
-      ended.push_back(name);
-    }
+    const instant end = samples.back().at + step;
+    if (end + usual > rates.until || samples.back().rate == 0) continue;
+    (steps[at] ? ended : held).push_back(name);
+    if (steps[at]) samples.push_back({end, 0});
   }
   const auto note = [&](const std::vector<std::string>& names, std::string_view what) {
     if (!names.empty()) rates.notes.push_back(fmt::format("{}: {}", name_list(names), what));
   };
   note(ended, "the samples stop early, and count as 0 from there");
+  note(held,
+       "the samples stop early, but seem to record only changes, so the last rate holds; a row "
+       "with the rate 0 ends it");
   note(with_gaps, "where samples are missing, the rate before them holds");
   note(rising, "the values never fall; if they count requests so far, export their rate() instead");
 }

@@ -35,12 +35,21 @@ struct rate_series {
 struct request_rates {
   std::string file{};
   std::vector<rate_series> series{};
-  /// Whether every series was sampled at every time, so that one that stops has ended.
+  /// Whether the form of the file has every series sampled at every time, so that one that stops
+  /// has ended. Otherwise a series may also record only its changes.
   bool sampled_together = false;
   /// The first sample's time, and the end of the last one's step.
   instant from{};
   instant until{};
+  /// Whether they are written as dates of some local clock.
+  bool has_local_dates = false;
   std::vector<std::string> notes{};
+
+  /// Times since 1970 look like any others, but for their size.
+  [[nodiscard]] std::optional<timestamp> calendar_start() const {
+    if (from <= std::chrono::years{30}) return std::nullopt;
+    return timestamp{from, !has_local_dates};
+  }
 };
 
 /// Reads a CSV file or a Prometheus range query's JSON. Each series has samples, in order of time.
@@ -48,7 +57,15 @@ struct request_rates {
 [[nodiscard]] request_rates read_rates(std::string_view text, const std::string& file,
                                        std::span<const column_choice> choices, conventions style);
 
-/// The two halves of that. They leave the samples as they come, and the times unset.
+/// For each series, how often it was sampled; empty for one that records only changes. `usual` is
+/// the median time between samples.
+[[nodiscard]] std::vector<std::optional<duration>> sampling_steps(const request_rates& rates,
+                                                                  duration usual);
+
+/// The median time between samples; empty if no series has two.
+[[nodiscard]] std::optional<duration> usual_step(std::span<const rate_series> all);
+
+/// The two halves of `read_rates`. They leave the samples as they come, and the times unset.
 [[nodiscard]] request_rates read_prometheus(std::string_view text, const std::string& file);
 [[nodiscard]] request_rates read_rates_csv(std::string_view text, const std::string& file,
                                            std::span<const column_choice> choices,

@@ -13,6 +13,8 @@ namespace rate_role {
 enum : std::size_t { time, service, rate };
 }  // namespace rate_role
 
+constexpr std::string_view header_advice = "add one, such as time,rate";
+
 /// Reads rates as Grafana formats them too, such as `1.2K req/s`. All must have one unit.
 class rate_reader {
  public:
@@ -43,6 +45,7 @@ class rate_reader {
 std::vector<csv_column> rate_columns(const table_text& text, column_map& map,
                                      std::vector<std::string>& notes) {
   const auto lacking = [&](std::size_t role) {
+    text.check_header(header_advice);
     return text.error(
         fmt::format("no column is known for {}. The header has {}. Name it, as in: {}",
                     rate_roles.at(role).name, name_list(text.names), map.flag(role)));
@@ -117,14 +120,10 @@ request_rates read_rates_csv(std::string_view text, const std::string& file,
                              std::span<const column_choice> choices, conventions style) {
   request_rates rates{file};
   const table_text found = find_mapped_table(text, file, rate_roles, choices);
-  if (found.names.size() < 2) {
-    throw found.error("there is no header that names the columns; add one, such as time,rate");
-  }
   found.note_title(rates.notes);
   column_map map{found, rate_roles, choices};
   csv_table table{found, rate_columns(found, map, rates.notes), style};
-  std::vector<std::string> unwanted;  // A service may well be called "Total".
-  table.add_rows(found, unwanted);
+  table.add_rows(found);
   table.check_style();
 
   time_reader reader{table.style()};
@@ -141,6 +140,7 @@ request_rates read_rates_csv(std::string_view text, const std::string& file,
         fmt::format("the times may be a spreadsheet's day numbers; add {} if so, or else {}",
                     map.flag(rate_role::time, "d"), map.flag(rate_role::time, "s")));
   }
+  rates.has_local_dates = reader.has_dates() && !reader.has_zone();
   (map.has(rate_role::rate) ? read_long : read_wide)(table, times, rates);
   return rates;
 }

@@ -56,8 +56,7 @@ sacct_layout::sacct_layout(const table_text& text, const column_map& map)
     if (!name.empty()) named_ = columns_.size();
   }
   for (std::size_t role = 0; role < trace_roles.size(); ++role) {
-    // Only allot's own marks are read there, and they hold no delimiter of sacct's.
-    if (map.has(role) && role != trace_role::admin_comment) read_.push_back(map[role].position);
+    if (map.has(role) && !trace_roles.at(role).is_extra) read_.push_back(map[role].position);
   }
 }
 

@@ -19,9 +19,11 @@ constexpr row_cause more_text{"continued_text", "with only more of the last colu
 class sacct_reader {
  public:
   sacct_reader(const table_text& text, trace_table& table)
-      : text_{text}, table_{table}, layout_{text, table.columns} {
+      : text_{text},
+        table_{table},
+        layout_{text, table.columns},
+        cluster_at_{text.find("cluster")} {
     if (!table.columns[trace_role::gpus].chosen) gres_at_ = text.find("allocgres");
-    if (!table.columns[trace_role::partition].chosen) cluster_at_ = text.find("cluster");
   }
 
   void read() {
@@ -41,16 +43,12 @@ class sacct_reader {
         fields_[table_.columns[trace_role::gpus].position] = fields_[gres_at_];
       }
       for (std::size_t role = 0; role < trace_roles.size(); ++role) {
-        if (is_cut(role) && role != trace_role::admin_comment) handle_cut(role, reader);
+        if (is_cut(role) && !trace_roles.at(role).is_extra) handle_cut(role, reader);
       }
       if (cluster_at_ != no_column) clusters_.emplace(trimmed(fields_[cluster_at_]));
       table_.cells.add_row(fields_, reader.line());
     }
-    if (clusters_.size() > 1) {
-      table_.notes.push_back(fmt::format(
-          "the clusters {} count as one; to select, add --map partition=Cluster --partition NAME",
-          name_list(std::vector<std::string>{clusters_.begin(), clusters_.end()})));
-    }
+    note_clusters(clusters_, table_);
   }
 
  private:
@@ -107,8 +105,8 @@ class sacct_reader {
   const table_text& text_;
   trace_table& table_;
   sacct_layout layout_;
+  std::size_t cluster_at_;
   std::size_t gres_at_ = no_column;
-  std::size_t cluster_at_ = no_column;
   std::set<std::string> clusters_;
   record fields_;
   std::string last_id_;
@@ -123,16 +121,30 @@ bool is_sacct(const table_text& text) {
           text.count_of("jobidraw elapsedraw alloccpus ncpus nnodes reqgres") > 0);
 }
 
+void assume_slurm_units(column_map& map) {
+  // Its limits count minutes, and its clocks of two parts begin with them.
+  if (!map[trace_role::time_limit].unit) map[trace_role::time_limit].unit = 60;
+  if (!map[trace_role::memory].unit) map[trace_role::memory].unit = unit_bytes("MiB");
+}
+
+void note_clusters(const std::set<std::string>& clusters, trace_table& table) {
+  if (clusters.size() < 2 || table.columns[trace_role::partition].chosen) return;
+  table.clusters.assign(clusters.begin(), clusters.end());
+  table.notes.push_back(fmt::format(
+      "the clusters {} count as one; to select, add --map partition=Cluster --partition NAME",
+      name_list(table.clusters)));
+}
+
 void add_sacct_rows(table_text text, trace_table& table) {
   column_map& map = table.columns;
   // Only a spreadsheet adds quotes, and in sacct's own output a name may begin with one.
   if (text.form.delimiter == "|" && !text.body.starts_with('"')) text.form.quoted = false;
-  // Slurm's limits count minutes, and its clocks of two parts begin with them.
-  if (!map[trace_role::time_limit].unit) map[trace_role::time_limit].unit = 60;
+  assume_slurm_units(map);
   if (!map.has(trace_role::id) && !map.has(trace_role::user) && !map.has(trace_role::partition)) {
     table.notes.emplace_back("without JobID, steps count as jobs; sacct -X prints no steps");
   }
-  table.gpus_per_node = map[trace_role::gpus].position == text.find("reqgres");
+  table.gpus_per_node =
+      map[trace_role::gpus].position == text.find("reqgres") && !map[trace_role::gpus].is_product();
   if (table.gpus_per_node) {
     table.notes.emplace_back(map.has(trace_role::nodes)
                                  ? "ReqGRES counts for each of a job's nodes"
@@ -147,8 +159,7 @@ std::vector<sacct_run> read_sacct_runs(std::string_view text, const std::string&
   std::vector<sacct_run> runs;
   for (std::size_t row = 0; row < table.cells.rows(); ++row) {
     const auto words = [&](std::size_t role) { return std::string{table.cells.cell(row, role)}; };
-    bool rounded = false;
-    const int gpus = values.resources(row, rounded).gpus;
+    const int gpus = values.resources(row).gpus;
     const std::optional<instant> start = values.time(row, trace_role::start);
     if (gpus == 0 || !start) continue;
     runs.push_back({words(trace_role::id), words(trace_role::account), words(trace_role::user),

@@ -78,7 +78,7 @@ std::vector<service_demand> demand_for(const request_rates& rates, replica_size 
     throw input_error{rates.file, 0, "there are over 256 series; --service NAME adds them up"};
   }
   const duration period = rates.until - rates.from;
-  const bool on_calendar = origin && rates.from > std::chrono::years{30};
+  const bool on_calendar = origin && rates.calendar_start();
   const duration skipped =
       on_calendar ? ((*origin - rates.from) % period + period) % period : duration::zero();
   std::vector<service_demand> services;

@@ -29,10 +29,10 @@ std::string calendar_text(instant time) {
   return date::format("%F %T", date::sys_seconds{std::chrono::floor<std::chrono::seconds>(time)});
 }
 
-int gpus_of(const std::vector<node_guess>& nodes) {
-  int gpus = 0;
-  for (const node_guess& group : nodes) gpus += group.count * group.gpus;
-  return gpus;
+double unrounded_gpu_hours(const trace& history) {
+  double total = 0;
+  for (const trace_job& job : history.jobs) total += job.unrounded_gpus * to_hours(job.length);
+  return total;
 }
 
 void add_tally(const tally& rows, std::string_view verb, std::vector<std::string>& lines) {
@@ -43,7 +43,7 @@ void add_tally(const tally& rows, std::string_view verb, std::vector<std::string
   }
 }
 
-void add_history(const trace& history, std::vector<std::string>& lines) {
+void add_history(const trace& history, bool for_scenario, std::vector<std::string>& lines) {
   const trace_table& table = history.table;
   lines.push_back(fmt::format("read {} as {}: {}", table.cells.file(),
                               format_names.at(index_of(table.format)), table.columns.described()));
@@ -51,12 +51,19 @@ void add_history(const trace& history, std::vector<std::string>& lines) {
   add_tally(table.left_out, "left out", lines);
   add_tally(history.changed, "changed", lines);
   if (history.jobs.empty()) return;
-  lines.push_back("kept " + total_text(total_of(history, false)) +
+  const job_tally kept = total_of(history, false);
+  lines.push_back("kept " + total_text(kept) +
                   (history.origin ? "; time 0 is " + calendar_text(*history.origin) : ""));
+  if (const double real = unrounded_gpu_hours(history); real < kept.gpu_hours) {
+    lines.push_back(fmt::format(
+        "rounding up parts of GPUs inflates the total by {}, from {} to {} GPU-hours",
+        as_percent(kept.gpu_hours / real - 1), as_amount(real), as_amount(kept.gpu_hours)));
+  }
   if (const job_tally assumed = total_of(history, true); assumed.jobs > 0) {
-    lines.push_back(
-        fmt::format("the trace does not say whether {} can checkpoint; a replay assumes so",
-                    total_text(assumed)));
+    lines.push_back(fmt::format(
+        "the trace does not say whether {} can checkpoint; {}", total_text(assumed),
+        for_scenario ? "the scenario takes it that none can, and compare shows both ways"
+                     : "a replay assumes so"));
   }
 }
 
@@ -72,7 +79,7 @@ json tally_json(const tally& rows) {
 
 std::vector<std::string> summary_lines(const imported& found) {
   std::vector<std::string> lines;
-  if (found.history) add_history(*found.history, lines);
+  if (found.history) add_history(*found.history, !found.nodes.empty(), lines);
   if (found.rates) lines.insert(lines.end(), found.rates->notes.begin(), found.rates->notes.end());
   for (const service_demand& service : found.services) {
     lines.push_back(fmt::format(
@@ -101,6 +108,7 @@ std::string summary_json(const imported& found) {
     all = {{"format", format_keys.at(index_of(history.table.format))},
            {"jobs", kept.jobs},
            {"gpu_hours", json_number(kept.gpu_hours)},
+           {"unrounded_gpu_hours", json_number(unrounded_gpu_hours(history))},
            {"assumed_resumable",
             {{"jobs", assumed.jobs}, {"gpu_hours", json_number(assumed.gpu_hours)}}},
            {"left_out", tally_json(history.table.left_out)},
@@ -114,7 +122,7 @@ std::string summary_json(const imported& found) {
                                      {"idle_share", json_number(service.idle_share())},
                                      {"idle_gpu_hours", json_number(service.idle_gpu_hours())}};
   }
-  if (!found.nodes.empty()) all["cluster_gpus"] = gpus_of(found.nodes);
+  if (!found.nodes.empty()) all["cluster_gpus"] = found.cluster_gpus();
   all["notes"] = notes;
   return json_text(all);
 }

@@ -17,7 +17,15 @@ constexpr std::string_view swf_names =
     "requested_memory status user group executable queue partition preceding_job think_time";
 
 namespace swf_field {
-enum : std::size_t { processors = 4, requested_processors = 7, status = 10, user, group };
+enum : std::size_t {
+  processors = 4,
+  memory = 6,
+  requested_processors,
+  requested_memory = 9,
+  status,
+  user,
+  group,
+};
 }  // namespace swf_field
 
 constexpr row_cause part_of_job{"parts", "for parts of jobs that also have a summary"};
@@ -38,9 +46,18 @@ bool is_swf_comment(std::string_view line) {
   return line.starts_with(';') || line.starts_with('#');
 }
 
+/// Those from 2 to 4 are of a part of a job: one that goes on, and the last ones.
+std::string_view swf_outcome(std::string_view status) {
+  if (is_among(status, "1 3")) return "completed";
+  if (is_among(status, "0 4")) return "failed";
+  if (status == "2") return "interrupted";
+  return status == "5" ? "cancelled" : status;
+}
+
 /// What the comments say of the whole file.
 struct swf_header {
   std::optional<int> processors{};
+  std::optional<instant> start{};
   /// A job that was preempted then has a line for each part, and one for the whole.
   bool parts_repeat_jobs = false;
 
@@ -48,9 +65,13 @@ struct swf_header {
     const std::string key = column_key(detail::take_until(comment, ':'));
     comment = trimmed(comment);
     if (key == "preemption") parts_repeat_jobs = lower_case(comment).starts_with("double");
-    int count = 0;
+    std::int64_t count = 0;
     std::from_chars(comment.data(), comment.data() + comment.size(), count);
-    if (key == "maxprocs" && count > 0 && count <= max_cluster_gpus) processors = count;
+    if (key == "maxprocs" && count > 0 && count <= max_cluster_gpus) {
+      processors = static_cast<int>(count);
+    }
+    if (key == "unixstarttime" && count > 0 && count < UINT32_MAX)
+      start = std::chrono::seconds{count};
   }
 };
 
@@ -73,9 +94,12 @@ trace_table read_swf(std::string_view text, const std::string& file,
                      std::span<const column_choice> choices) {
   const record names = words_of(swf_names);
   const table_text layout{.file = file, .names = {names.begin(), names.end()}, .body = text};
-  std::vector<column_choice> all{{"id", "job"},        {"submit", "submit:s"},
-                                 {"state", ""},        {"gpus", "processors"},
-                                 {"account", "group"}, {"time_limit", "requested_time:s"}};
+  std::vector<column_choice> all{{"id", "job"},
+                                 {"submit", "submit:s"},
+                                 {"gpus", "processors"},
+                                 {"account", "group"},
+                                 {"time_limit", "requested_time:s"},
+                                 {"memory_gib", "requested_memory:KiB*processors"}};
   all.insert(all.end(), choices.begin(), choices.end());
   trace_table table{trace_format::swf, layout, {layout, trace_roles, all}, {decimal_mark::point}};
   swf_header header;
@@ -105,13 +129,21 @@ trace_table read_swf(std::string_view text, const std::string& file,
     if (fields[swf_field::processors].empty()) {
       fields[swf_field::processors] = fields[swf_field::requested_processors];
     }
+    if (fields[swf_field::requested_memory].empty()) {
+      fields[swf_field::requested_memory] = fields[swf_field::memory];
+    }
+    if (!table.columns[trace_role::state].chosen) {
+      fields[swf_field::status] = swf_outcome(fields[swf_field::status]);
+    }
     const std::string user = "user-" + std::string{fields[swf_field::user]};
     const std::string group = "group-" + std::string{fields[swf_field::group]};
     if (!fields[swf_field::user].empty()) fields[swf_field::user] = user;
     if (!fields[swf_field::group].empty()) fields[swf_field::group] = group;
     table.cells.add_row(fields, number);
   }
-  if (table.columns[trace_role::gpus].position == swf_field::processors) {
+  table.stated_start = header.start;
+  const column_map::source& gpus = table.columns[trace_role::gpus];
+  if (gpus.position == swf_field::processors && !gpus.is_product()) {
     table.stated_gpus = header.processors;
     table.notes.emplace_back("the format counts processors; each stands for one GPU");
   }

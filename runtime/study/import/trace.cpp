@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <allot/parts/account_tree.hpp>
 #include <charconv>
+#include <cmath>
 #include <set>
 #include <unordered_map>
 
 #include "formats/large_buffer.hpp"
 #include "formats/workload_csv.hpp"
+#include "study/import/job_extras.hpp"
 #include "study/import/trace_values.hpp"
 #include "text/text.hpp"
 
@@ -26,6 +28,10 @@ constexpr row_cause no_arrival{"no_submit", "with no time of submission"};
 constexpr row_cause clocks_back{"ended_before_start",
                                 "with an end before the start, as when clocks go back"};
 
+constexpr row_cause row_of_sums{"sums", "of sums"};
+
+constexpr row_cause over_limit{"over_time_limit",
+                               "for jobs that ran past their time limit, which is raised to that"};
 constexpr row_cause early_start{"started_before_arrival",
                                 "with a start before the arrival, which is moved back to it"};
 constexpr row_cause part_gpu{"part_of_gpu", "with a part of a GPU, which is rounded up"};
@@ -39,6 +45,13 @@ constexpr row_cause held_by_allot{
 
 constexpr std::size_t longest_name = 1024;
 constexpr std::size_t most_accounts = 100'000;
+
+/// Of the units other than seconds, the one that is nearest to so many of them.
+std::string_view nearest_unit(double seconds) {
+  return std::ranges::min(words_of("ns us ms m h"), {}, [seconds](std::string_view unit) {
+    return std::abs(std::log(unit_seconds(unit).value_or(1) / seconds));
+  });
+}
 
 /// When a job arrived and ran, as far as its row says.
 struct job_times {
@@ -57,13 +70,20 @@ class job_picker {
   void pick_all() {
     reserve_large(found_.jobs, cells_.rows());
     for (row_ = 0; row_ < cells_.rows(); ++row_) {
-      if (const row_cause* cause = pick()) found_.table.left_out.add(*cause, cells_.line(row_));
+      if (const row_cause* cause = pick()) {
+        found_.table.left_out.add(cells_.may_hold_sums(row_) ? row_of_sums : *cause,
+                                  cells_.line(row_));
+      } else {
+        cells_.note_sums(row_, found_.table.notes);
+      }
     }
     check_partitions();
     check_units();
     note_hidden_waits();
     note_single_account();
+    extras_.add_notes(found_.table.notes);
     if (types_.size() > 1) {
+      found_.gpu_types.assign(types_.begin(), types_.end());
       note(fmt::format("the jobs ran on GPUs of the types {}, which count alike", listed(types_)));
     }
     if (!other_gres_.empty()) {
@@ -75,11 +95,19 @@ class job_picker {
            found_.table.columns.flag(trace_role::submit));
     }
     arrange_jobs(found_);
-    // Seconds since 1970 look like any others, but for their size.
-    if (!values_.has_dates() && found_.origin < std::chrono::years{30}) found_.origin.reset();
+    settle_calendar();
   }
 
  private:
+  void settle_calendar() {
+    const time_reader& times = values_.times();
+    found_.has_zone = times.has_zone() || !times.has_dates();
+    // Seconds since 1970 look like any others, but for their size.
+    if (!found_.origin || times.has_dates() || *found_.origin >= std::chrono::years{30}) return;
+    const std::optional<instant> stated = found_.table.stated_start;
+    found_.origin = stated ? std::optional{*stated + *found_.origin} : std::nullopt;
+  }
+
   /// Adds the current row's job, or returns why not.
   const row_cause* pick() {
     const std::string_view partition = cells_.cell(row_, trace_role::partition);
@@ -88,8 +116,7 @@ class job_picker {
       return &other_partition;
     }
     job_times times = read_times();
-    bool rounded = false;
-    const gpu_resources held = values_.resources(row_, rounded);
+    const held_gpus held = values_.resources(row_);
     const bool ran = times.length > duration::zero();
     if (cells_.has(trace_role::start) && !times.start && !ran) return &never_started;
     if (values_.under_way(row_) || (cells_.has(trace_role::end) && !times.end)) return &not_ended;
@@ -103,7 +130,7 @@ class job_picker {
     if (!has_arrivals()) times.submit = std::exchange(times.start, std::nullopt);
     if (!times.submit) return &no_arrival;
 
-    if (rounded) change(part_gpu);
+    if (held.unrounded < held.gpus) change(part_gpu);
     if (times.start && times.start < times.submit) {
       times.submit = times.start;
       change(early_start);
@@ -173,7 +200,7 @@ class job_picker {
         "AdminComment too, or add --map eligible=");
   }
 
-  void add_job(const job_times& times, const gpu_resources& held) {
+  void add_job(const job_times& times, const held_gpus& held) {
     trace_job job{.id = name(trace_role::id),
                   .account = account(),
                   .user = name(trace_role::user),
@@ -184,6 +211,7 @@ class job_picker {
                   .min_runtime = values_.length(row_, trace_role::min_runtime),
                   .estimate = values_.length(row_, trace_role::estimate),
                   .priority = priority(),
+                  .unrounded_gpus = held.unrounded,
                   .gpus = held.gpus,
                   .nodes = held.nodes > 0 ? held.nodes : values_.nodes(row_),
                   .line = static_cast<std::uint32_t>(cells_.line(row_)),
@@ -193,8 +221,14 @@ class job_picker {
       if (!job.min_runtime) job.min_runtime = limit;
       if (limit != forever) job.time_limit = limit;
       if (!job.estimate) job.estimate = job.time_limit;
-      if (job.length > *limit * 2) ++far_over_limit_;
+      if (job.length / 2 > *limit) ++far_over_limit_;
+      // The site let it run so long. With the lower limit, a replay could kill it near its end.
+      if (job.length > *limit) {
+        job.time_limit = job.length;
+        change(over_limit);
+      }
     }
+    extras_.read(row_, job);
     if (job.min_runtime) job.min_runtime = std::min(*job.min_runtime, options_.max_min_runtime);
     if (times.start && times.end && times.end > times.start) {
       const double ratio = to_seconds(*times.end - *times.start) / to_seconds(job.length);
@@ -244,6 +278,9 @@ class job_picker {
   }
 
   void check_partitions() {
+    if (kept_partitions_.size() > 1) {
+      found_.partitions.assign(kept_partitions_.begin(), kept_partitions_.end());
+    }
     if (options_.partitions.empty() && kept_partitions_.size() > 1) {
       note(fmt::format("the partitions {} count as one cluster; --partition selects among them",
                        listed(kept_partitions_)));
@@ -286,12 +323,8 @@ class job_picker {
       throw doubt("the times may be a spreadsheet's day numbers", trace_role::submit, "d");
     }
     if (!map[trace_role::duration].unit && odd_ratios_.size() * 2 > jobs.size()) {
-      const double ratio = odd_ratios_[0];
       throw doubt("most durations are far from end less start, and may have another unit",
-                  trace_role::duration,
-                  ratio < 1     ? "ms"
-                  : ratio < 600 ? "m"
-                                : "h");
+                  trace_role::duration, nearest_unit(odd_ratios_[0]));
     }
     if (!map[trace_role::time_limit].unit && far_over_limit_ * 2 > jobs.size()) {
       throw doubt("most jobs ran far beyond their time limit, which may count minutes",
@@ -313,6 +346,7 @@ class job_picker {
   const csv_table& cells_;
   const trace_options& options_;
   trace_values values_;
+  job_extras extras_{found_.table, values_};
   std::size_t row_ = 0;
   std::unordered_map<std::string_view, std::string_view> accounts_;
   std::set<std::string_view> kept_partitions_;

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "formats/job_outcome.hpp"
 #include "study/import/trace_table.hpp"
 
 namespace allot::runtime {
@@ -23,11 +24,16 @@ struct trace_job {
   std::optional<duration> estimate{};
   std::optional<duration> time_limit{};
   double priority = 1;
+  /// Before a part of one was rounded up.
+  double unrounded_gpus = 0;
+  double cpus = 0;
+  double memory_gib = 0;
   int gpus = 0;
   /// 0 if the trace does not say.
   int nodes = 0;
   std::uint32_t line = 0;
   std::optional<bool> resumable{};
+  job_outcome outcome = job_outcome::unknown;
 
   [[nodiscard]] double gpu_hours() const { return gpus * to_hours(length); }
 
@@ -53,6 +59,11 @@ struct trace {
   std::vector<trace_job> jobs{};
   /// When that was, since 1970, if the file has a calendar.
   std::optional<instant> origin{};
+  /// Whether that is in UTC, and not a reading of some local clock.
+  bool has_zone = false;
+  /// Those that count as one, if there are several.
+  std::vector<std::string> partitions{};
+  std::vector<std::string> gpu_types{};
   /// Rows that were kept, but not quite as they stood.
   tally changed{};
   /// The names that are in no cell of the table.

@@ -30,12 +30,14 @@ enum : std::size_t {
   model,
   kind,
   admin_comment,
+  cpus,
+  memory,
 };
 }  // namespace trace_role
 
-inline constexpr std::array<column_role, 21> trace_roles = [] {
+inline constexpr std::array<column_role, 23> trace_roles = [] {
   using holds = column_role::holds;
-  return std::array<column_role, 21>{{
+  return std::array<column_role, 23>{{
       {"id", holds::text, "jobid jobidraw id"},
       {"submit", holds::time,
        "submit submittime submitted submittedtime submittedat submissiontime arrival arrivaltime",
@@ -48,7 +50,7 @@ inline constexpr std::array<column_role, 21> trace_roles = [] {
        "finish complet stop delet end"},
       {"duration", holds::time, "duration elapsedraw elapsed elapsedtime runtime",
        "duration dur$ runtime elapsed wall length took seconds$ minutes$ hours$"},
-      {"gpus", holds::number,
+      {"gpus", holds::count,
        "gpus alloctres allocgres reqtres numgpus numgpu ngpus gpunum gpucount reqgres",
        "gpu tres gres accel device card"},
       {"nodes", holds::number, "nodes allocnodes nnodes numnodes nodenum"},
@@ -56,7 +58,7 @@ inline constexpr std::array<column_role, 21> trace_roles = [] {
        "account team project group tenant namespace org vc$ lab$ department cluster"},
       {"user", holds::text, "user username"},
       {"partition", holds::text, "partition", "partition queue pool cluster"},
-      {"state", holds::text, "state status jobstate"},
+      {"state", holds::text, "observedoutcome state status jobstate"},
       {"time_limit", holds::time, "timelimitraw timelimit"},
       {"min_runtime", holds::time, "minruntime"},
       {"estimate", holds::time, "estimate"},
@@ -64,7 +66,11 @@ inline constexpr std::array<column_role, 21> trace_roles = [] {
       {"priority", holds::number, "priority"},
       {"model", holds::text, "model"},
       {"kind", holds::text, "kind"},
-      {"admin_comment", holds::text, "admincomment"},
+      {"admin_comment", holds::text, "admincomment", "", true},
+      {"cpus", holds::count,
+       "cpus alloccpus ncpus numcpus numcpu cpunum cpucount cores cpurequest cpumilli reqcpus", "",
+       true},
+      {"memory_gib", holds::size, "memory mem memoryrequest reqmem", "", true},
   }};
 }();
 

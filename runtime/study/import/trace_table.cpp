@@ -4,20 +4,10 @@
 
 #include <algorithm>
 
+#include "text/text.hpp"
+
 namespace allot::runtime {
 namespace {
-
-[[noreturn]] void refuse_json(std::string_view text, const std::string& file) {
-  if (text.find("\"values\"") != std::string_view::npos) {
-    throw input_error{file, 0,
-                      "it looks like request rates from Prometheus; add --replica-rate N, the rate "
-                      "that one replica serves"};
-  }
-  throw input_error{
-      file, 0,
-      fmt::format("jobs are not read from JSON; save them as CSV, or on Slurm run: {}",
-                  sacct_command)};
-}
 
 /// Elsewhere than in a job list of allot's own, these names mostly mean other things: `model` a
 /// neural network, and `priority` a scheduler's score.
@@ -55,31 +45,21 @@ std::vector<std::size_t> missing_roles(const column_map& map) {
   return missing;
 }
 
-/// A header names things, so a line with a date or several numbers is none.
-bool is_row_of_values(const table_text& text) {
-  const auto is_number = [](const std::string& name) {
-    return !name.empty() && name.find_first_not_of("0123456789.:-") == std::string::npos;
-  };
-  return std::ranges::any_of(text.names, looks_like_date) ||
-         std::ranges::count_if(text.names, is_number) >= 2;
-}
-
 void check_roles(const table_text& text, const column_map& map, trace_format format) {
   const std::vector<std::size_t> missing = missing_roles(map);
   if (missing.empty()) return;
-  if (text.names.size() < 2 || is_row_of_values(text)) {
-    throw text.error(
-        "there is no header that names the columns; add one, such as submit,duration,gpus, or run "
-        "sacct without -n");
-  }
+  text.check_header("add one, such as submit,duration,gpus, or run sacct without -n or --noheader");
   if (text.find("rawshares") != no_column) {
     throw text.error("this is the output of sshare; import the jobs, and pass it with --shares");
   }
+  const bool guesses_gpus = format == trace_format::csv && !map.has(trace_role::gpus);
+  const std::string workers = guesses_gpus ? multiplier_of_gpus(text, map) : "";
   std::string roles;
   std::string flags;
   for (const std::size_t role : missing) {
     roles += fmt::format("{}{}", roles.empty() ? "" : ", ", trace_roles.at(role).name);
-    flags += " " + map.flag(role);
+    const bool multiplies = role == trace_role::gpus && !workers.empty();
+    flags += " " + (multiplies ? map.product_flag(role, workers) : map.flag(role));
   }
   if (format == trace_format::sacct) {
     throw text.error(fmt::format(
@@ -89,11 +69,14 @@ void check_roles(const table_text& text, const column_map& map, trace_format for
   if (!map.has(trace_role::account) && !map.guess(trace_role::account).empty()) {
     flags += " " + map.flag(trace_role::account);
   }
-  const bool no_job_in_sight = !map.has(trace_role::gpus) && map.guess(trace_role::gpus).empty();
-  throw text.error(fmt::format(
-      "no column is known for {}. The header has {}. Name the right ones, as in:{}{}", roles,
-      name_list(text.names), flags,
-      no_job_in_sight ? " (or, if these are request rates, add --replica-rate N)" : ""));
+  if (!workers.empty()) {
+    flags += fmt::format(" (or {}, if that counts all of a job's)", map.flag(trace_role::gpus));
+  } else if (!map.has(trace_role::gpus) && map.guess(trace_role::gpus).empty()) {
+    flags += " (or, if these are request rates, add --replica-rate N)";
+  }
+  throw text.error(
+      fmt::format("no column is known for {}. The header has {}. Name the right ones, as in:{}",
+                  roles, name_list(text.names), flags));
 }
 
 }  // namespace
@@ -108,7 +91,7 @@ bool looks_like_json(std::string_view text) {
 
 trace_table read_trace_table(std::string_view text, const std::string& file,
                              std::span<const column_choice> choices, conventions style) {
-  if (looks_like_json(text)) refuse_json(text, file);
+  if (looks_like_json(text)) return read_sacct_json(text, file, choices);
   if (looks_like_swf(text, file)) return read_swf(text, file, choices);
 
   table_text found = find_mapped_table(text, file, trace_roles, choices);
@@ -123,7 +106,8 @@ trace_table read_trace_table(std::string_view text, const std::string& file,
     add_sacct_rows(std::move(found), table);
   } else {
     map.review_unread(found, table.notes);
-    table.cells.add_rows(found, table.notes);
+    table.cells.add_rows(found);
+    review_products(found, table);
   }
   table.cells.check_style();
   return table;

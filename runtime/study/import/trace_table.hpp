@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -55,6 +56,10 @@ struct trace_table {
   csv_table cells;
   /// The size of the cluster, where the file gives it.
   std::optional<int> stated_gpus{};
+  /// When its times count from, since 1970, where the file gives that.
+  std::optional<instant> stated_start{};
+  /// Those that count as one, if there are several.
+  std::vector<std::string> clusters{};
   /// Whether the column of GPUs counts those of one node.
   bool gpus_per_node = false;
   tally left_out{};
@@ -74,6 +79,21 @@ struct trace_table {
 
 /// Adds the rows of jobs, and counts those of their steps. Throws `input_error`.
 void add_sacct_rows(table_text text, trace_table& table);
+
+/// The output of `sacct --json`, with the columns that sacct would print. Throws `input_error`.
+[[nodiscard]] trace_table read_sacct_json(std::string_view text, const std::string& file,
+                                          std::span<const column_choice> choices);
+
+/// What sacct's two forms share.
+void assume_slurm_units(column_map& map);
+void note_clusters(const std::set<std::string>& clusters, trace_table& table);
+
+/// The name of a column that counts each job's workers or nodes, if the column of GPUs, or the
+/// guess at it, may count those of only one of them. Else empty.
+[[nodiscard]] std::string multiplier_of_gpus(const table_text& text, const column_map& map);
+
+/// Tells of a product of columns that seems to be missing, or to be wrong.
+void review_products(const table_text& text, trace_table& table);
 
 /// The Standard Workload Format has comments that begin with `;`, then 18 numbers a line.
 [[nodiscard]] bool looks_like_swf(std::string_view text, std::string_view file);

@@ -1,8 +1,11 @@
 #include "study/import/trace_values.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <allot/core/cluster.hpp>
 #include <cmath>
+#include <functional>
 
 #include "text/text.hpp"
 
@@ -29,6 +32,12 @@ bool is_zero_date(std::string_view text) {
           text.starts_with("0000-00-00") || text.starts_with("0001-01-01"));
 }
 
+/// Rounded to a millionth.
+double plausible_amount(double value, std::string_view text) {
+  if (!(value < 1e9)) throw value_error{in_quotes(text) + " is too large"};
+  return std::round(value * 1e6) / 1e6;
+}
+
 }  // namespace
 
 bool stands_for_nothing(std::string_view text) {
@@ -36,22 +45,76 @@ bool stands_for_nothing(std::string_view text) {
                                           "na", "nat", "undefined", "no data", "-", "\\n"});
 }
 
-gpu_resources trace_values::resources(std::size_t row, bool& rounded) const {
+double trace_values::amount(std::string_view text) const {
+  const double value =
+      text.ends_with('K') ? resource_count(text) : parse_number(text, table_.cells.style().decimal);
+  if (value < 0) throw value_error{in_quotes(text) + " is negative"};
+  return value;
+}
+
+double trace_values::factor(std::size_t row, std::size_t role) const {
+  const column_map::source& from = table_.columns[role];
+  double product = from.scale;
+  for (std::size_t at = 0; at < from.factors.size(); ++at) {
+    const std::size_t column = table_.columns.first_factor(role) + at;
+    product *= read(row, column, std::bind_front(&trace_values::amount, this)).value_or(1);
+  }
+  return product;
+}
+
+held_gpus trace_values::resources(std::size_t row) const {
   const auto parse = [&](std::string_view text) {
     const bool listed = is_resource_list(text);
-    gpu_resources held = listed ? read_tres(text) : gpu_resources{};
-    double count = listed ? held.gpus
-                          : parse_number(text, table_.cells.style().decimal) *
-                                table_.columns[trace_role::gpus].unit.value_or(1);
-    if (table_.gpus_per_node) count *= std::max(1, nodes(row));
-    if (count < 0) throw value_error{in_quotes(text) + " is negative"};
-    if (count > max_cluster_gpus) throw value_error{in_quotes(text) + " is over a million GPUs"};
-    const double whole = std::ceil(count - 1e-9);
-    rounded = whole - count > 1e-9;
-    held.gpus = static_cast<int>(whole);
+    held_gpus held{listed ? read_tres(text) : gpu_resources{}};
+    double count =
+        listed ? held.gpus : amount(text) * table_.columns[trace_role::gpus].unit.value_or(1);
+    count *= table_.gpus_per_node ? std::max(1, nodes(row)) : factor(row, trace_role::gpus);
+    if (!(count <= max_cluster_gpus)) {
+      throw value_error{in_quotes(text) + " makes over a million GPUs"};
+    }
+    held.gpus = static_cast<int>(std::ceil(count - 1e-9));
+    held.unrounded = held.gpus - count > 1e-9 ? count : held.gpus;
     return held;
   };
-  return read(row, trace_role::gpus, parse).value_or(gpu_resources{});
+  return read(row, trace_role::gpus, parse).value_or(held_gpus{});
+}
+
+std::string_view trace_values::amount_text(std::size_t row, std::size_t role,
+                                           std::string_view resource) const {
+  const bool chosen = table_.columns[role].chosen;
+  const std::string_view listed =
+      tres_amount(table_.cells.cell(row, chosen ? role : trace_role::gpus), resource);
+  const std::string_view text = listed.empty() ? table_.cells.cell(row, role) : listed;
+  return stands_for_nothing(text) ? "" : text;
+}
+
+double trace_values::cpus(std::size_t row) const {
+  const std::string_view text = amount_text(row, trace_role::cpus, "cpu");
+  if (text.empty()) return 0;
+  // Kubernetes counts thousandths so.
+  const double count = text.ends_with('m')
+                           ? amount(text.substr(0, text.size() - 1)) / 1000
+                           : amount(text) * table_.columns[trace_role::cpus].unit.value_or(1);
+  return plausible_amount(count * factor(row, trace_role::cpus), text);
+}
+
+double trace_values::memory_gib(std::size_t row, double cpus) const {
+  std::string_view text = amount_text(row, trace_role::memory, "mem");
+  if (text.empty() || text == "0?") return 0;
+  // Before Slurm 21.08, ReqMem counts for each node or CPU, as in 4Gn and 500Mc.
+  double times = factor(row, trace_role::memory);
+  if (text.ends_with('n') || text.ends_with('c')) {
+    times *= text.ends_with('c') ? cpus : std::max(1, nodes(row));
+    text.remove_suffix(1);
+  }
+  const std::size_t unit_at = text.find_last_of("0123456789") + 1;
+  const double count = amount(trimmed(text.substr(0, unit_at)));
+  const std::optional<double> unit = unit_at == text.size()
+                                         ? table_.columns[trace_role::memory].unit
+                                         : unit_bytes(trimmed(text.substr(unit_at)));
+  if (unit || count == 0) return plausible_amount(count * unit.value_or(0) * times / 0x1p30, text);
+  throw value_error{fmt::format("{} has no unit; add {}, or B, KiB or GiB", in_quotes(text),
+                                table_.columns.flag(trace_role::memory, "MiB"))};
 }
 
 int trace_values::nodes(std::size_t row) const {

@@ -130,6 +130,12 @@ std::string compare(const replay_options& options) {
   study plan{.settings = parse_sweep(options.settings), .with_observed = true};
   const scenario given = open_scenario(options, plan.settings.settings_of(0));
   plan.policies = chosen_policies(options, given);
+  const bool sets_resumable =
+      std::ranges::count(plan.settings.fixed, "workload.resumable", &setting::key) > 0;
+  if (given.imported && options.policies.empty() && plan.settings.variants.size() == 1 &&
+      !sets_resumable) {
+    plan.again_with_checkpoints = "fair-share";
+  }
   if (plan.settings.variants.size() > 1) {
     if (options.policies.empty()) plan.policies.resize(1);
     for (const std::filesystem::path& file : given.files) {

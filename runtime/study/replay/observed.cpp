@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>
@@ -31,6 +31,40 @@ std::int64_t peak_gpus(const workload& load, const sim::schedule& done) {
   std::int64_t peak = 0;
   for (const auto& [time, gpus] : changes) peak = std::max(peak, held += gpus);
   return peak;
+}
+
+/// Each run of the schedule ends as `completed`, since it has no other way to end for good.
+void count_outcomes(const scenario& given, const sim::schedule& done, column_result& column) {
+  column.outcomes = given.observed_outcomes;
+  std::vector<sim::account_figures>& accounts = column.figures.accounts;
+  for (const sim::row& run : done.runs) {
+    if (run.outcome != sim::ending::completed) continue;
+    const job_outcome outcome = given.observed_outcomes[run.owner];
+    ++column.outcome_counts.at(index_of(outcome));
+    if (!is_cut_short(outcome)) continue;
+    --column.figures.completed;
+    const std::string& name = given.load.jobs[run.owner].request.account;
+    const auto account =
+        std::ranges::lower_bound(accounts, name, {}, &sim::account_figures::account);
+    if (account != accounts.end() && account->account == name) --account->completed;
+  }
+}
+
+/// Empty if no job was cut short.
+std::string outcomes_text(const column_result& column) {
+  std::vector<std::string> parts;
+  for (std::size_t at = 0; at < outcome_names.size(); ++at) {
+    const int count = column.outcome_counts.at(at);
+    if (count == 0 || !is_cut_short(static_cast<job_outcome>(at))) continue;
+    std::string name{outcome_names.at(at)};
+    std::ranges::replace(name, '_', ' ');
+    parts.push_back(as_count(count) + " " + name);
+  }
+  if (parts.empty()) return "";
+  return fmt::format(
+      " Of its jobs, these did not complete: {}. A replay runs each for as long as it really ran, "
+      "and then counts it as completed, so those counts do not compare.",
+      fmt::join(parts, ", "));
 }
 
 }  // namespace
@@ -80,6 +114,8 @@ column_result observed_column(const scenario& given, std::size_t boxes,
   } else {
     made.knows = knowledge::capacity;
   }
+  count_outcomes(given, done, made);
+  note += outcomes_text(made);
   const auto unknown = std::ranges::count(given.observed_starts, std::optional<instant>{});
   if (unknown > 0)
     note += " It leaves out " + so_many(static_cast<std::size_t>(unknown), "job") +

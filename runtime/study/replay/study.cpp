@@ -20,13 +20,46 @@ resumable_assumption assumption_in(const scenario& given, const sim::schedule& d
     }
   }
   resumable_assumption found;
-  for (std::size_t at = 0; at < given.assumed_resumable.size(); ++at) {
-    if (!given.assumed_resumable[at]) continue;
+  for (std::size_t at = 0; at < given.resumable_unstated.size(); ++at) {
+    if (!given.resumable_unstated[at] || !given.load.jobs[at].request.resumable) continue;
     const double gpu_hours = gpu_hours_of(given.load.jobs[at]);
     found.assumed.add(gpu_hours);
     if (interrupted[at]) found.interrupted.add(gpu_hours);
   }
   return found;
+}
+
+struct planned_replay {
+  std::string policy{};
+  std::size_t variant = 0;
+  bool all_checkpoint = false;
+};
+
+bool checkpoints_are_in_doubt(const scenario& given) {
+  for (std::size_t at = 0; at < given.resumable_unstated.size(); ++at) {
+    if (given.resumable_unstated[at] && !given.load.jobs[at].request.resumable) return true;
+  }
+  return false;
+}
+
+std::vector<planned_replay> replays_in(const study& plan, const scenario& first) {
+  std::vector<planned_replay> all;
+  for (const std::string& policy : plan.policies) {
+    for (std::size_t variant = 0; variant < plan.settings.variants.size(); ++variant) {
+      all.push_back({policy, variant});
+    }
+    if (policy == plan.again_with_checkpoints && checkpoints_are_in_doubt(first)) {
+      all.push_back({.policy = policy, .all_checkpoint = true});
+    }
+  }
+  return all;
+}
+
+scenario with_checkpoints(scenario given) {
+  for (std::size_t at = 0; at < given.resumable_unstated.size(); ++at) {
+    if (given.resumable_unstated[at]) given.load.jobs[at].request.resumable = true;
+  }
+  return given;
 }
 
 }  // namespace
@@ -35,9 +68,11 @@ comparison run_study(const study& plan, const scenario& first) {
   for (const std::string& policy : plan.policies) {
     static_cast<void>(open_scheduler(policy, first.setup));  // A misspelt one wastes no replay.
   }
-  const std::size_t variants = plan.settings.variants.size();
-  const std::size_t replays = plan.policies.size() * variants;
-  comparison made{.has_services = !first.load.services.empty()};
+  const std::vector<planned_replay> planned = replays_in(plan, first);
+  const std::size_t replays = planned.size();
+  comparison made{.has_services = !first.load.services.empty(),
+                  .assumptions = assumptions_of(first),
+                  .start = first.start};
   for (const task& job : first.load.jobs) made.work.add(gpu_hours_of(job));
   const bool has_starts =
       std::ranges::any_of(first.observed_starts, [](auto start) { return start.has_value(); });
@@ -51,13 +86,15 @@ comparison run_study(const study& plan, const scenario& first) {
       column = observed_column(first, boxes, made.notes);
       return;
     }
-    const std::string& policy = plan.policies[at / variants];
+    const auto& [policy, variant, all_checkpoint] = planned[at];
     std::optional<scenario> own;
-    if (at % variants > 0) own = plan.read(plan.settings.settings_of(at % variants));
+    if (variant > 0) own = plan.read(plan.settings.settings_of(variant));
+    if (all_checkpoint) own = with_checkpoints(first);
     const scenario& given = own ? *own : first;
     const sim::schedule done = replay(policy, given.setup, given.load, progress.part_done(at));
     column = measured_column(policy, given, done, boxes);
-    column.settings = plan.settings.variants[at % variants];
+    column.settings = plan.settings.variants[variant];
+    column.all_checkpoint = all_checkpoint;
     column.resumable = assumption_in(given, done);
     column.warnings = replay_warnings(given, done, column.name());
     if (plan.on_schedule) plan.on_schedule(done);

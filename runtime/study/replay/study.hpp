@@ -33,6 +33,8 @@ struct study {
   std::function<scenario(std::span<const setting>)> read{};
   /// Adds what really happened, if the job list says.
   bool with_observed = false;
+  /// Replays this policy once more, as if the jobs that do not say could all checkpoint.
+  std::optional<std::string> again_with_checkpoints{};
   bool with_charts = false;
   /// Sees each policy's schedule, which the comparison does not keep.
   std::function<void(const sim::schedule&)> on_schedule{};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <allot/sim/figures.hpp>
+#include <array>
 
 #include "formats/scenario.hpp"
 
@@ -88,6 +89,12 @@ struct column_result {
   instant end{};
   sim::figures figures{};
   resumable_assumption resumable{};
+  /// It repeats the column before it, as if the jobs that do not say could all checkpoint.
+  bool all_checkpoint = false;
+  /// Only of what really happened: how each job ended, and how many ended in each way. `completed`
+  /// leaves out those that were cut short, which a replay runs to the same length and completes.
+  std::vector<job_outcome> outcomes{};
+  std::array<int, outcome_names.size()> outcome_counts{};
   /// Lines for the user.
   std::vector<std::string> warnings{};
   /// Empty unless a report is wanted.
@@ -97,6 +104,7 @@ struct column_result {
 
   /// Unique within its comparison.
   [[nodiscard]] std::string name() const {
+    if (all_checkpoint) return policy + " if all checkpointed";
     return settings.empty() ? policy : policy + " " + settings_text(settings);
   }
 };
@@ -109,6 +117,10 @@ struct comparison {
   std::vector<column_result> columns{};
   /// What a reader must know to trust the columns.
   std::vector<std::string> notes{};
+  /// What an imported scenario infers or assumes.
+  std::vector<std::string> assumptions{};
+  /// When time 0 was. With no zone it is a reading of the history's own clock, taken as UTC.
+  std::optional<timestamp> start{};
 };
 
 }  // namespace allot::runtime
