@@ -41,7 +41,7 @@ struct scenario {
   std::vector<std::size_t> change_lines{};
   /// When each job really began, where the job list says.
   std::vector<std::optional<instant>> observed_starts{};
-  /// How each really ended. Empty where there is no job list.
+  /// How each really ended, where it says.
   std::vector<job_outcome> observed_outcomes{};
   /// The jobs of which the job list does not say whether they can checkpoint.
   std::vector<bool> resumable_unstated{};

@@ -61,6 +61,19 @@ std::vector<std::string> names_on(std::string_view line, const dialect& form) {
   return names;
 }
 
+/// A title has words too, but no row of as many below it.
+std::size_t known_between_spaces(std::string_view line, std::string_view next_line,
+                                 const std::function<bool(std::string_view)>& knows) {
+  const auto words_on = [](std::string_view text) {
+    std::vector<std::string> words = names_on(text, {.delimiter = " ", .quoted = false});
+    std::erase(words, "");
+    return words;
+  };
+  const std::vector<std::string> words = words_on(line);
+  if (words_on(next_line).size() * 2 <= words.size()) return 0;
+  return static_cast<std::size_t>(std::ranges::count_if(words, knows));
+}
+
 bool is_word(const std::string& name) { return !name.empty() && is_ascii_letter(name[0]); }
 
 bool is_filler(std::string_view field) {
@@ -129,7 +142,8 @@ table_text find_table(std::string_view text, const std::string& file,
   for (std::size_t line = 1, tried = 0; tried < most_title_lines && !text.empty(); ++line) {
     const std::string_view candidate = detail::take_until(text, '\n');
     if (candidate.find_first_not_of(" \t,;|\"") == std::string_view::npos) continue;
-    for (const dialect& form : possible_dialects(candidate, text.substr(0, text.find('\n')))) {
+    const std::string_view next_line = text.substr(0, text.find('\n'));
+    for (const dialect& form : possible_dialects(candidate, next_line)) {
       const std::vector<std::string> names = names_on(candidate, form);
       std::set<std::string_view> known;
       std::ranges::copy_if(names, std::inserter(known, known.end()), knows);
@@ -140,8 +154,7 @@ table_text find_table(std::string_view text, const std::string& file,
       best = {file, form, names, line, known.size(), tried > 0, text};
       most_words = words;
     }
-    const std::vector<std::string> words = names_on(candidate, {" ", false});
-    if (const auto known = static_cast<std::size_t>(std::ranges::count_if(words, knows));
+    if (const std::size_t known = known_between_spaces(candidate, next_line, knows);
         known > spaced_known) {
       spaced_known = known;
       spaced_line = line;

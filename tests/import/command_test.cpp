@@ -41,7 +41,8 @@ TEST_CASE("two commands lead from an export to a comparison with what really hap
   REQUIRE(user.allot("compare month --json") == 0);
   const auto results = nlohmann::json::parse(user.out);
   CHECK(results["fair-share"]["completed"] == 2);
-  CHECK(results["fair-share"]["wait_p90_s"] < results["observed"]["wait_p90_s"]);
+  CHECK(results["fair-share if all checkpointed"]["wait_p90_s"] <
+        results["observed"]["wait_p90_s"]);
 }
 
 TEST_CASE("a scenario that was edited is replaced only on request, and an input never") {

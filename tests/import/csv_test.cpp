@@ -46,6 +46,20 @@ TEST_CASE("csv: --map gives a column its unit") {
   CHECK(mentions(refusal_of("submit,took,gpus\n", {{{"duration", "took:x"}}}), "not a unit"));
 }
 
+TEST_CASE("csv: microseconds and nanoseconds are units, in a flag or a header") {
+  const std::string expected =
+      "id,submit,duration,gpus,account\nj1,0,60,1,default\nj2,5,1.500,1,default\n";
+  const std::string rows = "600000000,60000000,1\n605000000,1500000,1\n";
+  const trace found =
+      trace_in(plain_header + rows, {{{"submit", "submit:us"}, {"duration", "duration:µs"}}});
+  CHECK(job_list_text(found.jobs) == expected);
+  CHECK(mentions(found.table.columns.described(), "submit=submit:us, duration=duration:us"));
+  CHECK(jobs_from("submit_us,Duration (us),gpus\n" + rows) == expected);
+  CHECK(jobs_from("submit_ns,duration_ns,gpus\n0,6e10,1\n5e9,1.5e9,1\n") == expected);
+  CHECK(mentions(refusal_of("submit,start,end,duration,gpus\n0,0,60,60000000,1\n"),
+                 "duration=duration:us"));
+}
+
 TEST_CASE("csv: what is ambiguous names the flag that settles it") {
   const std::string header = plain_header;
   const std::string dates = header + "03/04/2026,1,1\n04/04/2026,1,1\n";

@@ -53,6 +53,53 @@ TEST_CASE("series add up before they are rounded, and one that stops counts no l
   CHECK(mentions(all_lines(rates_in(pods).notes), "\"a\": the samples stop early"));
 }
 
+/// Rows of the long form, at these seconds. The rate is 10, or else rises and falls by turns.
+std::string rows_of(const std::string& name, const std::vector<int>& times, bool changes = false) {
+  std::string text;
+  for (std::size_t at = 0; at < times.size(); ++at) {
+    text += std::to_string(times[at]) + "," + name + (changes && at % 2 > 0 ? ",9\n" : ",10\n");
+  }
+  return text;
+}
+
+/// Those rows, beside a service that is sampled each minute for an hour.
+std::string beside_steady(const std::string& rows) {
+  std::vector<int> minutes;
+  for (int second = 0; second < 3600; second += 60) minutes.push_back(second);
+  return "time,service,rate\n" + rows_of("steady", minutes) + rows;
+}
+
+TEST_CASE("in the long form, a series that was sampled ends one step after its last sample") {
+  const auto [rows, end] = GENERATE(table<std::string, std::string>(
+      {{rows_of("pod", {0, 60, 120}), "180"},
+       {rows_of("pod", {0, 300, 600, 900, 1200}, true), "1500"},
+       {rows_of("pod", {0, 61, 119, 180, 300, 360}), "421"},
+       {rows_of("pod", {600, 660}, true), "720"},
+       {rows_of("pod", {600}), "660"},
+       {rows_of("pod", {0, 60, 120}) + "180,pod,\n240,pod,null\n", "180"}}));
+  CAPTURE(rows);
+  CHECK(mentions(demand_from(beside_steady(rows)), "\n" + end + ",pod,0\n"));
+  CHECK(mentions(all_lines(rates_in(beside_steady(rows)).notes),
+                 "\"pod\": the samples stop early, and count as 0"));
+}
+
+TEST_CASE("in the long form, a series that records only changes holds its last rate") {
+  const std::string rows = GENERATE(rows_of("set", {0}), rows_of("set", {0, 600}, true),
+                                    rows_of("set", {0, 600, 1200}, true),
+                                    rows_of("set", {0, 60, 120, 900, 1020, 2000}, true));
+  CAPTURE(rows);
+  const std::string text = GENERATE_COPY(
+      beside_steady(rows), "time,service,rate\n" + rows + rows_of("other", {0, 500, 90'000}, true));
+  CHECK(!mentions(demand_from(text), "set,0"));
+  CHECK(mentions(all_lines(rates_in(text).notes), "\"set\": the samples stop early, but seem"));
+}
+
+TEST_CASE("a series that is sampled more seldom than the others has not ended") {
+  const std::string text = beside_steady(rows_of("slow", {0, 1000, 2000, 3000}));
+  CHECK(!mentions(demand_from(text), "slow,0"));
+  CHECK(rates_in(text).notes.empty());
+}
+
 TEST_CASE("beside jobs, demand keeps its time of day") {
   const request_rates rates = rates_in("time,rate\n2026-03-04 00:00,1\n2026-03-04 12:00,5\n");
   const instant evening_before = rates.from - 30h;

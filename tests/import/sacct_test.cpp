@@ -21,9 +21,10 @@ constexpr const char* two_jobs =
     "2026-03-04T09:12:05|00:02:00|00:10:00|CANCELLED by 1001|n2|cpu=1,gres/gpu:a100=1,node=1\n";
 
 constexpr const char* two_jobs_imported =
-    "id,submit,duration,gpus,account,user,nodes,min_runtime,estimate,observed_start,time_limit\n"
-    "41,0,90000,8,nlp,ada,2,28800,172800,1800,172800\n"
-    "42_7,600,120,1,vision,bo,,600,600,605,600\n";
+    "id,submit,duration,gpus,account,user,nodes,min_runtime,estimate,observed_start,time_limit,"
+    "cpus,memory_gib,observed_outcome\n"
+    "41,0,90000,8,nlp,ada,2,28800,172800,1800,172800,8,1024,completed\n"
+    "42_7,600,120,1,vision,bo,,600,600,605,600,1,,cancelled\n";
 
 TEST_CASE("sacct: a job arrives when it is eligible, and its limit is capped") {
   CHECK(jobs_from(two_jobs) == two_jobs_imported);
@@ -102,8 +103,8 @@ TEST_CASE("sacct: a table of fixed width") {
                "77.extern               2026-03-04T08:00:00   00:01:00             COMPLETED  "
                "        cpu=4,gres/gpu=2,node=1 \n");
   CHECK(job_list_text(found.jobs) ==
-        "id,submit,duration,gpus,account,min_runtime,estimate,time_limit\n"
-        "77,0,60,2,languagem+,28800,1209600,1209600\n");
+        "id,submit,duration,gpus,account,min_runtime,estimate,time_limit,cpus,observed_outcome\n"
+        "77,0,60,2,languagem+,28800,1209600,1209600,4,cancelled\n");
   CHECK(mentions(all_lines(found.table.notes), "\"languagem+\" was cut"));
   CHECK(mentions(refusal_of(header + job + "billing=128,cpu=128,gres/gpu=12+ \n"),
                  ":3: AllocTRES: \"billing=128,cpu=128,gres/gpu=12+\" was cut"));
@@ -154,9 +155,10 @@ TEST_CASE("sacct: every row that is left out is counted by its cause") {
       "8+1|b|140|139|150|COMPLETED|05:30|gres/gpu=1\n";
   const trace found = trace_in(text);
   CHECK(job_list_text(found.jobs) ==
-        "id,submit,duration,gpus,account,min_runtime,estimate,observed_start,time_limit\n"
-        "1,0,10,1,default,28800,,10,\n1#2,20,20,1,default,28800,,30,\n"
-        "8+1,39,11,1,default,330,330,39,330\n");
+        "id,submit,duration,gpus,account,min_runtime,estimate,observed_start,time_limit,observed_"
+        "outcome\n"
+        "1,0,10,1,default,28800,,10,,interrupted\n1#2,20,20,1,default,28800,,30,,completed\n"
+        "8+1,39,11,1,default,330,330,39,330,completed\n");
   CHECK(counts_of(found.table.left_out) ==
         "never_started 2, not_ended 2, no_gpu 1, no_time 1, repeats 1");
   CHECK(counts_of(found.changed) == "started_before_arrival 1, repeated_id 1");
@@ -168,10 +170,10 @@ TEST_CASE("sacct: a spreadsheet's copy gives the same jobs") {
   CHECK(jobs_from("JobID,User,Submit,Elapsed,AllocTRES\n"
                   "9,ada,3/14/2026 8:00,4:00:25,\"cpu=1,gres/gpu=2\"\n"
                   "9,,3/14/2026 8:01,3:00:00,\"cpu=1,gres/gpu=2\"\n") ==
-        "id,submit,duration,gpus,account,user\n9,0,14425,2,default,ada\n");
+        "id,submit,duration,gpus,account,user,cpus\n9,0,14425,2,default,ada,1\n");
   // It held each line in one cell.
   CHECK(jobs_from("JobID|Submit|ElapsedRaw|AllocTRES\n\"9|0|5|cpu=1,gres/gpu=2\"\n") ==
-        "id,submit,duration,gpus,account\n9,0,5,2,default\n");
+        "id,submit,duration,gpus,account,cpus\n9,0,5,2,default,1\n");
 }
 
 TEST_CASE("sacct: GPUs may stand in AllocGRES alone") {
@@ -183,7 +185,7 @@ TEST_CASE("sacct: GPUs may stand in AllocGRES alone") {
 TEST_CASE("sacct: an export that cannot serve names the command that can") {
   CHECK(mentions(refusal_of("JobID|JobName|Partition|Account|AllocCPUS|State|ExitCode\n"),
                  sacct_command));
-  CHECK(mentions(refusal_of("{\"jobs\": []}"), sacct_command));
+  CHECK(mentions(refusal_of("{\"jobs\": []}"), "-E now --json"));
   CHECK(mentions(refusal_of(std::strchr(two_jobs, '\n')), "run sacct without -n"));
   CHECK(mentions(refusal_of("Account|User|RawShares\nroot||1\n"), "--shares"));
 }

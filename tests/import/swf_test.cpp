@@ -6,12 +6,13 @@ namespace {
 TEST_CASE("swf: processors stand for GPUs, groups for accounts, and -1 for nothing") {
   const runtime::trace found = trace_in(
       "; Version: 2.2\n; MaxProcs: 96\n;\n"
-      "  1  100  20  300   4 -1 -1  4 600 -1 1  7  2 -1 1 -1 -1 -1\n"
+      "  1  100  20  300   4 -1 -1  4 600 524288 1  7  2 -1 1 -1 -1 -1\n"
       "  2\t160  -1  50.5 -1 -1 -1 16  -1 -1 0 -1 -1 -1 1 -1 -1 -1\n"
       "  3  170  -1   -1  -1 -1 -1  8  -1 -1 5  7  2 -1 1 -1 -1 -1\n");
   CHECK(job_list_text(found.jobs) ==
-        "id,submit,duration,gpus,account,user,min_runtime,estimate,observed_start,time_limit\n"
-        "1,0,300,4,group-2,user-7,600,600,20,600\n2,60,50.500,16,default,,,,,\n");
+        "id,submit,duration,gpus,account,user,min_runtime,estimate,observed_start,time_limit,"
+        "memory_gib,observed_outcome\n1,0,300,4,group-2,user-7,600,600,20,600,2,completed\n"
+        "2,60,50.500,16,default,,,,,,,failed\n");
   CHECK(counts_of(found.table.left_out) == "no_duration 1");
   CHECK(found.table.stated_gpus == 96);
 }

@@ -217,6 +217,9 @@ class json_job_reader {
       if (!slurm_error_.empty()) table_.notes.push_back(reported + "; jobs may be missing");
       return;
     }
+    if (slurm_error_.find("time format") != std::string::npos) {
+      throw refusal(0, reported + "; unset SLURM_TIME_FORMAT, and export again");
+    }
     if (!slurm_error_.empty()) throw refusal(0, reported);
     if (!of_slurm_) throw other_json(0);
     throw refusal(0, fmt::format("it lists no jobs; {}", json_advice));

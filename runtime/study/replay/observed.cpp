@@ -36,10 +36,11 @@ std::int64_t peak_gpus(const workload& load, const sim::schedule& done) {
 /// Each run of the schedule ends as `completed`, since it has no other way to end for good.
 void count_outcomes(const scenario& given, const sim::schedule& done, column_result& column) {
   column.outcomes = given.observed_outcomes;
+  column.outcomes.resize(given.load.jobs.size());
   std::vector<sim::account_figures>& accounts = column.figures.accounts;
   for (const sim::row& run : done.runs) {
     if (run.outcome != sim::ending::completed) continue;
-    const job_outcome outcome = given.observed_outcomes[run.owner];
+    const job_outcome outcome = column.outcomes[run.owner];
     ++column.outcome_counts.at(index_of(outcome));
     if (!is_cut_short(outcome)) continue;
     --column.figures.completed;

@@ -70,3 +70,51 @@ def test_history_under_allot_imports_with_its_true_waits(site: Site) -> None:
     # allot sees a job, and its dependency's end, up to a cycle late.
     assert waits[second] >= started[second] - submitted[second] - 4
     assert waits[third] <= started[third] - ended[second] + 1
+
+
+def test_json_of_sacct_imports_as_its_table_does(site: Site) -> None:
+    start_accounting(site)
+    site.use_plugin(False)
+    site.sbatch("--gpus=2 --cpus-per-task=2 --mem=100M --time=10", "--wrap=srun sleep 2")
+    site.sbatch("--gpus=8 --nodes=2 --array=0-1", "--wrap=sleep 2; exit 3", user=BOB)
+    site.sbatch("--gpus=1 --time=5 : --gpus=2 --time=5", "--wrap=sleep 2")
+    site.sbatch("--time=5", "--wrap=sleep 2")
+    site.sbatch("--gpus=1 --begin=now+30minutes --array=1-3")
+    stopped = site.sbatch("--gpus=1 --time=7 --requeue")
+    site.runs(stopped)
+    time.sleep(2)
+    site.run("scontrol", "requeue", stopped)
+    site.reaches(stopped, "PENDING")
+    site.run("scontrol", "update", f"jobid={stopped}", "StartTime=now")
+    site.runs(stopped, times=2)
+    time.sleep(2)
+    site.run("scancel", stopped)
+
+    def export(*flags: str) -> str:
+        # With a time format of the site's own, 22.05 answers --json with an error.
+        span = ["-a", "-D", "-S", "now-1hours", "-E", "now+1hours"]
+        return site.run("env", "-u", "SLURM_TIME_FORMAT", "sacct", *span, *flags)
+
+    def table() -> str:
+        columns = "JobID,Account,User,Submit,Eligible,Start,End,Elapsed,Timelimit,State,AllocTRES"
+        return export("-X", "-P", "-o", columns)
+
+    def have_ended() -> bool:
+        rows = table()
+        return [rows.count(state) for state in ("COMPLETED", "FAILED", "CANCELLED")] == [4, 2, 1]
+
+    until("sacct has them all", have_ended)
+    Path("history.txt").write_text(table() + "\n")
+    Path("history.json").write_text(export("--json") + "\n")
+    from_table, from_json = (
+        site.run(str(site.program), "import", file) for file in ("history.txt", "history.json")
+    )
+    assert from_json == from_table
+    jobs = list(csv.DictReader(from_json.splitlines()))
+    outcomes = sorted(job["observed_outcome"] for job in jobs)
+    assert outcomes == ["cancelled", *["completed"] * 3, "failed", "failed", "interrupted"]
+    assert (jobs[0]["time_limit"], jobs[0]["cpus"], jobs[0]["memory_gib"]) == (
+        "600",
+        "2",
+        "0.097656",
+    )
