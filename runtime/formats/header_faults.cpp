@@ -35,6 +35,21 @@ bool is_pbs_record(std::string_view line) {
          line.find(';') != std::string_view::npos && line.find('=') != std::string_view::npos;
 }
 
+/// What to tell the user, if the line is of a format that is no table. Else empty.
+std::string_view foreign_format(std::string_view line) {
+  if (is_pbs_record(line)) {
+    return "this is a log of PBS or Torque, which is not read; save each ended job's qtime, start, "
+           "end and ngpus as CSV, under the header submit,start,end,gpus";
+  }
+  if (line.starts_with("%YAML") || line == "jobs:" || line == "meta:") {
+    return "this is YAML, which is not read; use CSV, or sacct --json";
+  }
+  if (line == "{" || line.starts_with("{\"")) {
+    return "JSON begins here, which only allot import reads, and only with no text around it";
+  }
+  return "";
+}
+
 /// A header names things, so a line with a date, a list of resources or numbers is none. One number
 /// may be a name, beside others that are known.
 bool holds_values(std::string_view line, bool has_known_names) {
@@ -61,10 +76,9 @@ input_error spaces_error(const std::string& file, std::size_t line) {
 void table_text::check_layout() const {
   std::size_t number = 1;
   for (std::string_view rest = whole.substr(0, inspected_bytes); !rest.empty(); ++number) {
-    if (!is_pbs_record(detail::take_until(rest, '\n'))) continue;
-    throw input_error{file, number,
-                      "this is a log of PBS or Torque, which is not read; save each ended job's "
-                      "qtime, start, end and ngpus as CSV, under the header submit,start,end,gpus"};
+    const std::string_view next = detail::take_until(rest, '\n');
+    const std::string_view cause = foreign_format(next);
+    if (!cause.empty()) throw input_error{file, number, std::string{cause}};
   }
   if (spaced_line > 0) throw spaces_error(file, spaced_line);
 }

@@ -42,8 +42,8 @@ struct table_text {
   /// Throws `input_error` if the row has values beyond the header's last column.
   void check_width(const record_reader& reader) const;
 
-  /// For a reader that lacks a column. Throws `input_error` if the cause is that the text is a log
-  /// of PBS, or has spaces between its columns.
+  /// For a reader that lacks a column. Throws `input_error` if the cause is that the text is in
+  /// another format, such as a log of PBS, or has spaces between its columns.
   void check_layout() const;
 
   /// The same, and also if there is no header. `advice` says how to get one.

@@ -47,6 +47,8 @@ TEST_CASE("sacct --json: each release gives the jobs that its table does") {
   CHECK(mentions(expected, "41_0,0,3600,8,nlp,ada,2,7200,7200,60,7200,16,64,cancelled\n"));
   CHECK(jobs_from(json_answer(job)) == expected);
   CHECK(jobs_from("[" + job + "]") == expected);
+  CHECK(jobs_from(job + "\n" + job) == expected);
+  CHECK(jobs_from(json_answer(replaced(job, R"("count":8)", R"("count":8.0)"))) == expected);
   CHECK(trace_in(json_answer(job)).origin == std::chrono::seconds{1'772'611'200});
 }
 
@@ -81,6 +83,8 @@ TEST_CASE("sacct --json: other JSON names the cause") {
   const std::string whole = json_answer(json_job_of());
   CHECK(mentions(refusal_of(whole.substr(0, 400)), "cut short"));
   CHECK(mentions(refusal_of(whole + "sacct: error"), ":10: this is not valid JSON"));
+  CHECK(mentions(refusal_of("Welcome to east\n" + whole), ":2: JSON begins here"));
+  CHECK(mentions(refusal_of("meta:\n  plugin: x\njobs:\n"), "this is YAML"));
   CHECK(mentions(refusal_of(json_answer("")), "it lists no jobs"));
   CHECK(mentions(refusal_of(json_answer(R"({"job_id":1,"job_state":["RUNNING"]})")), "squeue"));
   CHECK(mentions(refusal_of(R"({"errors":[{"description":"No database"}]})"), "No database"));

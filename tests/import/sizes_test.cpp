@@ -60,6 +60,13 @@ TEST_CASE("a count of workers beside the GPUs gets the very flag that multiplies
   CHECK(!mentions(notes_on(text, {{"gpus", "gpu_request*" + workers}}), "--map"));
 }
 
+TEST_CASE("hundredths of a GPU for each worker lead to both corrections") {
+  const std::string text = with_workers("plan_gpu,inst_num", "100");
+  CHECK(mentions(refusal_of(text), "--map 'gpus=plan_gpu*inst_num'"));
+  CHECK(mentions(notes_on(text, {{"gpus", "plan_gpu*inst_num"}}), "if hundredths, add :%"));
+  CHECK(mentions(notes_on(text, {{"gpus", "plan_gpu:%"}}), "--map 'gpus=plan_gpu:%*inst_num'"));
+}
+
 TEST_CASE("no product is suggested where the GPUs are plainly those of the whole job") {
   CHECK(!mentions(notes_on(with_workers("gpus,node_num", "32")), "*"));
   CHECK(!mentions(notes_on(with_workers("gpus,node")), "*"));
@@ -104,6 +111,7 @@ TEST_CASE("CPUs or memory that cannot be read get a note, and stop no import") {
   const std::string text = "submit,duration,gpus,cpus,memory\n0,9,1,lots,4096\n1,9,1,-2,1\n";
   CHECK(jobs_from(text) == "id,submit,duration,gpus,account\nj1,0,9,1,default\nj2,1,9,1,default\n");
   CHECK(mentions(notes_on(text), ":2: cpus: \"lots\" is not a number. That leaves 2 jobs with no"));
+  CHECK(mentions(notes_on("submit;duration;gpus;memory_mib\n0;9;1;4.096\n"), "add --decimal"));
   CHECK(mentions(notes_on(text), "has no unit; add --map memory_gib=memory:MiB"));
 }
 

@@ -1,5 +1,7 @@
 #include "study/import/json_leaves.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <boost/interprocess/streams/bufferstream.hpp>
 #include <nlohmann/json.hpp>
@@ -28,7 +30,9 @@ class path_follower : public nlohmann::json_sax<nlohmann::json> {
   bool boolean(bool value) override { return leaf(value ? "true" : "false"); }
   bool number_integer(number_integer_t value) override { return leaf(std::to_string(value)); }
   bool number_unsigned(number_unsigned_t value) override { return leaf(std::to_string(value)); }
-  bool number_float(number_float_t /*value*/, const string_t& text) override { return leaf(text); }
+  bool number_float(number_float_t value, const string_t& /*text*/) override {
+    return leaf(fmt::format("{}", value));  // Some tools write 16 as 16.0.
+  }
   bool string(string_t& value) override { return leaf(value); }
   bool binary(binary_t& /*value*/) override { return true; }
 

@@ -167,13 +167,13 @@ class json_job {
   std::array<bool, json_field::count> unset_{};
 };
 
-/// Adds a row for each job of sacct's whole answer, or of the list of them that `jq .jobs` leaves.
+/// Adds a row for each job of sacct's whole answer, or of what `jq .jobs` or `jq .jobs[]` leaves.
 class json_job_reader {
  public:
   explicit json_job_reader(trace_table& table) : table_{table} {}
 
   void begin_object(std::string_view path, std::size_t line) {
-    if (job_line_ > 0 || (path != ".jobs[]" && path != "[]")) return;
+    if (!path.empty() && path != ".jobs[]" && path != "[]") return;
     job_ = {};
     job_line_ = line;
     prefix_ = path.size();
@@ -204,6 +204,8 @@ class json_job_reader {
                                       "have ended; {}",
                                       json_advice));
     }
+    // An object at the top may also be an answer with no jobs.
+    if (!job_.is_from_sacct() && path.empty()) return;
     if (!job_.is_from_sacct()) throw other_json(line);
     const record fields = job_.fields();
     if (!fields[json_field::cluster].empty()) clusters_.emplace(fields[json_field::cluster]);

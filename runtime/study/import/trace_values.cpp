@@ -46,6 +46,7 @@ bool stands_for_nothing(std::string_view text) {
 }
 
 double trace_values::amount(std::string_view text) const {
+  table_.cells.check_decimal(text);
   const double value =
       text.ends_with('K') ? resource_count(text) : parse_number(text, table_.cells.style().decimal);
   if (value < 0) throw value_error{in_quotes(text) + " is negative"};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 #include <charconv>
+#include <cmath>
 
 #include "formats/tres.hpp"
 #include "study/import/trace_table.hpp"
@@ -49,6 +50,7 @@ struct worker_evidence {
   double most_gpus = 0;
   bool has_several_workers = false;
   bool has_fewer_gpus_than_workers = false;
+  bool may_be_hundredths = true;
 };
 
 worker_evidence evidence_in(const table_text& text, std::size_t gpus_at, double unit,
@@ -60,13 +62,14 @@ worker_evidence evidence_in(const table_text& text, std::size_t gpus_at, double 
     if (gpus == 0 || workers <= 1) continue;
     found.has_several_workers = true;
     found.has_fewer_gpus_than_workers |= gpus < workers;
+    found.may_be_hundredths &= std::fmod(gpus, 5) == 0;
     found.most_gpus = std::max(found.most_gpus, gpus);
   }
   return found;
 }
 
 bool counts_whole_jobs(const worker_evidence& found) {
-  return found.most_gpus > most_gpus_of_a_worker && !found.has_fewer_gpus_than_workers;
+  return found.most_gpus > most_gpus_of_a_worker && !found.may_be_hundredths;
 }
 
 void review_chosen_product(const table_text& text, trace_table& table) {
