@@ -1,39 +1,22 @@
 """The report in a real browser. Run one test with: test_page.py PROGRAM Page.test_NAME"""
 
-import contextlib
-import os
-import shutil
-import sys
-import tempfile
-import unittest
 from pathlib import Path
 
-CHROMIUM = shutil.which(os.environ.get("ALLOT_CHROMIUM", "chromium"))
-DRIVER = shutil.which("chromedriver")
+from browser_test import BrowserTest, main
+from reader import GPU_CHART
+
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
-SKIPPED = 77
-
-try:
-    from reader import GPU_CHART, Reader, start_browser
-except ModuleNotFoundError as missing:
-    print(f"skipped: {missing}")
-    sys.exit(SKIPPED)
 
 
-class Page(unittest.TestCase):
-    program = ""
-
-    def setUp(self) -> None:
-        self.enterContext(contextlib.chdir(self.enterContext(tempfile.TemporaryDirectory())))
-        self.user = Reader(self.program, self.enterContext(start_browser(CHROMIUM, DRIVER)))
-
+class Page(BrowserTest):
     def test_the_report_shows_each_job_where_it_ran_and_zooms(self) -> None:
         user = self.user
         user.write_scenario(
             "first,0,4h,4,x,ann,2h\nsecond,3h,2h,2,y,bob,6h\nthird,7h,1h,4,x,ann,8h\n"
         )
         user.open_report("compare", ".", "--policies", "fifo,fair-share")
-        self.assertIn("Against what really happened, fifo ", user.text_of("#headline"))
+        self.assertIn("Against what really happened, fair-share ", user.text_of("#headline"))
+        user.click("#picker button:nth-of-type(2)")
         self.assertIn("assumes that 3 jobs", user.text_of("#caveats"))
         self.assertEqual(
             user.text_of("h2"),
@@ -51,10 +34,12 @@ class Page(unittest.TestCase):
             "Outcome\ncompleted",
         )
         self.assertEqual(user.tip_at(GPU_CHART, at_5h, 0.25), "")
-        self.assertIn("first", user.tip_at("#gpus figure + figure .u-over", at_5h))
+        self.assertRegex(
+            user.tip_at("#gpus figure + figure .u-over", at_5h), "(?s)^first.*how is not known$"
+        )
         self.assertIn("held\n4\nasked for\n6", user.tip_at("#demand .u-over", 3.5 / 9))
         self.assertIn("fifo\n60 min", user.tip_at("#waits .u-over", 0.25))
-        self.assertIn("Used, funded\n20", user.tip_at("#accounts td.use", 0.5))
+        self.assertIn("Used, funded\n20", user.tip_at("#accounts tbody .use", 0.5))
 
         of_x = user.colour_at(0.1, 0.5)
         idle = user.colour_at(at_5h, 0.25)
@@ -94,7 +79,7 @@ class Page(unittest.TestCase):
             self.assertIn(text, user.tip_at(GPU_CHART, 0.5))
         self.assertEqual(user.text_of("#title"), "<b>")
         self.assertIn("nodes.model=<img src=model.png>", user.text_of("#headline"))
-        self.assertEqual(user.text_of("#accounts tbody th"), f"{account}|__proto__")
+        self.assertEqual(user.text_of("#account-list tbody th"), f"__proto__|{account}")
         self.assertEqual(user.value_of("document.querySelectorAll('img, b').length"), 0)
         self.assertEqual(user.complaints(), [])
 
@@ -113,7 +98,7 @@ class Page(unittest.TestCase):
         self.assertIn("raises killed jobs from 0 to 1", user.text_of("#headline"))
         self.assertIn("GPU-hours of work lost", user.text_of("#cards"))
         self.assertIn("killed, and its work lost", user.tip_at(GPU_CHART, 0.1))
-        self.assertIn("Jobs killed\n1", user.tip_at("#accounts td.use", 0.5))
+        self.assertIn("Jobs killed\n1", user.tip_at("#accounts tbody .use", 0.5))
 
     def test_the_report_shows_bookings_over_their_nodes_and_times(self) -> None:
         user = self.user
@@ -175,7 +160,7 @@ class Page(unittest.TestCase):
 
         check("fifo completes", "demo", "--policies", "fifo")
         self.assertIn("Services", user.text_of("h2"))
-        check("Against fair-tree", "compare", str(EXAMPLES / "maintenance-drain"))
+        check("the strongest baseline", "compare", str(EXAMPLES / "maintenance-drain"))
         self.assertIn("drained or failed", user.text_of("#gpus .key"))
         user.write_scenario("")
         user.open_report("compare", ".")
@@ -187,8 +172,4 @@ class Page(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    if not CHROMIUM or not DRIVER:
-        print("skipped: chromium or chromedriver is not installed")
-        sys.exit(SKIPPED)
-    Page.program = os.path.abspath(sys.argv.pop(1))
-    unittest.main()
+    main()

@@ -4,7 +4,7 @@
 #include "study/replay/study.hpp"
 #include "study/report/drawing.hpp"
 #include "study/report/figure_list.hpp"
-#include "study/report/summary.hpp"
+#include "study/report/service_charts.hpp"
 #include "support/catch.hpp"
 
 namespace allot::test {
@@ -20,13 +20,15 @@ runtime::scenario small_lab(std::uint64_t seed) {
   return made;
 }
 
-double area_under(const std::vector<double>& means, duration step, instant end) {
+double area_under(const runtime::gpu_curve& curve, instant end) {
   double gpu_hours = 0;
   instant from{};
-  for (const double gpus : means) {
-    gpu_hours += gpus * to_hours(std::min(step, end - from));
-    from += step;
+  for (const auto& [steps, thousandths] : curve.pieces) {
+    const duration length = std::min<duration>(steps * curve.step, end - from);
+    gpu_hours += static_cast<double>(thousandths) / 1000 * to_hours(length);
+    from += length;
   }
+  CHECK(from == end);
   return gpu_hours;
 }
 
@@ -68,15 +70,26 @@ map_contents contents_of(const runtime::gpu_map& map) {
   return found;
 }
 
-TEST_CASE("a series has the mean of each step, and of a last one that is cut short") {
-  runtime::gpu_series series{25s, 10s};
-  series.add(5s, 22s, 4);
-  series.add(12s, 13s, 10);
-  series.add(24s, 1h, 1);
-  const std::vector<double> means = series.means();
-  REQUIRE(means.size() == 3);
-  CHECK((near(means[0], 2) && near(means[1], 5) && near(means[2], 1.8)));
-  CHECK(runtime::gpu_series{0s, 1s}.means().empty());
+TEST_CASE("a curve is exact where it has room, and otherwise has the mean of each step") {
+  sim::detail::level gpus;
+  gpus.add(5s, 22s, 4);
+  gpus.add(12s, 13s, 10);
+  gpus.add(24s, 1h, 1);
+  using pieces = std::vector<std::pair<std::int64_t, std::int64_t>>;
+  const auto pieces_in = [](const runtime::gpu_curve& curve) {
+    pieces found;
+    for (const auto& [steps, thousandths] : curve.pieces) found.emplace_back(steps, thousandths);
+    return found;
+  };
+  CHECK(pieces_in(runtime::curve_of(gpus, 25s, 6)) ==
+        pieces{{5, 0}, {7, 4000}, {1, 14'000}, {9, 4000}, {2, 0}, {1, 1000}});
+  CHECK(pieces_in(runtime::curve_of(gpus, 25s, 6, 2.5)) ==
+        pieces{{5, 0}, {17, 2500}, {2, 0}, {1, 1000}});
+  const runtime::gpu_curve coarse = runtime::curve_of(gpus, 25s, 2);
+  CHECK(coarse.step == 15s);
+  CHECK(pieces_in(coarse) == pieces{{1, 3333}, {1, 2900}});
+  CHECK(runtime::curve_of(gpus, 25s, 0).pieces.size() == 1);
+  CHECK(runtime::curve_of(gpus, 0s, 6).pieces.empty());
 }
 
 TEST_CASE("the charts add up to the figures") {
@@ -85,18 +98,47 @@ TEST_CASE("the charts add up to the figures") {
       runtime::run_study({.policies = {"fair-share", "fifo"}, .with_charts = true}, given);
   for (const runtime::column_result& column : done.columns) {
     const runtime::charts& drawn = column.drawn;
-    const auto part = [&](const std::vector<double>& means) {
-      return area_under(means, drawn.step, column.end) / (128 * to_hours(column.end));
+    const sim::figures& figures = column.figures;
+    const double capacity = 128 * to_hours(column.end);
+    // Each level of a curve is rounded to a thousandth of a GPU.
+    const auto covers = [&](const runtime::gpu_curve& curve, double gpu_hours) {
+      return near(area_under(curve, column.end), gpu_hours, to_hours(column.end) / 2000);
     };
-    CHECK(near(column.figures.occupancy, part(drawn.jobs_held) + part(drawn.services_held)));
-    CHECK(near(column.figures.mean_demand, part(drawn.jobs_asked) + part(drawn.services_asked)));
-    CHECK((part(drawn.scattered) > 0 && near(column.figures.fragmentation, part(drawn.scattered))));
-    CHECK(near(column.figures.occupancy,
-               contents_of(drawn.map).gpu_hours / (128 * to_hours(column.end))));
+    const runtime::service_chart& service = drawn.services.at(0);
+    CHECK(covers(drawn.held, figures.occupancy.value() * capacity));
+    CHECK(covers(service.asked, service.asked_gpu_hours));
+    CHECK(
+        covers(drawn.jobs_asked, figures.mean_demand.value() * capacity - service.asked_gpu_hours));
+    CHECK((figures.fragmentation > 0 &&
+           covers(drawn.scattered, figures.fragmentation.value() * capacity)));
+    CHECK(near(service.unmet_gpu_hours, figures.unmet_gpu_hours));
+    CHECK(near(figures.occupancy, contents_of(drawn.map).gpu_hours / capacity));
+    for (const sim::account_figures& own : figures.accounts) {
+      const auto chart =
+          std::ranges::find(drawn.accounts, own.account, &runtime::account_chart::account);
+      REQUIRE(chart != drawn.accounts.end());
+      CHECK((chart->share == own.share && chart->wait_p90_s == own.wait_p90_s));
+      CHECK(covers(chart->owed, own.owed_gpu_hours));
+      CHECK(covers(chart->funded, own.funded_gpu_hours));
+      CHECK(covers(chart->unfunded, own.unfunded_gpu_hours));
+    }
     std::size_t jobs = 0;
     for (const runtime::size_class& size : drawn.waits) jobs += size.jobs;
     CHECK(jobs == given.load.jobs.size());
   }
+}
+
+TEST_CASE("a service with too many shortfalls keeps their count and sum, and the largest") {
+  runtime::service_charts services{1, {.end = 1000h}};
+  for (int hour = 0; hour < 600; ++hour) {
+    services.add_lack(0, hour * 1h, hour * 1h + 15min, 1);
+    services.add_lack(0, hour * 1h + 15min, hour * 1h + 30min, hour < 100 ? 1 : 3);
+  }
+  const runtime::service_chart chart = services.finish(1).at(0);
+  CHECK((chart.shortfalls == 600 && near(chart.unmet_gpu_hours, 550)));
+  REQUIRE(chart.marked.size() == 500);
+  const runtime::shortfall& first = chart.marked[0];
+  CHECK((first.start == 100h && first.end == 100h + 30min && first.most_gpus == 3));
 }
 
 TEST_CASE("a map that must be sampled keeps to its room, and shows as much use") {
@@ -122,6 +164,7 @@ TEST_CASE("a replay's starts, given back as observed, have the replay's figures"
   given.load.services.clear();
   given.load.until.reset();
   given.observed_starts.resize(given.load.jobs.size());
+  given.observed_outcomes.resize(given.load.jobs.size());
   const runtime::study plan{.policies = {"backfill"}, .with_observed = true};
   std::atomic<double> progress;
   const sim::schedule replayed = runtime::replay("backfill", given.setup, given.load, progress);
@@ -134,30 +177,6 @@ TEST_CASE("a replay's starts, given back as observed, have the replay's figures"
     if (figure.needs == runtime::knowledge::all) continue;
     CHECK(figure.of(seen.figures, seen) == figure.get(figures));
   }
-}
-
-TEST_CASE("the sentence names what gets better and what gets worse, and passes over noise") {
-  runtime::comparison done{.columns = {{.policy = "new"}, {.policy = "old"}}};
-  CHECK(runtime::differences(done).at(0) == "No job ran.");
-  done.columns[0].figures = {
-      .jobs = 1, .preemptions = 12, .fill = 0.901, .delivered = 0.9, .wait_p90_s = 60};
-  done.columns[1].figures = {.fill = 0.9, .delivered = 0.5, .wait_p90_s = 7200};
-  CHECK(runtime::differences(done).at(0) ==
-        "Against old, new raises owed GPU time delivered from 50.0% to 90.0% and cuts the "
-        "90th-percentile wait from 2.0 h to 60 s; but it raises preemptions from 0 to 12.");
-
-  done.columns.push_back({.policy = "observed", .knows = runtime::knowledge::times});
-  done.columns[2].figures = {.delivered = 0.1, .wait_p90_s = 70};
-  REQUIRE(runtime::differences(done).size() == 1);
-  CHECK(runtime::differences(done)[0].starts_with(
-      "Against what really happened, new changes little. Against old, new raises owed"));
-
-  done.columns[0].settings = {{"time_slice.grace", "1m"}};
-  done.columns[1].settings = {{"time_slice.grace", "5m"}};
-  done.columns[1].policy = "new";
-  CHECK(
-      mentions(runtime::differences(done).at(0),
-               "Going from grace=1m to grace=5m, new cuts preemptions from 12 to 0; but it cuts"));
 }
 
 }  // namespace

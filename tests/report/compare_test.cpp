@@ -23,6 +23,16 @@ struct two_teams : shell {
   }
 };
 
+/// With one space for each run of spaces and ends of lines.
+std::string on_one_line(const std::string& text) {
+  std::string line;
+  for (const char letter : text) {
+    const bool is_space = letter == ' ' || letter == '\n';
+    if (!is_space || !line.ends_with(' ')) line += is_space ? ' ' : letter;
+  }
+  return line;
+}
+
 TEST_CASE("a sweep gives what editing the scenario would") {
   two_teams user;
   auto swept = user.json("compare . --set time_slice.max_min_runtime=2h,8h");
@@ -50,20 +60,37 @@ TEST_CASE("with cap_min_runtime, a lower maximum shortens protection and rejects
                   "workload.cap_min_runtime=true")["fair-share"]["completed"] == 1);
 }
 
+TEST_CASE("the table says which columns ran different work, and how to compare them fairly") {
+  two_teams user{"[[services]]\nname = \"chat\"\n"};
+  user.write("scenario.toml", user.read("scenario.toml") + "demand = \"demand.csv\"\n");
+  user.write("demand.csv", "time,service,gpus\n20h,chat,2\n");
+  const auto [setting, reason] = GENERATE(table<std::string, std::string>({
+      {"time_slice.max_min_runtime=2h,8h",
+       "max_min_runtime=2h rejected 1 job with 40.0 GPU-hours. To compare fairly, add --set "
+       "workload.cap_min_runtime=true"},
+      {"budgets.x.cap_gpu_hours=1,100", "lift the limit that rejects those jobs"},
+      {"until=2h,1d", "until=2h ended sooner. To compare fairly, give every column the same until"},
+      {"services.chat.max_gpus=1,2", "max_gpus=1 had other demand from services"},
+  }));
+  REQUIRE(user.allot("compare . --set " + setting) == 0);
+  CHECK(mentions(on_one_line(user.out), "Ran the same work no yes"));
+  CHECK(mentions(on_one_line(user.out), reason));
+
+  REQUIRE(user.allot("compare . --set time_slice.grace=1m,2m") == 0);
+  CHECK(!mentions(user.out, "same work"));
+}
+
 TEST_CASE("a sweep runs every combination for every policy, in order") {
   two_teams user;
   REQUIRE(user.allot(
               "compare . --policies fifo,priority --set nodes.count=1,2,1 --set until=2h,1d") == 0);
   CHECK(mentions(user.out, "2 jobs on 4 to 8 GPUs"));
-  std::string squeezed;
-  for (const char letter : user.out) {
-    if (letter != ' ' || !squeezed.ends_with(' ')) squeezed += letter;
-  }
-  CHECK(mentions(squeezed,
-                 " fifo fifo fifo fifo priority priority priority priority\n"
-                 "nodes.count 1 1 2 2 1 1 2 2\n"
-                 "until 2h 1d 2h 1d 2h 1d 2h 1d\n"
-                 "Jobs completed 0 2 1 2 0 2 1 2\n"));
+  CHECK(mentions(on_one_line(user.out),
+                 " fifo fifo fifo fifo priority priority priority priority "
+                 "nodes.count 1 1 2 2 1 1 2 2 "
+                 "until 2h 1d 2h 1d 2h 1d 2h 1d "
+                 "Ran the same work no yes no yes no yes no yes "
+                 "Jobs completed 0 2 1 2 0 2 1 2 "));
 }
 
 TEST_CASE("a sweep reaches budgets, and sections by name or by position") {

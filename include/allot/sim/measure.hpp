@@ -162,8 +162,9 @@ class measurer {
     each_phase(submit, leaves, [this](const phase& then, instant from, instant until) {
       asked_.add(from, until, then.gpus);
       if (taps_.job_asked) taps_.job_asked(from, until, then.gpus);
-      if (then.min_runtime > duration::zero())
-        accounts_[then.account].asked.add(from, until, then.gpus);
+      if (then.min_runtime <= duration::zero()) return;
+      accounts_[then.account].asked.add(from, until, then.gpus);
+      if (taps_.claimed) taps_.claimed(tree_.name(then.account), from, until, then.gpus);
     });
     presences_.push_back({job.priority, running, leaves - submit});
     ++out_.jobs;
@@ -176,7 +177,7 @@ class measurer {
     const phase& first = phase_at(settled);
     const bool is_short =
         first.min_runtime > duration::zero() && first.min_runtime <= short_runtime;
-    if (taps_.waited) taps_.waited(first.gpus, wait);
+    if (taps_.waited) taps_.waited(tree_.name(job.account), first.gpus, wait);
     waits_.push_back(wait);
     accounts_[job.account].waits.push_back(wait);
     if (is_short && first.gpus <= 2) debug_waits_.push_back(wait);
@@ -217,7 +218,7 @@ class measurer {
       until = std::min(service.curve.next_change(from), done_.end);
       const int gpus = std::min(service.curve.at(from), most);
       demand.add(from, until, gpus);
-      if (taps_.service_asked) taps_.service_asked(from, until, gpus);
+      if (taps_.service_asked) taps_.service_asked(which, from, until, gpus);
       lacking_first_day.add(from, std::min(until, day), gpus);
       first_day += gpus * to_hours(std::max(std::min(until, day) - from, duration{}));
     }
@@ -233,6 +234,11 @@ class measurer {
       if (held.outcome != ending::serving) continue;
       lacking.add(held.start, held.end, -gpus);
       lacking_first_day.add(held.start, std::min(held.end, day), -gpus);
+    }
+    if (taps_.service_lacked) {
+      lacking.each([&](instant from, instant until, std::int64_t gpus) {
+        if (gpus > 0) taps_.service_lacked(which, from, until, static_cast<int>(gpus));
+      });
     }
     const auto positive = [](double gpus) { return std::max(gpus, 0.0); };
     const double unmet = lacking.integral(positive);
@@ -252,6 +258,7 @@ class measurer {
       const auto id = static_cast<account_id>(at);
       account_totals& totals = accounts_.ensure(id);
       out_.unassigned_share += shares_.unassigned(id);
+      if (at > 0 && taps_.shared) taps_.shared(tree_.name(id), shares_.of(id));
       if (at == 0 || (!totals.listed && !tree_.children(id).empty())) continue;
       account_figures& own = totals.figures;
       own.account = tree_.name(id);

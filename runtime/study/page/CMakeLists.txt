@@ -8,12 +8,13 @@ function(read_page_source variable file)
 endfunction()
 
 # A file:// page cannot import modules, so they are joined in the order in which they need each other.
-foreach(module format dom data colours view plot overview raster bookings gpu_chart accounts waits over_time main)
+foreach(module format dom data clock curve colours terms view tip keys touch plot time_pane overview uses raster
+    bookings gpu_chart accounts account services waits over_time main)
   read_page_source(script web/${module}.js)
 endforeach()
 string(REGEX REPLACE "\nimport [^;]*;" "" script "${script}")
 
-foreach(sheet page overview charts)
+foreach(sheet page overview tables charts)
   read_page_source(style web/${sheet}.css)
 endforeach()
 read_page_source(uplot_licence ${PROJECT_SOURCE_DIR}/third_party/uplot/LICENSE)

@@ -4,65 +4,9 @@
 #include <array>
 
 #include "formats/scenario.hpp"
+#include "study/report/charts.hpp"
 
 namespace allot::runtime {
-
-/// The waits of the jobs that have from `least_gpus` to twice as many, less one.
-struct size_class {
-  int least_gpus = 1;
-  std::size_t jobs = 0;
-  double wait_p50_s = 0;
-  double wait_p90_s = 0;
-};
-
-/// A run whose account or size is not the one that its job was submitted with.
-struct amended_run {
-  std::size_t job = 0;
-  /// As in the GPU map's rows.
-  std::int64_t start = 0;
-  std::string account{};
-  int gpus = 0;
-};
-
-/// Neighbouring GPUs.
-struct gpu_range {
-  std::int64_t first = 0;
-  std::int64_t count = 0;
-};
-
-/// A booking, and the GPUs that it covers.
-struct booked_band {
-  booking booked{};
-  std::vector<gpu_range> ranges{};
-};
-
-/// Who held which GPUs when, in whole seconds. Where that is too much, it keeps only what covers a
-/// point of a grid, with one point in every `seconds_apart` by `gpus_apart`.
-struct gpu_map {
-  std::int64_t seconds_apart = 1;
-  std::int64_t gpus_apart = 1;
-  /// Packed numbers. For each row: its kind plus 8 times its cause, the changes in its owner and
-  /// its start, its length, its unfunded length, the number of its ranges of GPUs, and each range's
-  /// first and count.
-  std::string rows{};
-  /// The jobs that those rows belong to, some more than once.
-  std::vector<std::size_t> jobs{};
-  std::vector<amended_run> amended{};
-  std::vector<booked_band> bookings{};
-};
-
-/// What the report draws of one schedule.
-struct charts {
-  /// Each series has the mean number of GPUs in each step.
-  duration step{};
-  std::vector<double> jobs_asked{};
-  std::vector<double> jobs_held{};
-  std::vector<double> services_asked{};
-  std::vector<double> services_held{};
-  std::vector<double> scattered{};
-  std::vector<size_class> waits{};
-  gpu_map map{};
-};
 
 /// How much is known of a schedule. Each level includes those before it.
 enum class knowledge {
@@ -77,6 +21,24 @@ struct resumable_assumption {
   job_tally interrupted{};
 };
 
+/// What sets the work that one column ran apart from another's.
+struct admitted_work {
+  /// The jobs that were rejected, or have no observed start, and a hash of their positions.
+  job_tally left_out{};
+  std::size_t left_out_digest = 0;
+  /// Some of them ask for more than the longest minimum runtime.
+  bool over_max_min_runtime = false;
+  std::optional<instant> until{};
+  /// The sum of the levels of the services' demand, and a hash of their curves.
+  std::int64_t demand = 0;
+  std::size_t demand_digest = 0;
+
+  [[nodiscard]] bool is_same_as(const admitted_work& other) const {
+    return left_out_digest == other.left_out_digest && until == other.until &&
+           demand_digest == other.demand_digest;
+  }
+};
+
 /// One column of a comparison: a replay, or what really happened.
 struct column_result {
   std::string policy{};
@@ -87,6 +49,7 @@ struct column_result {
   int gpus = 0;
   std::int64_t observed_peak = 0;
   instant end{};
+  admitted_work work{};
   sim::figures figures{};
   resumable_assumption resumable{};
   /// It repeats the column before it, as if the jobs that do not say could all checkpoint.

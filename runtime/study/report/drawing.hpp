@@ -8,25 +8,6 @@
 
 namespace allot::runtime {
 
-/// The mean number of GPUs in each step of a replay.
-class gpu_series {
- public:
-  gpu_series(instant end, duration step);
-
-  /// Takes the same time however long the stretch is.
-  void add(instant from, instant until, int gpus);
-  [[nodiscard]] std::vector<double> means() const;
-
- private:
-  void change(instant at, int by);
-
-  instant end_;
-  duration step_;
-  /// The change of level within each step, and the GPU-seconds that passed before it was made.
-  std::vector<std::int64_t> changes_;
-  std::vector<double> missed_;
-};
-
 /// A column with its figures, and the charts that are gathered while those are measured. `boxes` is
 /// the room for its GPU map; with none, it gets no charts.
 [[nodiscard]] column_result measured_column(const std::string& policy, const scenario& given,

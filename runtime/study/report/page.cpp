@@ -1,12 +1,13 @@
 #include <allot/core/gpu_list.hpp>
 #include <allot/core/reason.hpp>
 #include <allot/detail/name_table.hpp>
+#include <allot/parts/account_tree.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <map>
 
 #include "study/page/empty_page.hpp"
-#include "study/report/figure_list.hpp"
 #include "study/report/packed.hpp"
+#include "study/report/ranking.hpp"
 #include "study/report/results.hpp"
 #include "study/report/summary.hpp"
 #include "text/json.hpp"
@@ -41,8 +42,7 @@ json figure_rows(const comparison& done) {
   json rows = json::array();
   for (const auto& figure : cluster_figures) {
     if (!is_worth_showing(figure, done)) continue;
-    json row{{"key", figure.key}, {"label", figure.label}, {"aim", 0}};
-    if (figure.aim != better::neither) row["aim"] = figure.aim == better::higher ? 1 : -1;
+    json row{{"key", figure.key}, {"label", figure.label}, {"best", best_at(figure, done)}};
     for (const column_result& column : done.columns) {
       const std::optional<double> value = figure.of(column.figures, column);
       row["values"].push_back(json_number(value));
@@ -60,6 +60,7 @@ json job_table(const workload& load, const comparison& done, page_names& account
     for (const std::size_t job : column.drawn.map.jobs) shown[job] = true;
   }
   json names = json::array();
+  const std::vector<job_outcome>& outcomes = done.columns.back().outcomes;
   page_names users;
   std::string rows;
   std::int64_t last_job = 0;
@@ -73,13 +74,78 @@ json job_table(const workload& load, const comparison& done, page_names& account
     pack(rows, job.request.gpus);
     pack(rows, static_cast<std::int64_t>(accounts.intern(job.request.account)));
     pack(rows, static_cast<std::int64_t>(users.intern(job.request.user)));
+    pack(rows, at < outcomes.size() ? static_cast<std::int64_t>(outcomes[at]) : 0);
   }
   return {{"names", std::move(names)}, {"users", printable_list(users.names())}, {"rows", rows}};
 }
 
-json series_json(const std::vector<double>& means) {
+/// Its step in seconds, then each piece's steps and the change in its level.
+std::string packed_curve(const gpu_curve& curve) {
+  std::string text;
+  pack(text, curve.step.count() / 1000);
+  std::int64_t last = 0;
+  for (const auto& [steps, thousandths] : curve.pieces) {
+    pack(text, steps);
+    pack_change(text, last, thousandths);
+  }
+  return text;
+}
+
+json services_json(const charts& drawn) {
   json made = json::array();
-  for (const double gpus : means) made.push_back(json_number(std::round(gpus * 100) / 100));
+  for (const service_chart& own : drawn.services) {
+    json marked = json::array();
+    for (const shortfall& next : own.marked) {
+      marked.push_back(
+          json::array({json_number(to_seconds(next.start)), json_number(to_seconds(next.end)),
+                       next.most_gpus, json_number(next.gpu_hours)}));
+    }
+    made.push_back({{"curves", json::array({packed_curve(own.asked), packed_curve(own.serving),
+                                            packed_curve(own.warming)})},
+                    {"asked", json_number(own.asked_gpu_hours)},
+                    {"held", json_number(own.held_gpu_hours)},
+                    {"unmet", json_number(own.unmet_gpu_hours)},
+                    {"shortfalls", own.shortfalls},
+                    {"marked", std::move(marked)}});
+  }
+  return made;
+}
+
+/// Each account's figures, with those of all below it.
+std::map<std::string_view, sim::account_figures> summed_upwards(const sim::figures& figures) {
+  std::map<std::string_view, sim::account_figures> sums;
+  for (const sim::account_figures& own : figures.accounts) {
+    for (std::string_view path = own.account; !path.empty();
+         path = account_tree::parent_path(path)) {
+      sim::account_figures& sum = sums[path];
+      sum.funded_gpu_hours += own.funded_gpu_hours;
+      sum.unfunded_gpu_hours += own.unfunded_gpu_hours;
+      sum.service_gpu_hours += own.service_gpu_hours;
+      sum.completed += own.completed;
+      sum.killed += own.killed;
+      sum.lost_gpu_hours += own.lost_gpu_hours;
+    }
+  }
+  return sums;
+}
+
+json uses_json(const column_result& column, page_names& accounts) {
+  const auto known = [&column](knowledge needed, double value) {
+    return column.knows >= needed ? json_number(value) : json{};
+  };
+  auto sums = summed_upwards(column.figures);
+  json made = json::array();
+  for (const account_chart& own : column.drawn.accounts) {
+    const sim::account_figures& sum = sums[own.account];
+    made.push_back(
+        json::array({static_cast<std::size_t>(accounts.intern(own.account)), json_number(own.share),
+                     known(knowledge::capacity, own.owed_gpu_hours),
+                     json_number(sum.funded_gpu_hours), json_number(sum.unfunded_gpu_hours),
+                     json_number(sum.service_gpu_hours), json_number(own.wait_p90_s), sum.completed,
+                     known(knowledge::all, sum.killed), known(knowledge::all, sum.lost_gpu_hours),
+                     json::array({packed_curve(own.owed), packed_curve(own.funded),
+                                  packed_curve(own.unfunded), packed_curve(own.services)})}));
+  }
   return made;
 }
 
@@ -88,10 +154,8 @@ std::string column_label(const column_result& column, const comparison& done) {
   const auto has_other_policy = [&](const column_result& other) {
     return !other.is_observed() && other.policy != column.policy;
   };
-  std::string label;
-  if (column.settings.empty() || std::ranges::any_of(done.columns, has_other_policy)) {
-    label = column.policy;
-  }
+  if (column.settings.empty()) return printable(column.name());
+  std::string label = std::ranges::any_of(done.columns, has_other_policy) ? column.policy : "";
   for (const setting& next : column.settings) label += (label.empty() ? "" : ", ") + next.value;
   return printable(label);
 }
@@ -130,30 +194,20 @@ json column_data(const column_result& column, const comparison& done, page_names
                      {"p50", size.wait_p50_s},
                      {"p90", size.wait_p90_s}});
   }
-  json uses = json::array();
-  for (const sim::account_figures& use : column.figures.accounts) {
-    uses.push_back(
-        json::array({static_cast<std::size_t>(accounts.intern(use.account)), json_number(use.share),
-                     column.knows >= knowledge::capacity ? json_number(use.owed_gpu_hours) : json{},
-                     json_number(use.funded_gpu_hours), json_number(use.unfunded_gpu_hours),
-                     json_number(use.service_gpu_hours), json_number(use.wait_p90_s), use.completed,
-                     column.is_observed() ? json{} : json(use.killed),
-                     column.is_observed() ? json{} : json_number(use.lost_gpu_hours)}));
-  }
   return {{"name", printable(short_name(column))},
           {"label", column_label(column, done)},
+          {"policy", printable(column.policy)},
+          {"whatIf", column.all_checkpoint},
+          {"ranked", is_ranked(column, fullest_replay(done))},
           {"observed", column.is_observed()},
           {"gpus", column.gpus},
           {"peak", column.observed_peak},
           {"end", to_seconds(column.end)},
-          {"step", to_seconds(drawn.step)},
-          {"jobsAsked", series_json(drawn.jobs_asked)},
-          {"jobsHeld", series_json(drawn.jobs_held)},
-          {"servicesAsked", series_json(drawn.services_asked)},
-          {"servicesHeld", series_json(drawn.services_held)},
-          {"scattered", series_json(drawn.scattered)},
+          {"curves", json::array({packed_curve(drawn.jobs_asked), packed_curve(drawn.held),
+                                  packed_curve(drawn.scattered)})},
+          {"services", column.is_observed() ? json::array() : services_json(drawn)},
           {"waits", std::move(waits)},
-          {"uses", std::move(uses)},
+          {"uses", uses_json(column, accounts)},
           {"secondsApart", drawn.map.seconds_apart},
           {"gpusApart", drawn.map.gpus_apart},
           {"rows", drawn.map.rows},
@@ -163,11 +217,24 @@ json column_data(const column_result& column, const comparison& done, page_names
 
 json page_data(const page_heading& heading, const workload& load, const comparison& done) {
   page_names accounts = ranked_accounts(load);
+  for (const column_result& column : done.columns) {
+    for (const amended_run& run : column.drawn.map.amended) accounts.intern(run.account);
+    for (const booked_band& band : column.drawn.map.bookings) {
+      if (!band.booked.account.empty()) accounts.intern(band.booked.account);
+    }
+  }
+  const summary told = summary_of(done);
   json made{{"title", printable(heading.title)},
             {"about", printable(heading.about)},
-            {"differences", printable_list(differences(done))},
-            {"counterpart", counterpart(done)},
+            {"headline", printable_list(told.headline)},
+            {"featured", told.featured},
+            {"differences", printable_list(told.others)},
+            {"unranked", printable_list(told.unranked)},
+            {"start", done.start ? json_number(to_seconds(done.start->time)) : json{}},
+            {"zone", done.start && done.start->has_zone ? "UTC" : ""},
+            {"outcomes", printable_list(outcome_names)},
             {"caveats", printable_list(caveats(done))},
+            {"accountsOnCharts", accounts.names().size()},
             {"figures", figure_rows(done)},
             {"jobs", job_table(load, done, accounts)},
             {"swept", printable_list(done.columns[0].settings, &setting::key)},

@@ -6,7 +6,7 @@
 #include <allot/core/gpu_list.hpp>
 
 #include "formats/csv_table.hpp"
-#include "study/report/figure_list.hpp"
+#include "study/report/ranking.hpp"
 #include "study/report/summary.hpp"
 #include "study/report/term_history.hpp"
 #include "text/json.hpp"
@@ -29,6 +29,9 @@ json column_json(const column_result& from) {
                                 {"gpu_hours", json_number(assumed.gpu_hours)},
                                 {"interrupted_jobs", interrupted.jobs},
                                 {"interrupted_gpu_hours", json_number(interrupted.gpu_hours)}};
+  for (std::size_t at = 0; from.is_observed() && at < outcome_names.size(); ++at) {
+    made["outcomes"][std::string{outcome_names.at(at)}] = from.outcome_counts.at(at);
+  }
   // Names are unique already, and an ordered object would search for each one.
   json::object_t accounts;
   for (const sim::account_figures& account : from.figures.accounts) {
@@ -44,6 +47,10 @@ json column_json(const column_result& from) {
 
 std::string swept_value(const column_result& column, std::size_t which) {
   return which < column.settings.size() ? column.settings[which].value : "";
+}
+
+std::string policy_text(const column_result& column) {
+  return column.settings.empty() ? column.name() : column.policy;
 }
 
 std::string wrapped_paragraph(std::string text) {
@@ -84,7 +91,7 @@ std::string accounts_table(const comparison& done) {
     for (std::size_t at = 0; at < lines.size(); ++at) rows[at + 1].push_back(cell(lines[at]));
   };
   if (done.columns.size() > 1) {
-    add_column("Policy", [](const line& next) { return next.column->policy; });
+    add_column("Policy", [](const line& next) { return policy_text(*next.column); });
   }
   const std::vector<setting>& swept = done.columns[0].settings;
   for (std::size_t at = 0; at < swept.size(); ++at) {
@@ -120,6 +127,19 @@ std::string figures_table(const comparison& done) {
   for (std::size_t at = 0; at < swept.size(); ++at) {
     add_row(swept[at].key, [at](const column_result& column) { return swept_value(column, at); });
   }
+  if (std::ranges::any_of(done.columns, &column_result::all_checkpoint)) {
+    add_row("Jobs checkpoint", [](const column_result& column) {
+      return column.all_checkpoint ? "if all did" : "as they are";
+    });
+  }
+  const column_result& fullest = fullest_replay(done);
+  const auto ran_the_same = [&](const column_result& column) {
+    return column.work.is_same_as(fullest.work);
+  };
+  if (!std::ranges::all_of(done.columns, ran_the_same)) {
+    add_row("Ran the same work",
+            [&](const auto& column) { return ran_the_same(column) ? "yes" : "no"; });
+  }
   for (const auto& figure : cluster_figures) {
     if (!is_worth_showing(figure, done)) continue;
     add_row(figure.label, [&](const column_result& column) {
@@ -131,7 +151,15 @@ std::string figures_table(const comparison& done) {
 
 std::string comparison_text(const comparison& done) {
   std::string text = figures_table(done) + "\n" + accounts_table(done);
-  for (const std::string& note : caveats(done)) text += "\n" + wrapped_paragraph(printable(note));
+  const auto add = [&text](const std::vector<std::string>& paragraphs) {
+    for (const std::string& next : paragraphs) text += "\n" + wrapped_paragraph(printable(next));
+  };
+  if (done.columns.size() > 1) {
+    const summary told = summary_of(done);
+    add(told.headline);
+    add(told.unranked);
+  }
+  add(caveats(done));
   return text;
 }
 

@@ -12,7 +12,7 @@ namespace allot::runtime {
 /// The figures side by side.
 [[nodiscard]] std::string figures_table(const comparison& done);
 
-/// Those, then a row for each account and column, then the caveats as wrapped paragraphs.
+/// Those, then a row for each account and column, then the headline and the caveats.
 [[nodiscard]] std::string comparison_text(const comparison& done);
 
 /// One column's figures as a JSON object.

@@ -2,39 +2,14 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
+#include <map>
 
-#include "study/report/figure_list.hpp"
+#include "study/report/ranking.hpp"
 
 namespace allot::runtime {
 namespace {
 
-/// A figure that a sentence may name, if it changes by `least` and by `part` of its size.
-struct talking_point {
-  std::string_view key;
-  std::string_view phrase;
-  double least = 0;
-  double part = 0;
-};
-
-/// The most important first.
-constexpr auto talking_points = std::to_array<talking_point>({
-    {"killed", "killed jobs", 1},
-    {"rejected", "rejected jobs", 1},
-    {"lost_gpu_hours", "lost GPU-hours", 1, 0.1},
-    {"unmet_share", "unmet realtime demand", 0.001},
-    {"delivered", "owed GPU time delivered", 0.01},
-    {"fill", "fill", 0.01},
-    {"goodput", "goodput", 0.02},
-    {"wait_p90_s", "the 90th-percentile wait", 60, 0.1},
-    {"debug_wait_p90_s", "short jobs' 90th-percentile wait", 60, 0.1},
-    {"wide_wait_p90_s", "wide jobs' 90th-percentile wait", 60, 0.1},
-    {"preemptions", "preemptions", 1, 0.1},
-    {"completed", "completed jobs", 1, 0.01},
-    {"wait_p50_s", "the median wait", 60, 0.1},
-    {"service_idle_gpu_hours", "services' idle GPU-hours", 1, 0.1},
-    {"value", "priority-weighted work", 1, 0.02},
-});
+using column_list = std::vector<const column_result*>;
 
 /// Such as `a, b and c`.
 std::string listed_in_words(std::span<const std::string> parts) {
@@ -42,28 +17,40 @@ std::string listed_in_words(std::span<const std::string> parts) {
   return fmt::format("{} and {}", fmt::join(parts.first(parts.size() - 1), ", "), parts.back());
 }
 
-/// What `subject` does better than `base`, and then what it does worse.
-std::string changes_text(const column_result& subject, const column_result& base) {
+/// Such as ` (backfill: 95.8%)`, if one of `others` does better than `base` on this point.
+std::string nearer_rival_text(const talking_point& point, const column_result& base,
+                              const column_list& others) {
+  const column_result* best = &base;
+  for (const column_result* other : others) {
+    if (point.verdict(*other, *best) > 0) best = other;
+  }
+  if (best == &base) return "";
+  const auto& figure = point.measure();
+  return fmt::format(" ({}: {})", best->policy, figure.show(figure.of(best->figures, *best)));
+}
+
+/// What `subject` does better than `base` and what it does worse, the weightier side first.
+std::string changes_text(const column_result& subject, const column_result& base,
+                         const column_list& other_baselines = {}) {
   constexpr std::size_t most_named = 3;
   std::vector<std::string> gains;
   std::vector<std::string> costs;
-  for (const talking_point& point : talking_points) {
-    const auto& figure =
-        *std::ranges::find(cluster_figures, point.key, &runtime::figure<sim::figures>::key);
+  for (const talking_point& point : talking_points()) {
+    const int verdict = point.verdict(subject, base);
+    std::vector<std::string>& side = verdict > 0 ? gains : costs;
+    if (verdict == 0 || side.size() == most_named) continue;
+    const auto& figure = point.measure();
     const std::optional<double> from = figure.of(base.figures, base);
     const std::optional<double> to = figure.of(subject.figures, subject);
-    if (!from || !to) continue;
-    if (std::abs(*to - *from) < std::max(point.least, point.part * std::max(*from, *to))) continue;
-    std::vector<std::string>& side =
-        (*to > *from) == (figure.aim == better::higher) ? gains : costs;
-    if (side.size() == most_named) continue;
-    side.push_back(fmt::format("{} {} from {} to {}", *to > *from ? "raises" : "cuts", point.phrase,
-                               figure.show(from), figure.show(to)));
+    side.push_back(fmt::format("{} {} from {} to {}{}", to > from ? "raises" : "cuts", point.phrase,
+                               figure.show(from), figure.show(to),
+                               verdict > 0 ? nearer_rival_text(point, base, other_baselines) : ""));
   }
-  std::string changes = listed_in_words(gains);
-  if (!gains.empty() && !costs.empty()) changes += "; but it ";
-  changes += listed_in_words(costs);
-  return changes.empty() ? "changes little" : changes;
+  if (gains.empty() && costs.empty()) return "changes little";
+  const bool leads = margin(subject, base) >= 0;
+  return listed_in_words(leads ? gains : costs) +
+         (gains.empty() || costs.empty() ? "" : "; but it ") +
+         listed_in_words(leads ? costs : gains);
 }
 
 std::string swept_text(const column_result& column) {
@@ -78,14 +65,19 @@ std::string swept_text(const column_result& column) {
   return text;
 }
 
-std::string contrast(const column_result& first, const column_result& other) {
-  if (other.policy == first.policy) {
-    return fmt::format("Going from{} to{}, {} {}.", swept_text(first), swept_text(other),
-                       first.policy, changes_text(other, first));
+std::string contrast(const column_result& lead, const column_result& other) {
+  if (other.policy == lead.policy) {
+    return fmt::format("Going from{} to{}, {} {}.", swept_text(other), swept_text(lead),
+                       lead.policy, changes_text(lead, other));
   }
-  return fmt::format("Against {}, {} {}.",
-                     other.is_observed() ? "what really happened" : short_name(other),
-                     short_name(first), changes_text(first, other));
+  if (!other.is_observed()) {
+    return fmt::format("Against {}, {} {}.", short_name(other), short_name(lead),
+                       changes_text(lead, other));
+  }
+  const std::size_t rejected = lead.work.left_out.jobs;
+  return fmt::format("Against what really happened, {}{} {}.", short_name(lead),
+                     rejected > 0 ? ", which rejects " + so_many(rejected, "job") + "," : "",
+                     changes_text(lead, other));
 }
 
 std::string described(const column_result& only, std::size_t jobs) {
@@ -109,6 +101,14 @@ std::string assumption_text(const comparison& done) {
   });
   const auto& [assumed, interrupted] = most.resumable;
   if (assumed.jobs == 0) return "";
+  if (most.all_checkpoint) {
+    return fmt::format(
+        "The history does not say whether {} with {} GPU-hours can checkpoint, so the replays "
+        "assume that they cannot. The column \"{}\" is a what-if in which they can, and it "
+        "interrupts {} of them. Give the job list a resumable column to say which can.",
+        so_many(assumed.jobs, "job"), as_amount(assumed.gpu_hours), short_name(most),
+        interrupted.jobs > 0 ? as_count(static_cast<double>(interrupted.jobs)) : "none");
+  }
   const std::string outcome =
       interrupted.jobs == 0
           ? "none is interrupted"
@@ -124,50 +124,169 @@ std::string assumption_text(const comparison& done) {
       so_many(assumed.jobs, "job"), as_amount(assumed.gpu_hours), of_all, outcome);
 }
 
-/// Of the other replays, the strongest baseline or else the first. 0 if there is none.
-std::size_t rival_replay(const std::vector<column_result>& columns) {
-  for (const std::string_view baseline : {"fair-tree", "backfill"}) {
-    for (std::size_t at = 1; at < columns.size(); ++at) {
-      if (columns[at].policy == baseline) return at;
+/// The names of the first few.
+std::string names_text(const column_list& columns) {
+  constexpr std::size_t most_named = 5;
+  std::vector<std::string> names;
+  for (const column_result* column : columns) names.push_back(short_name(*column));
+  std::ranges::sort(names);
+  if (names.size() > most_named) {
+    names[most_named - 1] = so_many(names.size() - most_named + 1, "other column");
+    names.resize(most_named);
+  }
+  return listed_in_words(names);
+}
+
+/// How the work differs from the fullest replay's, and how to make it the same.
+std::pair<std::string, std::string> difference_in(const admitted_work& work,
+                                                  const admitted_work& fullest) {
+  if (work.until != fullest.until) {
+    return {"ended sooner", "give every column the same until"};
+  }
+  if (work.left_out_digest == fullest.left_out_digest) {
+    return {"had other demand from services", "give every column the same demand and max_gpus"};
+  }
+  return {fmt::format("rejected {} with {} GPU-hours", so_many(work.left_out.jobs, "job"),
+                      as_amount(work.left_out.gpu_hours)),
+          work.over_max_min_runtime
+              ? "add --set workload.cap_min_runtime=true, which shortens those jobs' protection "
+                "instead"
+              : "lift the limit that rejects those jobs, or take them off the job list; stderr "
+                "names them"};
+}
+
+std::vector<std::string> unranked_notes(const column_list& unranked, const column_result& fullest) {
+  std::map<std::string, std::map<std::string, column_list>> by_remedy;
+  for (const column_result* column : unranked) {
+    const auto [reason, remedy] = difference_in(column->work, fullest.work);
+    by_remedy[remedy][reason].push_back(column);
+  }
+  std::vector<std::string> notes;
+  for (const auto& [remedy, by_reason] : by_remedy) {
+    std::vector<std::string> parts;
+    for (const auto& [reason, columns] : by_reason) {
+      parts.push_back(names_text(columns) + " " + reason);
+    }
+    notes.push_back(fmt::format(
+        "Columns that ran different work are not ranked, since less work makes the rest look "
+        "better: {}. To compare fairly, {}.",
+        fmt::join(parts, "; "), remedy));
+  }
+  return notes;
+}
+
+/// Puts a comparison into words, each column once.
+class summary_writer {
+ public:
+  explicit summary_writer(const comparison& done) : done_{done} {
+    const column_result& fullest = fullest_replay(done);
+    column_list baselines;
+    for (const column_result& column : done.columns) {
+      if (column.is_observed() || column.all_checkpoint) continue;
+      if (!is_ranked(column, fullest)) {
+        unranked_.push_back(&column);
+      } else {
+        (is_baseline(column) ? baselines : ranked_).push_back(&column);
+      }
+    }
+    sort_strongest_first(ranked_);
+    sort_strongest_first(baselines);
+    ranked_.insert(ranked_.end(), baselines.begin(), baselines.end());
+    made_.unranked = unranked_notes(unranked_, fullest);
+  }
+
+  [[nodiscard]] summary write() && {
+    const column_result& lead = *ranked_[0];
+    made_.featured.push_back(position_of(lead));
+    add_rival(lead);
+    add_weakest_setting(lead);
+    if (made_.headline.empty()) {
+      made_.headline.push_back(
+          (unranked_.empty() ? "" : "No other column ran the same work, so none is ranked. ") +
+          described(lead, done_.work.jobs));
+    }
+    if (const column_result& last = done_.columns.back(); last.is_observed()) {
+      feature(last, contrast(lead, last));
+    }
+    add_what_if();
+    for (const column_result* other : ranked_) {
+      if (std::ranges::count(made_.featured, position_of(*other)) > 0) continue;
+      made_.others.push_back(contrast(lead, *other));
+    }
+    return std::move(made_);
+  }
+
+ private:
+  [[nodiscard]] std::size_t position_of(const column_result& column) const {
+    return static_cast<std::size_t>(&column - done_.columns.data());
+  }
+
+  void feature(const column_result& column, std::string sentence) {
+    made_.featured.push_back(position_of(column));
+    made_.headline.push_back(std::move(sentence));
+  }
+
+  /// The strongest other baseline with the same settings, or with none, the strongest other policy.
+  void add_rival(const column_result& lead) {
+    column_list rivals;
+    std::ranges::copy_if(ranked_, std::back_inserter(rivals), [&](const column_result* other) {
+      return other->policy != lead.policy && swept_text(*other) == swept_text(lead);
+    });
+    const auto is_plain = [](const column_result* other) { return is_baseline(*other); };
+    const bool has_baseline = std::ranges::any_of(rivals, is_plain);
+    if (has_baseline) std::erase_if(rivals, std::not_fn(is_plain));
+    if (rivals.empty()) return;
+    sort_strongest_first(rivals);
+    const column_result& rival = *rivals[0];
+    if (!has_baseline || rivals.size() == 1) return feature(rival, contrast(lead, rival));
+    feature(rival, fmt::format("Against {}, the strongest {}baseline here, {} {}.",
+                               short_name(rival), is_baseline(lead) ? "other " : "",
+                               short_name(lead), changes_text(lead, rival, rivals)));
+  }
+
+  void add_weakest_setting(const column_result& lead) {
+    const column_result& weakest =
+        **std::ranges::find(ranked_.rbegin(), ranked_.rend(), lead.policy, &column_result::policy);
+    if (&weakest == &lead) return;
+    const std::string best =
+        margin(lead, weakest) > 0 ? "Overall," + swept_text(lead) + " does best. " : "";
+    feature(weakest, best + contrast(lead, weakest));
+  }
+
+  void add_what_if() {
+    for (std::size_t at = 1; at < done_.columns.size(); ++at) {
+      const column_result& column = done_.columns[at];
+      if (!column.all_checkpoint) continue;
+      made_.headline.push_back(fmt::format("If all jobs checkpointed, {} {}.", column.policy,
+                                           changes_text(column, done_.columns[at - 1])));
     }
   }
-  return columns[1].is_observed() ? 0 : 1;
-}
+
+  const comparison& done_;
+  /// The strongest first, and baselines after the others.
+  column_list ranked_;
+  column_list unranked_;
+  summary made_;
+};
 
 }  // namespace
 
-std::string short_name(const column_result& column) { return column.policy + swept_text(column); }
-
-std::size_t counterpart(const comparison& done) {
-  const std::vector<column_result>& columns = done.columns;
-  std::size_t last_alike = 0;
-  while (last_alike + 1 < columns.size() && columns[last_alike + 1].policy == columns[0].policy) {
-    ++last_alike;
-  }
-  if (last_alike > 0 || columns.size() == 1) return last_alike;
-  return columns.back().is_observed() ? columns.size() - 1 : rival_replay(columns);
+std::string short_name(const column_result& column) {
+  return column.settings.empty() ? column.name() : column.policy + swept_text(column);
 }
 
-std::vector<std::string> differences(const comparison& done) {
-  const column_result& first = done.columns[0];
+summary summary_of(const comparison& done) {
+  summary made = summary_writer{done}.write();
   const auto is_idle = [](const column_result& column) { return column.figures.jobs == 0; };
   if (!done.has_services && std::ranges::all_of(done.columns, is_idle)) {
-    return {"No job ran."};
+    return {.headline = {"No job ran."}, .featured = std::move(made.featured)};
   }
-  if (done.columns.size() == 1) return {described(first, done.work.jobs)};
-  const std::size_t lead = counterpart(done);
-  // Any replay may beat what really happened, so only another one shows what the policy adds.
-  const std::size_t rival = done.columns[lead].is_observed() ? rival_replay(done.columns) : 0;
-  std::vector<std::string> sentences{contrast(first, done.columns[lead])};
-  if (rival > 0) sentences[0] += " " + contrast(first, done.columns[rival]);
-  for (std::size_t at = 1; at < done.columns.size(); ++at) {
-    if (at != lead && at != rival) sentences.push_back(contrast(first, done.columns[at]));
-  }
-  return sentences;
+  return made;
 }
 
 std::vector<std::string> caveats(const comparison& done) {
-  std::vector<std::string> all = done.notes;
+  std::vector<std::string> all = done.assumptions;
+  all.insert(all.end(), done.notes.begin(), done.notes.end());
   if (std::string assumption = assumption_text(done); !assumption.empty()) {
     all.push_back(std::move(assumption));
   }

@@ -5,19 +5,25 @@
 /// A comparison in words.
 namespace allot::runtime {
 
-/// The column's policy and settings, with no section before a key that needs none.
+/// The column's name, with no section before a key that needs none.
 [[nodiscard]] std::string short_name(const column_result& column);
 
-/// The column to set against the first: the other end of a sweep, what really happened,
-/// `fair-tree`, `backfill` as what most sites run, or else the second. 0 if there is no other.
-[[nodiscard]] std::size_t counterpart(const comparison& done);
+struct summary {
+  /// The best column that is no baseline, for better and for worse, against the strongest baseline,
+  /// its own weakest setting and what really happened. A column with no rival is described instead.
+  std::vector<std::string> headline{};
+  /// The positions of the columns that the headline sets side by side.
+  std::vector<std::size_t> featured{};
+  /// A sentence for each other ranked column.
+  std::vector<std::string> others{};
+  /// Why some columns are not ranked, and how to compare them fairly.
+  std::vector<std::string> unranked{};
+};
 
-/// A sentence for each other column on how it and the first differ, for better and for worse, with
-/// the `counterpart` first. If that is what really happened, the sentence on another replay joins
-/// it. A lone column is described instead.
-[[nodiscard]] std::vector<std::string> differences(const comparison& done);
+[[nodiscard]] summary summary_of(const comparison& done);
 
-/// What the figures rest on: the comparison's notes, and which jobs were assumed to be resumable.
+/// What the figures rest on: what an import inferred, the comparison's notes, and which jobs were
+/// assumed to be resumable.
 [[nodiscard]] std::vector<std::string> caveats(const comparison& done);
 
 }  // namespace allot::runtime

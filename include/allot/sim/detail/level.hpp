@@ -20,18 +20,24 @@ class level {
     changes_.insert(changes_.end(), other.changes_.begin(), other.changes_.end());
   }
 
-  /// The GPU-hours of `value(gpus)`, wherever any stretch has begun and not all have ended.
-  [[nodiscard]] double integral(auto value) {
+  /// Calls `visit(from, until, gpus)` in order, wherever any stretch has begun and not all have
+  /// ended.
+  void each(auto visit) {
     std::sort(changes_.begin(), changes_.end(),
               [](const change& left, const change& right) { return left.at < right.at; });
-    double total = 0;
     std::int64_t gpus = 0;
     for (const auto pair : changes_ | ranges::views::sliding(2)) {
       gpus += pair[0].by;
-      if (pair[1].at > pair[0].at) {
-        total += value(static_cast<double>(gpus)) * to_hours(pair[1].at - pair[0].at);
-      }
+      if (pair[1].at > pair[0].at) visit(pair[0].at, pair[1].at, gpus);
     }
+  }
+
+  /// The GPU-hours of `value(gpus)` over those times.
+  [[nodiscard]] double integral(auto value) {
+    double total = 0;
+    each([&](instant from, instant until, std::int64_t gpus) {
+      total += value(static_cast<double>(gpus)) * to_hours(until - from);
+    });
     return total;
   }
 

@@ -1,12 +1,13 @@
 // Bookings on the GPU chart: dotted bands in a frame, through which the runs show.
 
+import { asMoment } from "./clock.js";
 import { accountColour, inkColour, mutedColour } from "./colours.js";
 import { report } from "./data.js";
 import { element, nameTag, swatch } from "./dom.js";
-import { asAmount, asTime } from "./format.js";
+import { asAmount } from "./format.js";
 
 /** @import { Booking } from "./data.js" */
-/** @import { Tip } from "./dom.js" */
+/** @import { Tip } from "./tip.js" */
 
 /** @param {string} account */
 function bookingColour(account) {
@@ -89,7 +90,7 @@ export function bookingTip({ account, start, end, nodes }, ofRun) {
   if (ofRun) return { title: ofRun.title, lines: [...ofRun.lines, owner] };
   return {
     title: [swatch(bookingColour(account), "booked"), "Booking"],
-    lines: [owner, ["Nodes", nodes], ["From", asTime(start)], ["Until", asTime(end)]],
+    lines: [owner, ["Nodes", nodes], ["From", asMoment(start)], ["Until", asMoment(end)]],
   };
 }
 

@@ -1,5 +1,5 @@
 import { report } from "./data.js";
-import { swatch } from "./dom.js";
+import { element, nameTag, swatch } from "./dom.js";
 
 /** @import { Column } from "./data.js" */
 
@@ -15,21 +15,46 @@ export const outageColour = "#d5d9e0";
 export const inkColour = "#1c2430";
 export const mutedColour = "#5d6776";
 export const gridColour = "#e9ecf1";
+export const heldColour = "#4a86c5";
+export const askedColour = "#d9480f";
+export const shortfallColour = "#b0126b";
 
-const columnPalette = ["#2457d6", "#e08a00", "#12957d", "#c2418c", "#7c55d6", "#8a6d1f", "#2b9fd9"];
+// prettier-ignore
+const columnPalette = [
+  "#2457d6", "#e08a00", "#12957d", "#c2418c", "#7c55d6", "#7a4a1d", "#38b6e8", "#d42a20",
+  "#8fb514", "#14234f", "#f590c0", "#1d5c2a",
+];
+
+/**
+ * For the columns of a long sweep. Hues a golden angle apart never repeat.
+ * @param {number} position
+ */
+function spreadColour(position) {
+  const channels = [0, 120, 240].map((shift) => {
+    const level = 125 + 85 * Math.cos(((position * 137.508 + shift) * Math.PI) / 180);
+    return Math.round(level).toString(16);
+  });
+  return `#${channels.join("")}`;
+}
 
 /** @param {number} account */
 export function accountColour(account) {
-  return accountPalette[account] ?? otherAccountsColour;
+  return (account < report.accountsOnCharts && accountPalette[account]) || otherAccountsColour;
 }
 
 /** @param {Column} column */
 export function columnColour(column) {
   if (column.observed) return mutedColour;
-  return columnPalette[report.columns.indexOf(column) % columnPalette.length];
+  const position = report.columns.indexOf(column);
+  return columnPalette[position] ?? spreadColour(position);
 }
 
 /** @param {Column} column */
 export function columnDot(column) {
   return swatch(columnColour(column), "dot");
+}
+
+/** @param {Column} column */
+export function columnTitle(column) {
+  return element("span", "caption", columnDot(column), nameTag(column.label));
 }

@@ -7,12 +7,18 @@ import { part } from "./dom.js";
  * @property {string} title
  * @property {string} about
  * @property {string[]} swept The keys whose values the columns' labels give.
+ * @property {string[]} headline
+ * @property {number[]} featured The columns that the headline is about.
  * @property {string[]} differences
- * @property {number} counterpart The column that the first difference is about.
+ * @property {string[]} unranked Why some columns are not ranked.
+ * @property {number | null} start Time 0 in seconds since 1970, if it is known.
+ * @property {string} zone Empty where that is a reading of the history's own clock.
+ * @property {string[]} outcomes How a job may really have ended.
  * @property {string[]} caveats
  * @property {Figure[]} figures
  * @property {{ names: string[], users: string[], rows: string }} jobs
  * @property {string[]} accounts Those that ask for the most come first.
+ * @property {number} accountsOnCharts So many of them, from the first, have jobs or bookings.
  * @property {string[]} services
  * @property {string[]} causes Why a run was given notice.
  * @property {Column[]} columns
@@ -22,28 +28,27 @@ import { part } from "./dom.js";
  * @typedef {object} Figure
  * @property {string} key
  * @property {string} label
- * @property {-1 | 0 | 1} aim Whether lower or higher is better.
+ * @property {number[]} best The columns that do best.
  * @property {(number | null)[]} values One for each column.
  * @property {string[]} texts
  */
 
 /**
- * A replay, or what really happened. Each series has the mean GPUs in each `step`.
+ * A replay, or what really happened.
  * @typedef {object} Column
  * @property {string} name
  * @property {string} label Shorter than the name.
+ * @property {string} policy
  * @property {boolean} observed
+ * @property {boolean} whatIf
+ * @property {boolean} ranked
  * @property {number} gpus
  * @property {number} peak The most GPUs that an observed column's jobs held.
  * @property {number} end
- * @property {number} step
- * @property {number[]} jobsAsked
- * @property {number[]} jobsHeld
- * @property {number[]} servicesAsked
- * @property {number[]} servicesHeld
- * @property {number[]} scattered
+ * @property {[jobsAsked: string, held: string, scattered: string]} curves Packed, as all curves are.
+ * @property {Service[]} services
  * @property {{ leastGpus: number, jobs: number, p50: number, p90: number }[]} waits
- * @property {Use[]} uses
+ * @property {PackedUse[]} uses
  * @property {number} secondsApart The grid that `rows` were sampled on; 1 by 1 if all are there.
  * @property {number} gpusApart
  * @property {string} rows
@@ -64,8 +69,22 @@ import { part } from "./dom.js";
 /**
  * @typedef {[account: number, share: number, owed: number | null, funded: number,
  *   unfunded: number, services: number, waitP90: number | null, completed: number,
- *   killed: number | null, lost: number | null]} Use
- * @typedef {{ name: string, submit: number, gpus: number, account: number, user: string }} Job
+ *   killed: number | null, lost: number | null,
+ *   curves: [owed: string, funded: string, unfunded: string, services: string]]} PackedUse
+ * @typedef {{ name: string, submit: number, gpus: number, account: number, user: string,
+ *   outcome: string }} Job
+ */
+
+/**
+ * Its amounts are GPU-hours.
+ * @typedef {object} Service
+ * @property {[asked: string, serving: string, warming: string]} curves
+ * @property {number} asked
+ * @property {number} held
+ * @property {number} unmet
+ * @property {number} shortfalls
+ * @property {Shortfall[]} marked All of them, or the largest.
+ * @typedef {[start: number, end: number, mostGpus: number, gpuHours: number]} Shortfall
  */
 
 /**
@@ -93,7 +112,7 @@ const digitValues = new Uint8Array(128);
 });
 
 /** Reads what report/packed.hpp wrote. */
-class Unpacker {
+export class Unpacker {
   /** @param {string} text */
   constructor(text) {
     this.text = text;
@@ -136,7 +155,9 @@ function unpackJobs() {
     submit += packed.change();
     const gpus = packed.number();
     const account = packed.number();
-    found.set(position, { name, submit, gpus, account, user: report.jobs.users[packed.number()] });
+    const user = report.jobs.users[packed.number()];
+    const outcome = report.outcomes[packed.number()];
+    found.set(position, { name, submit, gpus, account, user, outcome });
   }
   return found;
 }

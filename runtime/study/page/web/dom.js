@@ -23,13 +23,12 @@ export function part(selector) {
 }
 
 /**
- * Text that is cut to fit, and whole where the pointer rests on it.
+ * A name in full, since any part of it may be what sets it apart. It wraps at its separators.
  * @param {string} text
  */
 export function nameTag(text) {
-  const made = element("bdi", "name", text);
-  made.title = text;
-  return made;
+  const pieces = text.split(/(?<=[/_=])/).flatMap((piece) => [element("wbr", ""), piece]);
+  return element("bdi", "name", ...pieces.slice(1));
 }
 
 /** @param {string} colour */
@@ -52,25 +51,66 @@ export function stretch(className, from, to) {
   return made;
 }
 
-/** @typedef {{ title: Content[], lines: [Content, string][] }} Tip */
+/**
+ * @param {Content} head
+ * @param {Content[]} cells
+ */
+export function tableRow(head, cells) {
+  return element("tr", "", element("th", "", head), ...cells.map((own) => element("td", "", own)));
+}
 
 /**
- * Shows a tip beside the pointer, or hides it.
- * @param {Tip | null} tip
- * @param {MouseEvent} pointer
+ * Names an element, so that `keepingFocus` can find the one that replaces it.
+ * @template {HTMLElement} Made
+ * @param {Made} made
+ * @param {string} name
  */
-export function showTip(tip, pointer) {
-  const box = part("#tooltip");
-  box.hidden = !tip;
-  if (!tip) return;
-  const lines = tip.lines.flatMap(([label, value]) => [
-    element("dt", "", label),
-    element("dd", "", value),
-  ]);
-  box.replaceChildren(element("strong", "", ...tip.title), element("dl", "", ...lines));
-  /** @type {(at: number, size: number, room: number) => string} */
-  const beside = (at, size, room) =>
-    `${at + 16 + size < room ? at + 16 : Math.max(0, at - 16 - size)}px`;
-  box.style.left = beside(pointer.clientX, box.offsetWidth, document.documentElement.clientWidth);
-  box.style.top = beside(pointer.clientY, box.offsetHeight, window.innerHeight);
+export function rememberFocus(made, name) {
+  made.dataset.focus = name;
+  return made;
+}
+
+/** @param {() => void} redraw */
+export function keepingFocus(redraw) {
+  const name = document.activeElement?.getAttribute("data-focus");
+  redraw();
+  if (!name) return;
+  // Charts draw themselves in a microtask, and this one comes after theirs.
+  queueMicrotask(() => {
+    const successor = document.querySelector(`[data-focus="${CSS.escape(name)}"]`);
+    if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
+  });
+}
+
+/**
+ * A button that is made anew at each drawing.
+ * @param {string} name
+ * @param {boolean | null} isPressed Null unless it stays pressed.
+ * @param {Content[]} content
+ * @param {() => void} act
+ */
+export function choice(name, isPressed, content, act) {
+  const button = rememberFocus(element("button", "", ...content), name);
+  if (isPressed !== null) button.ariaPressed = String(isPressed);
+  button.onclick = act;
+  return button;
+}
+
+/**
+ * Makes the buttons of a long list one stop of the tab key. The up and down arrows move among them.
+ * @param {HTMLElement} list
+ */
+export function asOneTabStop(list) {
+  const buttons = [...list.querySelectorAll("button")];
+  /** @param {EventTarget | null | undefined} stop */
+  const stopAt = (stop) => buttons.forEach((own) => (own.tabIndex = own === stop ? 0 : -1));
+  stopAt(buttons.find((own) => own.ariaPressed === "true") ?? buttons[0]);
+  list.addEventListener("focusin", ({ target }) => stopAt(target));
+  list.addEventListener("keydown", (pressed) => {
+    const step = { ArrowUp: -1, ArrowDown: 1 }[pressed.key];
+    if (!step) return;
+    pressed.preventDefault();
+    buttons[buttons.findIndex((own) => own === pressed.target) + step]?.focus();
+  });
+  return list;
 }

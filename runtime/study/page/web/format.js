@@ -42,9 +42,17 @@ export function asAmount(value) {
   return value < 100 ? String(Number(value.toFixed(1))) : wholeNumbers.format(value);
 }
 
-/** @param {number} fraction */
+/**
+ * For what must not look like 0 unless it is.
+ * @param {number} value
+ */
+export function asSmallAmount(value) {
+  return value < 1 ? String(Number(value.toPrecision(2))) : asAmount(value);
+}
+
+/** @param {number | null} fraction */
 export function asPercent(fraction) {
-  return `${(fraction * 100).toFixed(1)}%`;
+  return fraction === null ? "-" : `${(fraction * 100).toFixed(1)}%`;
 }
 
 /** @param {number[]} values */

@@ -1,6 +1,7 @@
 // Who held each GPU, over time.
 
 import { bookingAt, bookingKey, bookingTip, drawBookings } from "./bookings.js";
+import { asMoment } from "./clock.js";
 import {
   accountColour,
   accountPalette,
@@ -9,14 +10,15 @@ import {
   serviceColour,
 } from "./colours.js";
 import { report, rowsOf } from "./data.js";
-import { element, nameTag, part, swatch } from "./dom.js";
+import { choice, element, nameTag, part, swatch } from "./dom.js";
 import { asAmount, asTime, largest } from "./format.js";
 import { columnCaption, drawCapacity, drawPanes, timeOptions } from "./plot.js";
 import { isOutage, Raster, rowColour } from "./raster.js";
+import { isWithin } from "./uses.js";
 import { changeView, shownTime, view } from "./view.js";
 
 /** @import { Column, Row } from "./data.js" */
-/** @import { Tip } from "./dom.js" */
+/** @import { Tip } from "./tip.js" */
 /** @import { Pane } from "./plot.js" */
 /** @import { Span } from "./view.js" */
 
@@ -28,8 +30,13 @@ function rangesText({ ranges }) {
   return texts.slice(0, 6).join(", ") + (texts.length > 6 ? ", …" : "");
 }
 
-/** @param {Row} row */
-function endingText({ kind, cause }) {
+/**
+ * @param {Row} row
+ * @param {Column} column
+ */
+function endingText({ kind, cause, job }, { observed }) {
+  if (observed && job && kind === "completed")
+    return job.outcome === "unknown" ? "ended; how is not known" : job.outcome.replace("_", " ");
   if (kind === "preempted") return `preempted: ${report.causes[cause]}`;
   if (kind === "lost" && cause > 0) return `killed, and its work lost: ${report.causes[cause]}`;
   if (kind === "lost") return "its work was lost to a failure";
@@ -49,11 +56,11 @@ function rowTip(row, column) {
     ["Account", job ? report.accounts[job.account] : ""],
     ["User", job?.user ?? ""],
     ["GPUs", job ? asAmount(job.gpus) + (where && ` (${where})`) : where],
-    ["Submitted", job ? asTime(job.submit) : ""],
-    ["Started", asTime(start)],
+    ["Submitted", job ? asMoment(job.submit) : ""],
+    ["Started", asMoment(start)],
     ["Lasted", asTime(end - start)],
     ["Unfunded", job && funded > start ? asTime(funded - start) : ""],
-    ["Outcome", job ? endingText(row) : ""],
+    ["Outcome", job ? endingText(row, column) : ""],
   ];
   const owner = isOutage(row) ? `Node ${row.owner}` : report.services[row.owner];
   return {
@@ -94,7 +101,9 @@ function gpuPane(column) {
   const most = largest(view.columns.flatMap(({ gpus, peak }) => [gpus, stacked ? peak : 0]));
   /** @type {Span} */
   const gpus = (!stacked && view.gpus) || [0, most];
-  const shown = { time: shownTime(), gpus, stacked, focus: view.focus };
+  const picked = view.account;
+  const focus = picked === null ? null : report.accounts.map((_, own) => isWithin(own, picked));
+  const shown = { time: shownTime(), gpus, stacked, focus };
   /** @type {Raster | undefined} */
   let raster;
   /** @param {uPlot} plot */
@@ -108,6 +117,7 @@ function gpuPane(column) {
   };
   return {
     caption: columnCaption(column, gpuRemark(column)),
+    zooms: stacked ? "time" : "both",
     options: timeOptions({
       gpus,
       series: [{ paths: () => null, points: { show: false } }],
@@ -126,25 +136,22 @@ function gpuPane(column) {
 
 /** @param {number} account */
 function accountButton(account) {
-  const name = nameTag(report.accounts[account]);
-  const button = element("button", "", swatch(accountColour(account)), name);
-  button.setAttribute("aria-pressed", String(view.focus === account));
-  button.onclick = () => {
-    changeView({ focus: view.focus === account ? null : account });
-    // The key was made anew.
-    part(`#gpus .key button:nth-child(${account + 1})`).focus({ preventScroll: true });
-  };
-  return button;
+  const content = [swatch(accountColour(account)), nameTag(report.accounts[account])];
+  const isPicked = view.account === account;
+  return choice(`key ${account}`, isPicked, content, () =>
+    changeView({ account: isPicked ? null : account }),
+  );
 }
 
 function drawAccountKey() {
-  const coloured = report.accounts.slice(0, accountPalette.length);
-  const others = report.accounts.length - coloured.length;
+  const listed = [...accountPalette.keys()].slice(0, report.accountsOnCharts);
+  const others = report.accountsOnCharts - listed.length;
+  if (view.account !== null && !listed.includes(view.account)) listed.push(view.account);
   const hasOutage = view.columns.some((column) => rowsOf(column).some(isOutage));
   /** @type {(colour: string, text: string) => Node} */
   const entry = (colour, text) => element("span", "", swatch(colour), text);
   const key = part("#gpus .key");
-  key.replaceChildren(...coloured.map((_, account) => accountButton(account)));
+  key.replaceChildren(...listed.map(accountButton));
   if (others > 0) key.append(entry(otherAccountsColour, `${asAmount(others)} more`));
   if (report.services.length > 0) key.append(entry(serviceColour, "services"));
   if (hasOutage) key.append(entry(outageColour, "drained or failed"));

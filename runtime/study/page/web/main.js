@@ -1,13 +1,16 @@
 // The controls, and the drawing of the whole page.
 
+import { drawAccount } from "./account.js";
 import { drawAccounts } from "./accounts.js";
+import { asSpan } from "./clock.js";
 import { columnDot } from "./colours.js";
 import { report } from "./data.js";
-import { element, nameTag, part } from "./dom.js";
-import { asTime } from "./format.js";
+import { element, keepingFocus, nameTag, part } from "./dom.js";
 import { drawGpuChart } from "./gpu_chart.js";
 import { drawOverTime } from "./over_time.js";
 import { drawOverview } from "./overview.js";
+import { drawServices } from "./services.js";
+import { hideTip } from "./tip.js";
 import { changeView, resetZoom, shownTime, timeAround, view, viewChanges } from "./view.js";
 import { drawWaits } from "./waits.js";
 
@@ -42,35 +45,44 @@ let drawnWidth = 0;
 
 function drawCharts() {
   drawnWidth = document.body.clientWidth;
-  part("#tooltip").hidden = true;
+  hideTip();
   columnButtons.forEach((button, at) => {
     button.setAttribute("aria-pressed", String(view.columns.includes(report.columns[at])));
   });
-  part("#range").textContent = shownTime()
-    .map((time) => asTime(time, 3))
-    .join(" to ");
+  part("#range").textContent = asSpan(shownTime());
   part("#reset").toggleAttribute("disabled", !view.time && !view.gpus);
   for (const button of ["#earlier", "#later", "#farther"])
     part(button).toggleAttribute("disabled", !view.time);
   drawGpuChart();
   drawAccounts();
+  drawAccount();
+  drawServices();
   drawWaits();
   drawOverTime();
+  for (const link of document.querySelectorAll("#contents a"))
+    link.toggleAttribute("hidden", part(link.getAttribute("href") ?? "").hidden);
+  // What is scrolled to must not end up under the controls.
+  const covered = [part("nav"), part("#zoom")].map((own) => own.offsetHeight);
+  document.documentElement.style.scrollPaddingTop = `${Math.max(...covered) + 8}px`;
 }
 
 if (columnButtons.length > 1) part("#picker").append("Charts of", ...columnButtons);
+if (columnButtons.length > 2) {
+  const all = element("button", "", "All");
+  all.onclick = () => changeView({ columns: report.columns });
+  part("#picker").append(all);
+}
 part("#earlier").onclick = () => moveTime(-0.5, 1);
 part("#later").onclick = () => moveTime(0.5, 1);
 part("#closer").onclick = () => moveTime(0, 0.5);
 part("#farther").onclick = () => moveTime(0, 2);
 part("#reset").onclick = resetZoom;
 part("#stacked").onchange = () => changeView({ stacked: !view.stacked });
-part("#all-accounts").onclick = () => changeView({ allAccounts: true });
-viewChanges.addEventListener("change", drawCharts);
+viewChanges.addEventListener("change", () => keepingFocus(drawCharts));
 window.addEventListener("resize", () => {
-  if (document.body.clientWidth !== drawnWidth) drawCharts();
+  if (document.body.clientWidth !== drawnWidth) keepingFocus(drawCharts);
 });
 
 drawOverview();
 if (report.columns.some((column) => column.end > 0)) drawCharts();
-else part("#charts").hidden = true;
+else for (const unused of ["#charts", "#contents"]) part(unused).hidden = true;

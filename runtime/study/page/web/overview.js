@@ -1,11 +1,13 @@
 // The top of the page: the differences in words, the main figures as bars, and all in a table.
 
-import { columnColour, columnDot } from "./colours.js";
+import { asSpan } from "./clock.js";
+import { columnColour, columnDot, columnTitle } from "./colours.js";
 import { report } from "./data.js";
 import { element, nameTag, part, stretch } from "./dom.js";
 import { largest } from "./format.js";
+import { columnMeaning, figureMeanings } from "./terms.js";
 
-/** @import { Figure } from "./data.js" */
+/** @import { Column, Figure } from "./data.js" */
 
 /** The figures that may get a card, the most important first. */
 const cardTitles = new Map([
@@ -25,15 +27,17 @@ const cardTitles = new Map([
 ]);
 
 /**
- * "best" for the columns that show the figure's best value, unless all do.
  * @param {Figure} figure
  * @param {number} column
  */
-function standing({ aim, values, texts }, column) {
-  const known = values.flatMap((value, at) => (value === null ? [] : [{ value, text: texts[at] }]));
-  known.sort((left, right) => aim * (right.value - left.value));
-  const differ = known.some(({ text }) => text !== known[0].text);
-  return aim !== 0 && differ && texts[column] === known[0].text ? "best" : "";
+function standing({ best }, column) {
+  if (!report.columns[column].ranked) return "unranked";
+  return best.includes(column) ? "best" : "";
+}
+
+/** @param {Column} column */
+function unrankedMark({ ranked }) {
+  return ranked ? "" : "*";
 }
 
 /** @param {Figure} figure */
@@ -44,12 +48,14 @@ function card(figure) {
     const bar = stretch("bar", 0, values[at] / full);
     bar.style.color = columnColour(column);
     const value = element("span", `value ${standing(figure, at)}`, figure.texts[at]);
-    return [nameTag(column.label), element("span", "track", bar), value];
+    const name = element("span", "label", nameTag(column.label), unrankedMark(column));
+    return [name, element("span", column.ranked ? "track" : "track unranked", bar), value];
   });
   return element(
     "article",
     "card",
     element("h3", "", cardTitles.get(figure.key) ?? figure.label),
+    element("p", "meaning", figureMeanings[figure.key] ?? ""),
     bars.length > 3 ? element("div", "bars", ...bars) : element("p", "lone", figure.texts[0]),
   );
 }
@@ -59,7 +65,12 @@ function figureRow(figure) {
   return element(
     "tr",
     "",
-    element("th", figure.label.startsWith(" ") ? "indented" : "", figure.label.trim()),
+    element(
+      "th",
+      figure.label.startsWith(" ") ? "indented" : "",
+      figure.label.trim(),
+      element("small", "meaning", figureMeanings[figure.key] ?? ""),
+    ),
     ...figure.texts.map((text, at) => element("td", standing(figure, at), text)),
   );
 }
@@ -70,26 +81,53 @@ function figureRow(figure) {
  */
 function deservesCard({ key, values }) {
   const mishaps = ["killed", "lost_gpu_hours", "rejected", "unmet_share"];
-  return !mishaps.includes(key) || values.some((value) => (value ?? 0) >= 0.001);
+  return !mishaps.includes(key) || values.some((value) => (value ?? 0) >= 0.0005);
+}
+
+/** Each policy once, with what it is. */
+function columnNotes() {
+  const kinds = new Map(report.columns.map((own) => [`${own.policy} ${own.whatIf}`, own]));
+  const notes = [...kinds.values()].flatMap((column) => {
+    const meaning = columnMeaning(column);
+    const name = report.swept.length > 0 ? [column.policy] : [columnDot(column), column.label];
+    return meaning ? [element("li", "", element("strong", "", ...name), ` ${meaning}`)] : [];
+  });
+  if (report.columns.length === 1) return notes;
+  const someUnranked = report.columns.some(({ ranked }) => !ranked);
+  const mark = someUnranked ? " * marks a what-if or different work, which is not ranked." : "";
+  return [...notes, element("li", "", `The best is in bold.${mark}`)];
+}
+
+function aboutText() {
+  const swept = report.swept.length > 0 ? `, by ${report.swept.join(" and ")}` : "";
+  const end = largest(report.columns.map((column) => column.end));
+  return report.about + swept + (report.start === null ? "" : `, from ${asSpan([0, end])}`);
 }
 
 export function drawOverview() {
+  /** @type {(selector: string, tag: "p" | "li", texts: string[]) => void} */
+  const fill = (selector, tag, texts) =>
+    part(selector).replaceChildren(...texts.map((text) => element(tag, "", text)));
   document.title = `allot: ${report.title}`;
   part("#title").textContent = report.title;
-  part("#about").textContent =
-    report.about + (report.swept.length > 0 ? `, by ${report.swept.join(" and ")}` : "");
-  const [headline, ...others] = report.differences;
-  part("#headline").textContent = headline;
-  part("#differences").replaceChildren(...others.map((text) => element("li", "", text)));
-  if (others.length > 0) part("#more").textContent = "The other differences, and all figures";
-  part("#caveats").replaceChildren(...report.caveats.map((text) => element("li", "", text)));
+  part("#about").textContent = aboutText();
+  fill("#headline", "p", report.headline);
+  fill("#unranked", "li", report.unranked);
+  fill("#differences", "li", report.differences);
+  fill("#caveats", "li", report.caveats);
+  part("#basis").hidden = report.caveats.length === 0;
+  part("#columns").replaceChildren(...columnNotes());
+  if (report.differences.length > 0)
+    part("#more").textContent = "The other differences, and all figures";
 
   const chosen = [...cardTitles.keys()]
     .flatMap((key) => report.figures.filter((figure) => figure.key === key))
     .filter(deservesCard);
   part("#cards").replaceChildren(...chosen.slice(0, 6).map(card));
 
-  const heads = report.columns.map((column) => element("th", "", columnDot(column), column.label));
+  const heads = report.columns.map((column) =>
+    element("th", "", columnTitle(column), unrankedMark(column)),
+  );
   part("#figures").replaceChildren(
     element("thead", "", element("tr", "", element("td", ""), ...heads)),
     element("tbody", "", ...report.figures.map(figureRow)),

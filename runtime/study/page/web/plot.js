@@ -1,18 +1,25 @@
 // What all the uPlot charts share: panes, axes, zooming and tips.
 
+import { asTick, roundMoments } from "./clock.js";
 import { columnDot, gridColour, inkColour, mutedColour } from "./colours.js";
-import { element, nameTag, part, showTip } from "./dom.js";
-import { asAmount, asTime } from "./format.js";
+import { report } from "./data.js";
+import { element, nameTag, part } from "./dom.js";
+import { asAmount } from "./format.js";
+import { listenToKeys } from "./keys.js";
+import { offerTips } from "./tip.js";
+import { listenToTouch } from "./touch.js";
 import { changeView, resetZoom, shownTime, timeAround } from "./view.js";
 
 /** @import { Column } from "./data.js" */
-/** @import { Content, Tip } from "./dom.js" */
+/** @import { Content } from "./dom.js" */
+/** @import { Tip } from "./tip.js" */
 /** @import { Span } from "./view.js" */
 
 /**
  * @typedef {object} Pane
  * @property {Content[]} caption
  * @property {Omit<uPlot.Options, "width" | "height">} options
+ * @property {"time" | "both"} [zooms] Both are time and GPUs.
  * @property {uPlot.AlignedData} data
  * @property {(plot: uPlot, left: number, top: number) => Tip | null} tipAt
  */
@@ -37,17 +44,19 @@ export function drawPanes(section, panes, height) {
       element("figure", "", element("figcaption", "", ...caption), frames[at]),
     ),
   );
-  const plots = panes.map(({ options, data, tipAt }, at) => {
-    const size = { width: frames[at].clientWidth, height };
-    const plot = new uPlot({ legend: { show: false }, ...options, ...size }, data, frames[at]);
-    plot.over.addEventListener("mousemove", (pointer) => {
+  // Measured all at once, since each new chart would make the browser lay the page out again.
+  const widths = frames.map((frame) => frame.clientWidth);
+  const title = part(`${section} :is(h2, h3)`).textContent;
+  const plots = panes.map((pane, at) => {
+    const options = { legend: { show: false }, ...pane.options, width: widths[at], height };
+    const plot = new uPlot(options, pane.data, frames[at]);
+    offerTips(plot.over, ({ clientX, clientY }) => {
       const { left, top } = plot.over.getBoundingClientRect();
-      const tip = pointer.buttons
-        ? null
-        : tipAt(plot, pointer.clientX - left, pointer.clientY - top);
-      showTip(tip, pointer);
+      return pane.tipAt(plot, clientX - left, clientY - top);
     });
-    plot.over.addEventListener("mouseleave", (pointer) => showTip(null, pointer));
+    const label = `${title}: ${frames[at].previousSibling?.textContent}`;
+    listenToKeys(plot, pane, `${section} ${at}`, label);
+    if (pane.zooms) listenToTouch(plot, pane);
     return plot;
   });
   plotsBySection.set(section, plots);
@@ -101,22 +110,24 @@ function zoomToSelection(plot) {
  * @param {object} own
  * @param {Span} own.gpus
  * @param {uPlot.Series[]} own.series
- * @param {(plot: uPlot) => void} own.draw
+ * @param {(plot: uPlot) => void} [own.draw]
  * @param {boolean} [own.numbered] Its rows are the GPUs themselves, and can be zoomed too.
  * @param {uPlot.Axis} [own.gpuAxis]
  * @returns {Pane["options"]}
  */
 export function timeOptions({ gpus, series, draw, numbered = false, gpuAxis = {} }) {
   const [from, to] = shownTime();
+  const tickWidth = from > 0 && report.start === null ? 110 : 64;
   return {
     series: [{}, ...series],
-    padding: [8, 16, 0, 0],
+    padding: [8, Math.floor(tickWidth / 3), 0, 0],
     scales: { x: { time: false, range: () => [from, to] }, y: { range: () => gpus } },
     axes: [
       axis({
         incrs: timeTicks,
-        space: from > 0 ? 110 : 64,
-        values: (_, ticks) => ticks.map((tick) => asTime(tick)),
+        space: tickWidth,
+        splits: (_plot, _axis, least, most, apart) => roundMoments(least, most, apart),
+        values: (_, ticks) => ticks.map(asTick),
       }),
       axis({
         size: gpus[1] < 1e5 ? 56 : 76,
@@ -136,7 +147,10 @@ export function timeOptions({ gpus, series, draw, numbered = false, gpuAxis = {}
       bind: { dblclick: () => () => (resetZoom(), null) },
     },
     // The plot is destroyed by a zoom, so it must first finish with the mouse.
-    hooks: { setSelect: [(plot) => queueMicrotask(() => zoomToSelection(plot))], draw: [draw] },
+    hooks: {
+      setSelect: [(plot) => queueMicrotask(() => zoomToSelection(plot))],
+      draw: draw ? [draw] : [],
+    },
   };
 }
 

@@ -67,7 +67,8 @@ export class Raster {
    * @param {number} width
    * @param {number} height
    * @param {Column} column
-   * @param {{ time: Span, gpus: Span, stacked: boolean, focus: number | null }} shown
+   * @param {{ time: Span, gpus: Span, stacked: boolean, focus: boolean[] | null }} shown
+   *   `focus` says of each account whether it stands out.
    */
   constructor(width, height, column, { time, gpus, stacked, focus }) {
     this.image = new ImageData(width, height);
@@ -87,7 +88,7 @@ export class Raster {
       if (left === right || (stacked && isOutage(row))) return;
       const own = shadesOf(rowColour(row));
       const { faded } = own;
-      const isFaded = focus !== null && row.job?.account !== focus;
+      const isFaded = focus !== null && !(row.job && focus[row.job.account]);
       const shades = isFaded ? { solid: faded, pale: faded, edge: faded, faded } : own;
       const paleUntil = row.job ? xAt(row.funded) : row.kind === "warming" ? right : left;
       const stroke = { owner, left, paleUntil, right, shades };

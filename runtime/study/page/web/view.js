@@ -7,15 +7,15 @@ import { largest } from "./format.js";
 /** @typedef {[from: number, to: number]} Span */
 
 export const view = {
-  columns: report.columns.filter((_, at) => at === 0 || at === report.counterpart),
+  columns: report.columns.filter((_, at) => report.featured.includes(at)),
   /** @type {Span | null} */
   time: null,
   /** @type {Span | null} */
   gpus: null,
   stacked: false,
-  /** @type {number | null} The account that stands out. */
-  focus: null,
-  allAccounts: false,
+  /** @type {number | null} The account that is picked. */
+  account: null,
+  service: 0,
 };
 
 export const viewChanges = new EventTarget();
@@ -39,15 +39,30 @@ export function shownTime() {
   return view.time ?? [0, latestEnd()];
 }
 
+function mostGpus() {
+  return largest(view.columns.map((column) => column.gpus));
+}
+
+/** @returns {Span} */
+export function shownGpus() {
+  return view.gpus ?? [0, mostGpus()];
+}
+
 /**
- * A span of this length about `middle`, moved inside the replay; null if that is all of it.
+ * A span of this length about `middle`, moved to lie from 0 to `whole`; null if that is all of it.
  * @param {number} middle
  * @param {number} length
+ * @param {number} whole
  * @returns {Span | null}
  */
-export function timeAround(middle, length) {
-  const kept = Math.max(length, 10);
-  if (kept >= latestEnd()) return null;
-  const from = Math.min(Math.max(middle - kept / 2, 0), latestEnd() - kept);
-  return [from, from + kept];
+function spanAround(middle, length, whole) {
+  if (length >= whole) return null;
+  const from = Math.min(Math.max(middle - length / 2, 0), whole - length);
+  return [from, from + length];
 }
+
+/** @type {(middle: number, length: number) => Span | null} */
+export const timeAround = (middle, length) => spanAround(middle, Math.max(length, 10), latestEnd());
+
+/** @type {(middle: number, length: number) => Span | null} */
+export const gpusAround = (middle, length) => spanAround(middle, Math.max(length, 8), mostGpus());

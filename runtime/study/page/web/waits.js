@@ -1,6 +1,6 @@
 // Waits by job size, with a line for every column.
 
-import { columnColour, columnDot } from "./colours.js";
+import { columnColour, columnTitle } from "./colours.js";
 import { report } from "./data.js";
 import { element, nameTag, part } from "./dom.js";
 import { asAmount, asTime, asWait, largest } from "./format.js";
@@ -84,7 +84,7 @@ function waitPane(caption, which, sizes, longest) {
       return {
         title: [`GPUs: ${sizeText(sizes[at])}; jobs: ${asAmount(jobs)}`],
         lines: report.columns.map((column, index) => [
-          element("span", "", columnDot(column), column.label),
+          columnTitle(column),
           asWait(classes[index][at]?.[which] ?? null),
         ]),
       };
@@ -100,10 +100,6 @@ export function drawWaits() {
     waitPane("Median", "p50", sizes, longest),
     waitPane("90th percentile", "p90", sizes, longest),
   ];
-  part("#waits .key").replaceChildren(
-    ...report.columns.map((column) =>
-      element("span", "", columnDot(column), nameTag(column.label)),
-    ),
-  );
+  part("#waits .key").replaceChildren(...report.columns.map(columnTitle));
   drawPanes("#waits", sizes.length > 0 ? panes : [], 260);
 }
