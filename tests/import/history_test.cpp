@@ -2,6 +2,7 @@
 
 #include "formats/scenario.hpp"
 #include "import/importing.hpp"
+#include "study/replay/study.hpp"
 #include "support/shell.hpp"
 
 namespace allot::test {
@@ -70,6 +71,14 @@ TEST_CASE("there is no second column where the user or the trace has settled it"
   CHECK(!user.compared().contains(with_checkpoints));
   imported_month told{"submit,duration,gpus,resumable\n0,60,1,no\n0,60,1,yes\n"};
   CHECK(!told.compared().contains(with_checkpoints));
+}
+
+TEST_CASE("a study with no second column says that jobs are taken not to checkpoint") {
+  const scenario given = imported_month{}.opened();
+  study plan{.policies = {"fair-share"}};
+  CHECK(mentions(all_lines(run_study(plan, given).assumptions), "they are taken not to"));
+  plan.again_with_checkpoints = "fair-share";
+  CHECK(!mentions(all_lines(run_study(plan, given).assumptions), "they are taken not to"));
 }
 
 TEST_CASE("jobs that were cut short are not called completed in what really happened") {

@@ -73,6 +73,12 @@ comparison run_study(const study& plan, const scenario& first) {
   comparison made{.has_services = !first.load.services.empty(),
                   .assumptions = assumptions_of(first),
                   .start = first.start};
+  if (first.imported && checkpoints_are_in_doubt(first) &&
+      std::ranges::none_of(planned, &planned_replay::all_checkpoint)) {
+    made.assumptions.emplace_back(
+        "The history does not say which jobs can checkpoint, so they are taken not to. To assume "
+        "the opposite, set workload.resumable=true.");
+  }
   for (const task& job : first.load.jobs) made.work.add(gpu_hours_of(job));
   const bool has_starts =
       std::ranges::any_of(first.observed_starts, [](auto start) { return start.has_value(); });
