@@ -31,7 +31,8 @@ std::string json_job_of(const json_release& release = listed_states) {
 "steps":[{"time":{"elapsed":5},"tres":{"allocated":[{"type":"gres","name":"gpu","count":1}]}}],
 "tres":{"allocated":[{"type":"cpu","name":null,"count":16},{"type":"mem","name":"","count":65536},
 {"type":"energy","count":-2},{"type":"node","count":2},{"count":8,"name":"gpu","type":"gres"},
-{"type":"gres","name":"gpu:a100","count":8}],"requested":[{"type":"gres","name":"gpu","count":64}]}})";
+{"type":"gres","name":"gpu:a100","count":8}],
+"requested":[{"type":"gres","name":"gpu","count":64}]}})";
 }
 
 std::string json_answer(const std::string& jobs) {
@@ -71,7 +72,7 @@ TEST_CASE("sacct --json: joined exports, and jobs that are left out, keep their 
   const std::string text = json_answer(job + ",\n" + running) + json_answer(job + "," + elsewhere);
   const trace found = trace_in(text);
   CHECK(counts_of(found.table.left_out) == "not_ended 1, repeats 1");
-  CHECK(found.table.left_out.entries[0].first_line == 10);
+  CHECK(found.table.left_out.entries[0].first_line == 11);
   CHECK(mentions(all_lines(found.table.notes), "the clusters \"east\", \"west\" count as one"));
   const trace west = trace_in(
       text, {.choices = {{"partition", "Cluster"}, {"account", "QOS"}}, .partitions = {"west"}});
@@ -82,7 +83,7 @@ TEST_CASE("sacct --json: joined exports, and jobs that are left out, keep their 
 TEST_CASE("sacct --json: other JSON names the cause") {
   const std::string whole = json_answer(json_job_of());
   CHECK(mentions(refusal_of(whole.substr(0, 400)), "cut short"));
-  CHECK(mentions(refusal_of(whole + "sacct: error"), ":10: this is not valid JSON"));
+  CHECK(mentions(refusal_of(whole + "sacct: error"), ":11: this is not valid JSON"));
   CHECK(mentions(refusal_of("Welcome to east\n" + whole), ":2: JSON begins here"));
   CHECK(mentions(refusal_of("meta:\n  plugin: x\njobs:\n"), "this is YAML"));
   CHECK(mentions(refusal_of(json_answer("")), "it lists no jobs"));

@@ -54,6 +54,19 @@ std::string_view swf_outcome(std::string_view status) {
   return status == "5" ? "cancelled" : status;
 }
 
+/// -1 stands for nothing. What a job held and what it asked for stand in for each other.
+void fill_gaps(record& fields) {
+  for (std::string_view& field : fields) {
+    if (field == "-1" || field.starts_with("-1.0")) field = "";
+  }
+  if (fields[swf_field::processors].empty()) {
+    fields[swf_field::processors] = fields[swf_field::requested_processors];
+  }
+  if (fields[swf_field::requested_memory].empty()) {
+    fields[swf_field::requested_memory] = fields[swf_field::memory];
+  }
+}
+
 /// What the comments say of the whole file.
 struct swf_header {
   std::optional<int> processors{};
@@ -123,15 +136,7 @@ trace_table read_swf(std::string_view text, const std::string& file,
       table.left_out.add(part_of_job, number);
       continue;
     }
-    for (std::string_view& field : fields) {
-      if (field == "-1" || field.starts_with("-1.0")) field = "";
-    }
-    if (fields[swf_field::processors].empty()) {
-      fields[swf_field::processors] = fields[swf_field::requested_processors];
-    }
-    if (fields[swf_field::requested_memory].empty()) {
-      fields[swf_field::requested_memory] = fields[swf_field::memory];
-    }
+    fill_gaps(fields);
     if (!table.columns[trace_role::state].chosen) {
       fields[swf_field::status] = swf_outcome(fields[swf_field::status]);
     }

@@ -113,8 +113,5 @@ def test_json_of_sacct_imports_as_its_table_does(site: Site) -> None:
     jobs = list(csv.DictReader(from_json.splitlines()))
     outcomes = sorted(job["observed_outcome"] for job in jobs)
     assert outcomes == ["cancelled", *["completed"] * 3, "failed", "failed", "interrupted"]
-    assert (jobs[0]["time_limit"], jobs[0]["cpus"], jobs[0]["memory_gib"]) == (
-        "600",
-        "2",
-        "0.097656",
-    )
+    first = [jobs[0][name] for name in ("time_limit", "cpus", "memory_gib")]
+    assert first == ["600", "2", "0.097656"]
