@@ -8,6 +8,7 @@
 #include <allot/engine/detail/events/node_events.hpp>
 #include <allot/engine/detail/explain/explain.hpp>
 #include <allot/engine/detail/persist/snapshot.hpp>
+#include <concepts>
 #include <optional>
 #include <span>
 
@@ -199,15 +200,28 @@ class scheduler {
   /// Why the job waits or was interrupted, and when it should start. Empty if there is no such
   /// job. It runs a copy forward, so it costs far more than a decision.
   [[nodiscard]] std::optional<explanation> explain(job_id id) const {
+    return explain(id, [](instant /*reached*/) { return true; });
+  }
+
+  /// The forward run asks `go_on(time)` before each decision. If that is false it ends, having
+  /// found every start before that time.
+  template <std::predicate<instant> Test>
+  [[nodiscard]] std::optional<explanation> explain(job_id id, Test go_on) const {
     const job_record* found = id < first_service_id ? view().find(id) : nullptr;
     if (found == nullptr) return std::nullopt;
-    return detail::explain(engine_, found->handle);
+    return detail::explain(engine_, found->handle, go_on);
   }
 
   /// The waiting jobs in the order of their turns, each with its cause. With `estimates`, one run
   /// of a copy gives all their expected starts.
   [[nodiscard]] std::vector<waiting_job> waiting(bool estimates = false) const {
-    return detail::list_waiting(engine_, estimates);
+    return waiting([estimates](instant /*reached*/) { return estimates; });
+  }
+
+  /// With the expected starts that are found while `go_on`, as in `explain`.
+  template <std::predicate<instant> Test>
+  [[nodiscard]] std::vector<waiting_job> waiting(Test go_on) const {
+    return detail::list_waiting(engine_, go_on);
   }
 
   /// The first time from `wanted.at` on at which the booking would break no promise. Empty if it

@@ -184,7 +184,7 @@ void explain_wait(auto& engine, const job_record& job, explanation& answer) {
 }
 
 /// Takes a copy, which it is free to search in and to run forward.
-[[nodiscard]] explanation explain(auto engine, job_handle handle) {
+[[nodiscard]] explanation explain(auto engine, job_handle handle, auto go_on) {
   const job_record& job = engine.jobs[handle];
   const auto now = engine.view();
   explanation answer{.gpus = job.size.gpus, .free_gpus = now.free_gpus()};
@@ -212,7 +212,8 @@ void explain_wait(auto& engine, const job_record& job, explanation& answer) {
   if (!job.held && (answer.state == job_state::waiting || answer.state == job_state::leaving)) {
     const job_id id = job.id;
     detail::run_forward(
-        engine, [&] { return !answer.expected_start && now.find(id) != nullptr; },
+        engine,
+        [&] { return !answer.expected_start && now.find(id) != nullptr && go_on(engine.now()); },
         [&](job_id started) {
           if (started == id) answer.expected_start = engine.now();
         });
@@ -221,7 +222,7 @@ void explain_wait(auto& engine, const job_record& job, explanation& answer) {
 }
 
 /// Takes a copy, as `explain` does.
-[[nodiscard]] std::vector<waiting_job> list_waiting(auto engine, bool estimates) {
+[[nodiscard]] std::vector<waiting_job> list_waiting(auto engine, auto go_on) {
   const auto now = engine.view();
   std::vector<const job_record*> jobs;
   now.each_job([&](const job_record& job) {
@@ -243,7 +244,7 @@ void explain_wait(auto& engine, const job_record& job, explanation& answer) {
       continue;
     }
     unstarted.insert(job->id, static_cast<job_handle>(lines.size()));
-    left += estimates ? 1 : 0;
+    ++left;
     if (job->has_claim()) {
       lines.push_back({job->id, cause_of(now, now[job->claim])});
     } else {
@@ -252,7 +253,7 @@ void explain_wait(auto& engine, const job_record& job, explanation& answer) {
     }
   }
   detail::run_forward(
-      engine, [&] { return left > 0; },
+      engine, [&] { return left > 0 && go_on(engine.now()); },
       [&](job_id started) {
         const job_handle line = unstarted.find(started);
         if (line == job_handle::none) return;

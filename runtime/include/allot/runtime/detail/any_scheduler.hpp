@@ -94,8 +94,16 @@ class any_scheduler {
 
   [[nodiscard]] virtual std::span<const decision> decide(instant now) = 0;
   [[nodiscard]] virtual instant next_wakeup() const = 0;
-  [[nodiscard]] virtual std::optional<explanation> explain(job_id id) const = 0;
-  [[nodiscard]] virtual std::vector<waiting_job> waiting(bool estimates) const = 0;
+  [[nodiscard]] virtual std::optional<explanation> explain_while(
+      job_id id, const std::function<bool(instant)>& go_on) const = 0;
+  [[nodiscard]] virtual std::vector<waiting_job> waiting_while(
+      const std::function<bool(instant)>& go_on) const = 0;
+  [[nodiscard]] std::optional<explanation> explain(job_id id) const {
+    return explain_while(id, [](instant /*reached*/) { return true; });
+  }
+  [[nodiscard]] std::vector<waiting_job> waiting(bool estimates) const {
+    return waiting_while([estimates](instant /*reached*/) { return estimates; });
+  }
   [[nodiscard]] virtual std::optional<instant> earliest_for(instant now,
                                                             const booking& wanted) const = 0;
   /// Each parent comes before its children.

@@ -75,9 +75,12 @@ class scheduler_of final : public any_scheduler {
 
   std::span<const decision> decide(instant now) override { return inner_.decide(now); }
   instant next_wakeup() const override { return inner_.next_wakeup(); }
-  std::optional<explanation> explain(job_id id) const override { return inner_.explain(id); }
-  std::vector<waiting_job> waiting(bool estimates) const override {
-    return inner_.waiting(estimates);
+  std::optional<explanation> explain_while(
+      job_id id, const std::function<bool(instant)>& go_on) const override {
+    return inner_.explain(id, go_on);
+  }
+  std::vector<waiting_job> waiting_while(const std::function<bool(instant)>& go_on) const override {
+    return inner_.waiting(go_on);
   }
   std::optional<instant> earliest_for(instant now, const booking& wanted) const override {
     return inner_.earliest_for(now, wanted);
