@@ -44,8 +44,10 @@ TEST_CASE("a service follows demand, each replica with its own GPUs and port") {
   test_daemon node{{.config = chat_service(R"(gpus_per_replica = 2
       command = ["sh", "-c", "echo {port} $URL $CUDA_VISIBLE_DEVICES; echo > up{port}; exec sleep 600"]
       env = { URL = "localhost:{port}" })")}};
-  const std::string batch = node.submit("test $ALLOT_ATTEMPT = 2 || exec sleep 600",
+  const std::string batch = node.submit("echo > began; test $ALLOT_ATTEMPT = 2 || exec sleep 600",
                                         {"--gpus", "2", "--resumable", "--min-runtime", "0"});
+  // A run that has notice before its program begins is no attempt.
+  static_cast<void>(node.await_line("began"));
   CHECK(node.allot({"demand", "chat", "3"}).code == 0);
   REQUIRE(comes_to_serve(node, 2));
   const nlohmann::json before = chat_replicas(node);
