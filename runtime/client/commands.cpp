@@ -45,6 +45,7 @@ struct client_options {
   bool all = false;
   bool follow = false;
   bool expand = false;
+  bool full = false;
   bool csv = false;
   bool mine = false;
   std::vector<std::string> names{};
@@ -55,7 +56,8 @@ struct client_options {
 
   /// For a request that is safe to make twice, and so can wait out a restart.
   [[nodiscard]] int ask(std::string_view command, message body = {}) const {
-    return daemon_call{state, command, body.add_flag("json", json)}.finish(restart_time);
+    return daemon_call{state, command, body.add_flag("json", json).add_flag("full", full)}.finish(
+        restart_time);
   }
 
   [[nodiscard]] message ids(message body = {}) const {
@@ -146,56 +148,63 @@ std::vector<command> changing_commands(const shared_client_options& given) {
 
 std::vector<command> reading_commands(const shared_client_options& given) {
   const option json = json_flag(given->json);
+  const option full{"--full", "", "Look a year ahead for expected starts, however long that takes",
+                    &given->full};
   const option id{"ID", "", "A job", &given->word, true};
   const auto on_id = [given](const char* name) {
     return [given, name] { return given->ask(name, message{}.add("id", given->word)); };
   };
-  return {
-      {"queue",
-       "Show the jobs that run and wait",
-       {"allot queue --mine --all"},
-       joined(given->selectors(),
-              {{"--all", "", "Also those that have ended", &given->all},
-               {"--expand", "", "A row for each job of an array", &given->expand},
-               json}),
-       [given] {
-         return given->ask(
-             "queue",
-             given->selection().add_flag("all", given->all).add_flag("expand", given->expand));
-       }},
-      {"status",
-       "Show each GPU with its holder and use, and what is free",
-       {"allot status"},
-       {json},
-       [given] { return given->ask("status"); }},
-      {"show", "Show all about a job and its runs", {"allot show 7"}, {id, json}, on_id("show")},
-      {"why",
-       "Explain why a job waits, or how it ended",
-       {"allot why 7", "allot why chat.3"},
-       {{"ID", "", "A job, a replica, or a service for its newest replica", &given->word, true},
-        json},
-       on_id("why")},
-      {"usage",
-       "Show the budget tree against its use",
-       {"allot usage"},
-       {json},
-       [given] { return given->ask("usage"); }},
-      {"history",
-       "Show the GPU time that jobs, users or accounts have held",
-       {"allot history --since 7d --by user", "allot history --since 2026-03-01 --csv"},
-       {{"--since", "T", "From this date, or from this long ago", &given->since},
-        {"--until", "T", "Up to this date, or to this long ago", &given->until},
-        {"--by", "user|account", "Add it up; by default, each job has a row", &given->by},
-        excluding("--json",
-                  {"--csv", "", "Print CSV; `allot import` reads that of jobs", &given->csv}),
-        json},
-       [given] {
-         return given->ask("history", message{}
-                                          .add("since", past_time("--since", given->since))
-                                          .add("until", past_time("--until", given->until))
-                                          .add("by", given->by)
-                                          .add_flag("csv", given->csv));
-       }}};
+  return {{"queue",
+           "Show the jobs that run and wait",
+           {"allot queue --mine --all"},
+           joined(given->selectors(),
+                  {{"--all", "", "Also those that have ended", &given->all},
+                   {"--expand", "", "A row for each job of an array", &given->expand},
+                   full,
+                   json}),
+           [given] {
+             return given->ask(
+                 "queue",
+                 given->selection().add_flag("all", given->all).add_flag("expand", given->expand));
+           }},
+          {"status",
+           "Show each GPU with its holder and use, and what is free",
+           {"allot status"},
+           {json},
+           [given] { return given->ask("status"); }},
+          {"show",
+           "Show all about a job and its runs",
+           {"allot show 7"},
+           {id, full, json},
+           on_id("show")},
+          {"why",
+           "Explain why a job waits, or how it ended",
+           {"allot why 7", "allot why chat.3"},
+           {{"ID", "", "A job, a replica, or a service for its newest replica", &given->word, true},
+            full,
+            json},
+           on_id("why")},
+          {"usage",
+           "Show the budget tree against its use",
+           {"allot usage"},
+           {json},
+           [given] { return given->ask("usage"); }},
+          {"history",
+           "Show the GPU time that jobs, users or accounts have held",
+           {"allot history --since 7d --by user", "allot history --since 2026-03-01 --csv"},
+           {{"--since", "T", "From this date, or from this long ago", &given->since},
+            {"--until", "T", "Up to this date, or to this long ago", &given->until},
+            {"--by", "user|account", "Add it up; by default, each job has a row", &given->by},
+            excluding("--json",
+                      {"--csv", "", "Print CSV; `allot import` reads that of jobs", &given->csv}),
+            json},
+           [given] {
+             return given->ask("history", message{}
+                                              .add("since", past_time("--since", given->since))
+                                              .add("until", past_time("--until", given->until))
+                                              .add("by", given->by)
+                                              .add_flag("csv", given->csv));
+           }}};
 }
 
 std::vector<command> admin_commands(const shared_client_options& given) {

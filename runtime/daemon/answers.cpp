@@ -1,5 +1,7 @@
 #include "daemon/answers.hpp"
 
+#include <set>
+
 #include "daemon/words.hpp"
 #include "formats/why.hpp"
 #include "text/json.hpp"
@@ -25,8 +27,10 @@ unfunded_hours add_up_unfunded(const unfunded_hours& own, std::vector<account_us
       sums[std::string{path}] += hours;
     }
   }
+  std::set<std::string> listed;
+  for (const account_usage& next : accounts) listed.insert(next.account);
   for (const auto& [account, hours] : sums) {
-    if (std::ranges::find(accounts, account, &account_usage::account) != accounts.end()) continue;
+    if (listed.contains(account)) continue;
     const auto parent =
         std::ranges::find(accounts, account_tree::parent_path(account), &account_usage::account);
     const bool on_top = parent == accounts.end();
@@ -66,11 +70,10 @@ std::string as_sentence(std::string clause) {
 
 }  // namespace
 
-std::string usage_answer(const daemon_view& daemon, bool as_json) {
+std::string usage_answer(const daemon_view& daemon, const unfunded_hours& unfunded, bool as_json) {
   std::vector<account_usage> accounts = daemon.served.scheduler().usage();
   const duration window = daemon.config.setup.options.ledger.window;
-  const unfunded_hours free =
-      add_up_unfunded(daemon.served.unfunded_since(wall_time() - window), accounts);
+  const unfunded_hours free = add_up_unfunded(unfunded, accounts);
   if (!as_json)
     return usage_table(accounts, free) + "\nUse is over the last " + to_string(window) + ".\n";
   json made{{"window_s", json_number(to_seconds(window))}, {"accounts", json::array()}};
@@ -89,7 +92,7 @@ std::string usage_answer(const daemon_view& daemon, bool as_json) {
   return json_text(made);
 }
 
-std::string why_answer(const daemon_view& daemon, const job_entry& job, bool as_json) {
+message why_answer(const daemon_view& daemon, const job_entry& job, foresight ahead, bool as_json) {
   why_report report{.job = daemon.served.label(job.id),
                     .at = wall_time(),
                     .state = job.state,
@@ -102,8 +105,10 @@ std::string why_answer(const daemon_view& daemon, const job_entry& job, bool as_
   };
   report.details.gpus = job.gpus;
   if (job.on_hold) report.details.why = cause::held;
-  if (auto known = job.ended ? std::nullopt : daemon.served.scheduler().explain(job.id)) {
+  outlook future{daemon.served.scheduler(), ahead};
+  if (auto known = job.ended ? std::nullopt : future.explain(job.id)) {
     report.details = *std::move(known);
+    report.not_before = future.not_before();
     if (report.state.empty()) report.state = to_string(report.details.state);
   }
   const auto view = daemon.served.scheduler().view();
@@ -114,7 +119,11 @@ std::string why_answer(const daemon_view& daemon, const job_entry& job, bool as_
   }
   std::string& summary = report.details.summary;
   if (!job.note.empty()) summary += (summary.empty() ? "" : " ") + as_sentence(job.note);
-  return as_json ? why_json(report) : why_text(report);
+  if (as_json) return last_message(why_json(report));
+  message answer = last_message(why_text(report));
+  // Only the warnings say what has taken the GPUs out.
+  if (report.details.why == cause::drain) answer.add("say", daemon.warnings);
+  return answer;
 }
 
 }  // namespace allot::runtime

@@ -2,6 +2,7 @@
 
 #include "daemon/host.hpp"
 #include "daemon/job_filter.hpp"
+#include "daemon/outlook.hpp"
 
 /// What a daemon shows, from its host and the host's scheduler.
 namespace allot::runtime {
@@ -20,13 +21,23 @@ struct queue_wishes {
   /// Whether each job of an array has its own row in the table. In JSON it always has.
   bool expand = false;
   bool as_json = false;
+  foresight ahead = foresight::brief;
 };
 
-[[nodiscard]] std::string queue_answer(const daemon_view& daemon, const queue_wishes& wishes);
+[[nodiscard]] inline foresight foresight_of(const request& asked) {
+  return asked.body.has("full") ? foresight::full : foresight::brief;
+}
+
+/// `stored` are the host's `stored_jobs`, if they are wanted.
+[[nodiscard]] message queue_answer(const daemon_view& daemon, const queue_wishes& wishes,
+                                   const std::deque<job_entry>& stored);
 /// For a host that lists its GPUs.
 [[nodiscard]] std::string status_answer(const daemon_view& daemon, bool as_json);
-[[nodiscard]] std::string usage_answer(const daemon_view& daemon, bool as_json);
-[[nodiscard]] std::string why_answer(const daemon_view& daemon, const job_entry& job, bool as_json);
+[[nodiscard]] std::string usage_answer(const daemon_view& daemon,
+                                       const std::optional<hours_by_account>& unfunded,
+                                       bool as_json);
+[[nodiscard]] message why_answer(const daemon_view& daemon, const job_entry& job, foresight ahead,
+                                 bool as_json);
 
 /// Jobs that have ended, as `queue --json` gives them.
 [[nodiscard]] std::string ended_jobs_json(const std::vector<job_entry>& jobs);

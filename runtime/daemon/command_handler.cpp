@@ -6,6 +6,7 @@
 #include "daemon/access.hpp"
 #include "daemon/event_log.hpp"
 #include "daemon/replica_requests.hpp"
+#include "os/console.hpp"
 #include "os/http.hpp"
 #include "text/input_error.hpp"
 #include "text/text.hpp"
@@ -44,6 +45,18 @@ void check_takes_bookings(const host& served, const serve_config& config) {
                     "create reservation"};
 }
 
+job_entry entry_called(host& served, const serve_config& config, const std::string& label) {
+  const std::optional<job_id> id = served.id_of(label);
+  if (auto found = id ? served.find_job(*id) : find_replica(served, config, label)) {
+    return *std::move(found);
+  }
+  const bool is_replica = read_replica_name(config, label).has_value();
+  throw input_error{(is_replica ? "there is no replica " : "there is no job ") + in_quotes(label)};
+}
+
+/// Scrapers are of no known user, so they take their turns as one.
+constexpr auto any_scraper = static_cast<uid_t>(-1);
+
 }  // namespace
 
 command_handler::command_handler(daemon_base& base, host& served)
@@ -67,17 +80,14 @@ void command_handler::answer(request& asked) {
   // The answer about a long queue takes tens of megabytes, which malloc would keep for good.
   next_trim_ = base_.loop.after(std::chrono::seconds{1}, [] { ::malloc_trim(0); });
   client& caller = *asked.from;
-  const bool as_json = asked.body.has("json");
   if (command == "ping") {
     caller.finish();
   } else if (command == "queue") {
-    const queue_wishes wishes{job_filter{asked}, asked.body.has("all"), asked.body.has("expand"),
-                              as_json};
-    show_fresh(asked, [wishes](const daemon_view& daemon) { return queue_answer(daemon, wishes); });
+    show_queue(asked);
   } else if (command == "status" && !host_.gpus().empty()) {
-    show_fresh(asked, [=](const daemon_view& daemon) { return status_answer(daemon, as_json); });
+    show_status(asked);
   } else if (command == "usage") {
-    caller.finish(usage_answer(look(), as_json));
+    show_usage(asked);
   } else if (command == "why") {
     explain(asked);
   } else if (command == "cancel" && asked.body.has("replica")) {
@@ -97,38 +107,67 @@ void command_handler::answer(request& asked) {
   }
 }
 
+void command_handler::show_queue(const request& asked) {
+  const queue_wishes wishes{job_filter{asked}, asked.body.has("all"), asked.body.has("expand"),
+                            asked.body.has("json"), foresight_of(asked)};
+  const auto read = wishes.ended ? host_.stored_jobs() : nullptr;
+  show_fresh(asked, [this, wishes, read, peer = asked.from]() -> side_work::task {
+    auto stored = read ? read() : std::deque<job_entry>{};
+    if (!stored) return {};
+    return [wishes, stored = base_.aside.keep(*std::move(stored)),
+            daemon = look_for(*peer, wishes.as_json)] {
+      return queue_answer(daemon, wishes, *stored);
+    };
+  });
+}
+
+void command_handler::show_status(const request& asked) {
+  show_fresh(asked, [this, as_json = asked.body.has("json"), peer = asked.from] {
+    return [as_json, daemon = look_for(*peer, as_json)] {
+      return last_message(status_answer(daemon, as_json));
+    };
+  });
+}
+
+void command_handler::show_usage(const request& asked) {
+  const auto read = host_.unfunded_since(wall_time() - base_.config.setup.options.ledger.window);
+  base_.aside.answer(asked.from,
+                     [this, read, as_json = asked.body.has("json")]() -> side_work::task {
+                       std::optional<hours_by_account> unfunded = read ? read() : std::nullopt;
+                       if (read && !unfunded) return {};
+                       return [as_json, unfunded = std::move(unfunded), daemon = look()] {
+                         return last_message(usage_answer(daemon, unfunded, as_json));
+                       };
+                     });
+}
+
 void command_handler::explain(const request& asked) {
   const std::string label = asked.body.text("id");
   const bool as_json = asked.body.has("json");
-  const std::optional<job_id> id = host_.id_of(label);
-  const std::optional<job_entry> job =
-      id ? host_.find_job(*id) : find_replica(host_, base_.config, label);
-  if (!job) {
-    const bool is_replica = read_replica_name(base_.config, label).has_value();
-    throw input_error{(is_replica ? "there is no replica " : "there is no job ") +
-                      in_quotes(label)};
-  }
-  const daemon_view daemon = look();
-  const bool is_replica = job->id >= first_service_id;
-  // Only the warnings say what has taken the GPUs out, or what a roll-out waits for.
-  const std::optional<explanation> why =
-      is_replica ? std::nullopt : host_.scheduler().explain(job->id);
-  if (!as_json && (is_replica || (why && why->why == cause::drain)))
-    asked.from->send(message{}.add("say", daemon.warnings));
-  asked.from->finish(is_replica ? why_replica(daemon, *job, as_json)
-                                : why_answer(daemon, *job, as_json));
+  const foresight ahead = foresight_of(asked);
+  base_.aside.answer(asked.from,
+                     [this, label, as_json, ahead, peer = asked.from]() -> side_work::task {
+                       const job_entry job = entry_called(host_, base_.config, label);
+                       if (job.id < first_service_id) {
+                         return [job, ahead, as_json, daemon = look()] {
+                           return why_answer(daemon, job, ahead, as_json);
+                         };
+                       }
+                       // Only the warnings say what a roll-out waits for.
+                       return [job, as_json, daemon = look_for(*peer, as_json)] {
+                         return last_message(why_replica(daemon, job, as_json));
+                       };
+                     });
 }
 
-void command_handler::show_fresh(const request& asked,
-                                 std::function<std::string(const daemon_view&)> text) {
-  host_.refresh(
-      [this, from = asked.from, as_json = asked.body.has("json"), text = std::move(text)] {
-        from->answer_with([&] {
-          const daemon_view daemon = look();
-          if (!as_json) from->send(message{}.add("say", daemon.warnings));
-          from->finish(text(daemon));
-        });
-      });
+void command_handler::show_fresh(const request& asked, const side_work::preparation& prepare) {
+  host_.refresh([this, peer = asked.from, prepare] { base_.aside.answer(peer, prepare); });
+}
+
+daemon_view command_handler::look_for(client& peer, bool as_json) {
+  daemon_view daemon = look();
+  if (!as_json) peer.send(message{}.add("say", daemon.warnings));
+  return daemon;
 }
 
 /// An idle scheduler's clock stands still, so this first brings it up to now.
@@ -170,7 +209,16 @@ void command_handler::reload() {
 
 subscription command_handler::open_metrics(std::optional<int> port) {
   if (!port) return {};
-  return serve_metrics(base_.loop, *port, [this] { return metrics_page(look()); });
+  const auto prepare = [this] {
+    return [daemon = look()] { return last_message(metrics_page(daemon)); };
+  };
+  return serve_metrics(base_.loop, *port, [this, prepare](const page_receiver& deliver) {
+    base_.aside.start(any_scraper, prepare, [deliver](const message& page) {
+      if (page.number("exit") == 0) return deliver(page.text("out"));
+      tell("cannot give metrics: " + page.text("say"));
+      deliver(std::nullopt);
+    });
+  });
 }
 
 }  // namespace allot::runtime

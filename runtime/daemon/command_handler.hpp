@@ -6,7 +6,7 @@
 #include "daemon/demand_sources.hpp"
 #include "daemon/lost_state.hpp"
 #include "daemon/serve_config.hpp"
-#include "daemon/server.hpp"
+#include "daemon/side_work.hpp"
 #include "protocol/state_folder.hpp"
 
 namespace allot::runtime {
@@ -25,6 +25,7 @@ struct daemon_base {
   state_folder folder;
   database store;
   event_loop loop;
+  side_work aside{loop};
 };
 
 /// The side of a daemon that people see, whichever its host. It answers `queue`, `status`, `usage`,
@@ -49,9 +50,14 @@ class command_handler {
 
  private:
   void answer(request& asked);
+  void show_queue(const request& asked);
+  void show_status(const request& asked);
+  void show_usage(const request& asked);
   void explain(const request& asked);
-  /// Answers once the host's view is fresh. Outside JSON, its warnings go to the client's stderr.
-  void show_fresh(const request& asked, std::function<std::string(const daemon_view&)> text);
+  /// Answers once the host's view is fresh.
+  void show_fresh(const request& asked, const side_work::preparation& prepare);
+  /// Outside JSON, the view's warnings go to the client's stderr.
+  [[nodiscard]] daemon_view look_for(client& peer, bool as_json);
   void reload();
   [[nodiscard]] daemon_view look();
   [[nodiscard]] subscription open_metrics(std::optional<int> port);

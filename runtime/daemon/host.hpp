@@ -4,6 +4,7 @@
 #include <allot/core/time.hpp>
 #include <allot/detail/bits.hpp>
 #include <allot/runtime/detail/any_scheduler.hpp>
+#include <deque>
 #include <functional>
 #include <map>
 #include <optional>
@@ -50,6 +51,10 @@ struct job_entry {
   bool on_hold = false;
 };
 
+/// A long read of the database. Each call does a little of it, and the last returns the result.
+template <class Result>
+using gradual = std::function<std::optional<Result>()>;
+
 using hours_by_account = std::map<std::string, double>;
 
 /// The indices of the GPUs in a mask, in order.
@@ -95,8 +100,10 @@ class host {
   /// The scheduler has had an event, so let it decide soon.
   virtual void wake() = 0;
 
-  /// Jobs and replicas that have not ended; with `ended`, also the others that it remembers.
+  /// Jobs and replicas that have not ended; with `ended`, also the others that it has in memory.
   [[nodiscard]] virtual std::vector<job_entry> jobs(bool ended) = 0;
+  /// The ended jobs that only its database has, as of the last call. Null if it stores none.
+  [[nodiscard]] virtual gradual<std::deque<job_entry>> stored_jobs() { return {}; }
   [[nodiscard]] virtual std::optional<job_entry> find_job(job_id id) = 0;
   /// The last with that number, or with any, if the host remembers it.
   [[nodiscard]] virtual std::optional<job_entry> ended_replica(
@@ -127,10 +134,8 @@ class host {
   virtual void refresh(const std::function<void()>& then) { then(); }
   [[nodiscard]] virtual std::vector<gpu_entry> gpus() const { return {}; }
   /// The GPU-hours that each account has held free of charge since then, without those below it.
-  /// Empty if the host keeps no record of them.
-  [[nodiscard]] virtual std::optional<hours_by_account> unfunded_since(instant /*from*/) {
-    return std::nullopt;
-  }
+  /// Null if the host keeps no record of them.
+  [[nodiscard]] virtual gradual<hours_by_account> unfunded_since(instant /*from*/) { return {}; }
   /// What everybody who reads the queue should know, such as a drained GPU.
   [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
   [[nodiscard]] virtual std::vector<metric> metrics() const { return {}; }

@@ -5,26 +5,35 @@ namespace allot::runtime {
 
 json job_json(const queue_line& line) {
   const job_entry& job = line.job;
-  return {{"id", job.id},
-          {"label", line.label},
-          {"name", job.name},
-          {"array_index", json_number(job.array_index)},
-          {"user", job.user},
-          {"account", job.account},
-          {"state", job.state},
-          {"gpus", job.gpus},
-          {"on", text_or_null(job.where)},
-          {"attempt", job.attempt},
-          {"idle", line.idle},
-          {"cause", to_string(line.why)},
-          {"note", text_or_null(job.note)},
-          {"submitted_s", seconds_or_null(job.submitted)},
-          {"started_s", seconds_or_null(job.started)},
-          {"ended_s", seconds_or_null(job.ended)},
-          {"protected_until_s", seconds_or_null(line.protected_until)},
-          {"expected_start_s", seconds_or_null(line.expected_start)},
-          {"exit_code", json_number(job.exit_code)},
-          {"ran_s", seconds_or_null(job.ran)}};
+  // Nested braces would make an array of each pair first, and take several times as long.
+  json made = json::object();
+  json::object_t::Container& members = made.get_ref<json::object_t&>();
+  members.reserve(21);
+  const auto add = [&members](const char* key, json value) {
+    members.emplace_back(key, std::move(value));
+  };
+  add("id", job.id);
+  add("label", line.label);
+  add("name", job.name);
+  add("array_index", json_number(job.array_index));
+  add("user", job.user);
+  add("account", job.account);
+  add("state", job.state);
+  add("gpus", job.gpus);
+  add("on", text_or_null(job.where));
+  add("attempt", job.attempt);
+  add("idle", line.idle);
+  add("cause", to_string(line.why));
+  add("note", text_or_null(job.note));
+  add("submitted_s", seconds_or_null(job.submitted));
+  add("started_s", seconds_or_null(job.started));
+  add("ended_s", seconds_or_null(job.ended));
+  add("protected_until_s", seconds_or_null(line.protected_until));
+  add("expected_start_s", seconds_or_null(line.expected_start));
+  add("not_before_s", seconds_or_null(line.not_before));
+  add("exit_code", json_number(job.exit_code));
+  add("ran_s", seconds_or_null(job.ran));
+  return made;
 }
 
 namespace {
@@ -73,12 +82,19 @@ json queue_json(const daemon_view& daemon, const std::vector<queue_line>& lines)
 
 }  // namespace
 
-std::string queue_answer(const daemon_view& daemon, const queue_wishes& wishes) {
-  std::vector<queue_line> lines = queue_lines(daemon.served, wishes.ended, true);
-  std::erase_if(lines, [&](const queue_line& line) {
-    return !wishes.filter.takes(line.job.user, line.job.name);
-  });
-  return wishes.as_json ? json_text(queue_json(daemon, lines)) : queue_table(lines, wishes.expand);
+message queue_answer(const daemon_view& daemon, const queue_wishes& wishes,
+                     const std::deque<job_entry>& stored) {
+  std::vector<job_entry> jobs = daemon.served.jobs(wishes.ended);
+  jobs.insert(jobs.end(), stored.begin(), stored.end());
+  std::erase_if(jobs,
+                [&](const job_entry& job) { return !wishes.filter.takes(job.user, job.name); });
+  const std::vector<queue_line> lines = queue_lines(daemon.served, std::move(jobs), wishes.ahead);
+  if (wishes.as_json) return last_message(json_text(queue_json(daemon, lines)));
+  message answer = last_message(queue_table(lines, wishes.expand));
+  if (std::ranges::any_of(lines,
+                          [](const queue_line& line) { return line.not_before.has_value(); }))
+    answer.add("say", "the queue is long, so later starts are not worked out; --full does that");
+  return answer;
 }
 
 std::string ended_jobs_json(const std::vector<job_entry>& jobs) {

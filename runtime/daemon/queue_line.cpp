@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <allot/core/gpu_list.hpp>
 #include <map>
+#include <unordered_map>
 
 #include "daemon/replica_roster.hpp"
 
@@ -21,7 +22,45 @@ void add_run(queue_line& line, const facts& known, const run_record& run) {
   if (leaving) line.why = record.interrupted.why;
   if (run.state == run_state::safe) line.protected_until = run.safe_until;
   line.idle = run.idle;
-  line.place.first = 0;
+}
+
+/// Where a job comes in the queue. These are sorted, since lines are large.
+struct queue_place {
+  enum { running, waiting, held, ended } part = held;
+  /// Its turn if it waits, and else its id.
+  std::size_t order = 0;
+  job_entry* job = nullptr;
+  const run_record* run = nullptr;
+
+  bool operator<(const queue_place& other) const {
+    return std::tie(part, order) < std::tie(other.part, other.order);
+  }
+};
+
+std::vector<queue_place> places_of(std::vector<job_entry>& jobs, const facts& known,
+                                   const std::vector<waiting_job>& waiting) {
+  std::unordered_map<job_id, std::size_t> turns(waiting.size());
+  for (const waiting_job& next : waiting) turns.try_emplace(next.job, turns.size());
+  std::map<std::pair<job_id, std::uint32_t>, const run_record*> runs;
+  known.each_run([&](const run_record& run) {
+    runs[{run.id.job, run.is_replica() ? run.id.attempt : 0}] = &run;
+  });
+  std::vector<queue_place> places;
+  places.reserve(jobs.size());
+  for (job_entry& job : jobs) {
+    const auto run = runs.find({job.id, job.id >= first_service_id ? job.attempt : 0});
+    if (job.ended) {
+      places.push_back({queue_place::ended, job.id, &job});
+    } else if (run != runs.end()) {
+      places.push_back({queue_place::running, job.id, &job, run->second});
+    } else if (const auto turn = turns.find(job.id); turn != turns.end()) {
+      places.push_back({queue_place::waiting, turn->second, &job});
+    } else {
+      places.push_back({queue_place::held, job.id, &job});
+    }
+  }
+  std::stable_sort(places.begin(), places.end());
+  return places;
 }
 
 }  // namespace
@@ -36,33 +75,26 @@ queue_line line_of(const any_scheduler& scheduler, const job_entry& job) {
   return line;
 }
 
-std::vector<queue_line> queue_lines(host& served, bool ended, bool estimates) {
+std::vector<queue_line> queue_lines(host& served, std::vector<job_entry> jobs, foresight ahead) {
   const facts known = served.scheduler().view();
-  std::map<job_id, std::pair<std::size_t, waiting_job>> turns;
-  for (const waiting_job& next : served.scheduler().waiting(estimates)) {
-    turns.try_emplace(next.job, turns.size(), next);
-  }
-  std::map<std::pair<job_id, std::uint32_t>, const run_record*> runs;
-  known.each_run([&](const run_record& run) {
-    runs[{run.id.job, run.is_replica() ? run.id.attempt : 0}] = &run;
-  });
+  outlook future{served.scheduler(), ahead};
+  const std::vector<waiting_job> waiting = future.waiting();
   std::vector<queue_line> lines;
-  for (const job_entry& job : served.jobs(ended)) {
-    queue_line& line = lines.emplace_back(queue_line{job, "", {job.ended ? 3 : 2, job.id}});
+  lines.reserve(jobs.size());
+  for (const queue_place& place : places_of(jobs, known, waiting)) {
+    queue_line& line = lines.emplace_back(queue_line{std::move(*place.job)});
+    job_entry& job = line.job;
     line.label = line.is_replica() ? replica_label(job.name, job.attempt) : served.label(job.id);
     if (job.ended) continue;
     if (job.on_hold) line.why = cause::held;
-    if (const auto run = runs.find({job.id, line.is_replica() ? job.attempt : 0});
-        run != runs.end()) {
-      add_run(line, known, *run->second);
-    } else if (const auto turn = turns.find(job.id); turn != turns.end()) {
-      line.place = {1, turn->second.first};
-      line.why = turn->second.second.why;
-      line.expected_start = turn->second.second.expected_start;
+    if (place.run != nullptr) add_run(line, known, *place.run);
+    if (place.part == queue_place::waiting) {
+      line.why = waiting[place.order].why;
+      line.expected_start = waiting[place.order].expected_start;
+      if (!line.expected_start && line.why != cause::held) line.not_before = future.not_before();
     }
-    if (line.job.state.empty()) line.job.state = to_string(job_state::waiting);
+    if (job.state.empty()) job.state = to_string(job_state::waiting);
   }
-  std::ranges::stable_sort(lines, {}, &queue_line::place);
   return lines;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/host.hpp"
+#include "daemon/outlook.hpp"
 
 namespace allot::runtime {
 
@@ -8,12 +9,12 @@ namespace allot::runtime {
 struct queue_line {
   job_entry job{};
   std::string label{};
-  /// Running jobs come first, then waiting ones in their turn, then held ones, then the ended.
-  std::pair<int, std::size_t> place{};
   cause why = cause::none;
   bool idle = false;
   std::optional<instant> protected_until{};
   std::optional<instant> expected_start{};
+  /// In its place, if the forward run was cut short before the job started.
+  std::optional<instant> not_before{};
 
   [[nodiscard]] bool is_replica() const { return job.id >= first_service_id; }
 };
@@ -21,8 +22,10 @@ struct queue_line {
 /// One job's, with nothing about its turn.
 [[nodiscard]] queue_line line_of(const any_scheduler& scheduler, const job_entry& job);
 
-/// In order of their places. Expected starts are dear, so they come only with `estimates`.
-[[nodiscard]] std::vector<queue_line> queue_lines(host& served, bool ended, bool estimates);
+/// The lines of some of a host's jobs, in order: the running, the waiting in their turn, the
+/// held, and the ended.
+[[nodiscard]] std::vector<queue_line> queue_lines(host& served, std::vector<job_entry> jobs,
+                                                  foresight ahead);
 
 /// With one row for each array, unless `expand`.
 [[nodiscard]] std::string queue_table(const std::vector<queue_line>& lines, bool expand);

@@ -20,6 +20,7 @@ std::string queue_note(const queue_line& line, instant now) {
   const auto add = [&note](const std::string& more) { note += (note.empty() ? "" : "; ") + more; };
   if (line.why != cause::none && !line.job.on_hold) add(std::string{to_string(line.why)});
   if (line.expected_start) add("expected in " + rough_length(*line.expected_start - now));
+  if (line.not_before) add("not within " + rough_length(*line.not_before - now));
   if (line.protected_until && *line.protected_until != never) {
     add("protected for " + rough_length(*line.protected_until - now));
   } else if (!line.protected_until && line.job.state == "running" && !line.is_replica()) {
@@ -109,7 +110,8 @@ std::string queue_table(const std::vector<queue_line>& lines, bool expand) {
   for (const row_lines& group : groups) {
     rows.push_back(group.size() == 1 ? job_row(*group.front(), now) : array_row(group, now));
   }
-  return aligned(rows, rows.front().size());
+  const std::size_t columns = rows.front().size();
+  return aligned(std::move(rows), columns);
 }
 
 }  // namespace allot::runtime

@@ -49,10 +49,10 @@ class client_connection final : public client,
   [[nodiscard]] bool connected() const override { return socket_.get() >= 0; }
   void when_gone(std::function<void()> act) override { gone_ = std::move(act); }
 
-  void send(const message& body, descriptor file) override {
+  void send(message body, descriptor file) override {
     if (!connected() || finished_) return;
     finished_ = body.has("exit");
-    outgoing_.push_back({framed(body), std::move(file)});
+    outgoing_.push_back({framed(std::move(body)), std::move(file)});
     if (outgoing_.size() > 1) return;
     deadline_.reset();
     write_pending();
@@ -141,13 +141,22 @@ class client_connection final : public client,
 
 }  // namespace
 
+message last_message(std::string_view out, int exit_code) {
+  message made;
+  made.add("exit", exit_code).add("out", out);
+  return made;
+}
+
+message failure_message(const std::exception& failure) {
+  const bool is_input = dynamic_cast<const input_error*>(&failure) != nullptr;
+  return message{}.add("say", failure.what()).add("exit", is_input ? exit_bad_input : exit_failure);
+}
+
 void client::answer_with(const std::function<void()>& answer) {
   try {
     answer();
-  } catch (const input_error& wrong) {
-    refuse(wrong.what(), exit_bad_input);
   } catch (const std::exception& failure) {
-    refuse(failure.what());
+    send(failure_message(failure));
   }
 }
 

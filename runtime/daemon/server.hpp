@@ -10,6 +10,11 @@
 
 namespace allot::runtime {
 
+[[nodiscard]] message last_message(std::string_view out, int exit_code = 0);
+
+/// A client prints the reason, and exits 2 for an `input_error` or else 1.
+[[nodiscard]] message failure_message(const std::exception& failure);
+
 /// One connected client. A message to it may hold `out` for its stdout and `say` lines for its
 /// stderr; one with `exit` is the last. Nothing here blocks, and a client that has gone is ignored.
 class client {
@@ -18,18 +23,16 @@ class client {
 
   [[nodiscard]] virtual const identity& who() const = 0;
   [[nodiscard]] virtual bool connected() const = 0;
-  virtual void send(const message& body, descriptor file = {}) = 0;
+  virtual void send(message body, descriptor file = {}) = 0;
 
   /// Calls `act` if the client goes before it is given its `exit`.
   virtual void when_gone(std::function<void()> act) = 0;
 
-  /// If `answer` throws, the client gets the message, and exits 2 for an `input_error` or else 1.
+  /// If `answer` throws, the client gets its `failure_message`.
   void answer_with(const std::function<void()>& answer);
 
   void say(std::string_view line) { send(message{}.add("say", line)); }
-  void finish(std::string_view out = "", int exit_code = 0) {
-    send(message{}.add("out", out).add("exit", exit_code));
-  }
+  void finish(std::string_view out = "", int exit_code = 0) { send(last_message(out, exit_code)); }
   void refuse(std::string_view why, int exit_code = 1) {
     send(message{}.add("say", why).add("exit", exit_code));
   }

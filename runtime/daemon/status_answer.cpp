@@ -16,7 +16,7 @@ namespace {
 struct machine_status {
   explicit machine_status(host& served)
       : gpus{served.gpus()},
-        lines{queue_lines(served, false, false)},
+        lines{queue_lines(served, served.jobs(false), foresight::none)},
         whole{served.scheduler().view().cluster()[0]},
         free_cpus{whole.cpus.value_or(0)},
         free_memory_gib{whole.memory_gib.value_or(0)} {

@@ -36,7 +36,9 @@ std::string expected_start_text(const why_report& report) {
   const explanation& details = report.details;
   if (details.expected_start) return when(*details.expected_start, report);
   if (details.why == cause::held) return "none while it is held";
-  return details.fits_nowhere ? "none, since it fits nowhere" : "not within a year";
+  if (details.fits_nowhere) return "none, since it fits nowhere";
+  if (!report.not_before) return "not within a year";
+  return "not before " + when(*report.not_before, report) + "; --full looks further";
 }
 
 table_rows facts(const why_report& report) {
@@ -115,6 +117,7 @@ std::string why_json(const why_report& report) {
             {"shortfall", details.shortfall},
             {"jobs_ahead", details.jobs_ahead},
             {"expected_start_s", seconds_or_null(details.expected_start)},
+            {"not_before_s", seconds_or_null(report.not_before)},
             {"latest_start_s", seconds_or_null(details.latest_start)},
             {"protected_until_s", seconds_or_null(details.protected_until)},
             {"fits_nowhere", details.fits_nowhere},

@@ -25,6 +25,8 @@ struct why_report {
   bool amended = false;
   explanation details{};
   std::optional<booking_in_the_way> booked{};
+  /// Where the search for its expected start was cut short.
+  std::optional<instant> not_before{};
   /// The name of a job or a service.
   std::function<std::string(job_id)> name_of{};
   /// A moment as people know it, where time 0 means nothing to them.

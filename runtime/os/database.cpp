@@ -35,7 +35,7 @@ std::optional<std::int64_t> sql_row::integer(const char* column) const {
   return value.isNull() ? std::nullopt : std::optional{value.getInt64()};
 }
 
-database::database(std::string file) : file_{std::move(file)} {
+database::database(std::string file) : file_{std::move(file)}, owner_{::getpid()} {
   // SQLite would let everybody read a new file, and it holds people's environments.
   descriptor{checked(::open(file_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600),
                      "cannot open " + file_)}
@@ -110,6 +110,9 @@ void database::flush() {
 }
 
 void database::attempt(const std::function<void()>& work) const try {
+  // SQLite's locks do not pass to a fork, so one could damage the file.
+  if (::getpid() != owner_)
+    throw std::logic_error{"only the process that opened it may use " + file_};
   work();
 } catch (const SQLite::Exception& failure) {
   const bool from_system = connection_ && failure.getErrorCode() == SQLITE_IOERR;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <allot/core/time.hpp>
 #include <concepts>
 #include <functional>
@@ -104,6 +106,7 @@ class database {
   void attempt(const std::function<void()>& work) const;
 
   std::string file_;
+  pid_t owner_;
   std::unique_ptr<SQLite::Database> connection_;
   std::map<std::string, std::unique_ptr<SQLite::Statement>> statements_;
   std::int64_t flushed_changes_ = 0;

@@ -32,9 +32,20 @@ struct http_exchange {
 };
 
 struct metrics_server {
-  std::function<std::string()> page;
+  std::function<void(page_receiver)> page;
   std::vector<std::weak_ptr<void>> scrapers{};
 };
+
+void respond(const std::shared_ptr<http_exchange<true>>& exchange, http::status status,
+             std::string body) {
+  auto& response = exchange->outgoing;
+  response.result(status);
+  response.set(http::field::content_type, "text/plain; version=0.0.4; charset=utf-8");
+  response.keep_alive(false);
+  response.body() = std::move(body);
+  response.prepare_payload();
+  http::async_write(exchange->stream, response, [exchange](error_code, std::size_t) {});
+}
 
 void answer_scraper(const std::shared_ptr<metrics_server>& server, tcp::socket socket) {
   constexpr std::size_t max_scrapers = 64;
@@ -49,20 +60,19 @@ void answer_scraper(const std::shared_ptr<metrics_server>& server, tcp::socket s
     const auto& head = exchange->incoming.get();
     const bool found = head.method() == http::verb::get &&
                        head.target().substr(0, head.target().find('?')) == "/metrics";
-    auto& response = exchange->outgoing;
-    response.result(found ? http::status::ok : http::status::not_found);
-    response.set(http::field::content_type, "text/plain; version=0.0.4; charset=utf-8");
-    response.keep_alive(false);
-    response.body() = found ? still_wanted->page() : "There is only GET /metrics.\n";
-    response.prepare_payload();
-    http::async_write(exchange->stream, response, [exchange](error_code, std::size_t) {});
+    if (!found) return respond(exchange, http::status::not_found, "There is only GET /metrics.\n");
+    still_wanted->page([exchange](std::optional<std::string> text) {
+      if (text) return respond(exchange, http::status::ok, *std::move(text));
+      respond(exchange, http::status::internal_server_error, "The daemon's log has the cause.\n");
+    });
   };
   http::async_read_header(exchange->stream, exchange->unread, exchange->incoming, reply);
 }
 
 }  // namespace
 
-subscription serve_metrics(event_loop& loop, int port, std::function<std::string()> page) try {
+subscription serve_metrics(event_loop& loop, int port,
+                           std::function<void(page_receiver)> page) try {
   tcp::acceptor listening{loop.context(), loopback_port(port)};
   const auto server = std::make_shared<metrics_server>(metrics_server{std::move(page)});
   return loop.when_connected(descriptor{listening.release()}, [&loop, server](descriptor peer) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "os/event_loop.hpp"
@@ -8,9 +9,13 @@
 /// The little HTTP that a daemon speaks.
 namespace allot::runtime {
 
-/// Answers `GET /metrics` on 127.0.0.1 with `page`. Throws if the port is taken.
+/// Takes a page, or nothing if it could not be made.
+using page_receiver = std::function<void(std::optional<std::string>)>;
+
+/// Answers `GET /metrics` on 127.0.0.1 with what `page` delivers, at once or later. Throws if the
+/// port is taken.
 [[nodiscard]] subscription serve_metrics(event_loop& loop, int port,
-                                         std::function<std::string()> page);
+                                         std::function<void(page_receiver)> page);
 
 /// Passes on whether a GET of `path` was answered within `limit`, with a status below 400.
 [[nodiscard]] subscription probe_health(event_loop& loop, const std::string& host, int port,

@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <limits>
 
 #include "os/limits.hpp"
 #include "text/text.hpp"
@@ -22,8 +23,8 @@ std::vector<char*> c_strings(const std::vector<std::string>& words) {
   return pointers;
 }
 
-/// Where a child keeps `trouble` until its exec.
-constexpr int trouble_file = 3;
+/// The one file that a child has beside its streams: `trouble` until its exec, or a fork's result.
+constexpr int extra_file = 3;
 
 /// `what` is for stderr, and `without_path` for `trouble`.
 [[noreturn]] void give_up(std::string_view what, std::string_view without_path,
@@ -31,7 +32,7 @@ constexpr int trouble_file = 3;
   write_all(STDERR_FILENO, "allot: ");
   for (const std::string_view part : {what, why}) write_all(STDERR_FILENO, part);
   write_all(STDERR_FILENO, "\n");
-  for (const std::string_view part : {without_path, why}) write_all(trouble_file, part);
+  for (const std::string_view part : {without_path, why}) write_all(extra_file, part);
   ::_exit(code);
 }
 
@@ -44,7 +45,7 @@ void keep_only(std::array<int, 4> files) {
   for (int& file : files)
     file = ::fcntl(file >= 0 ? file : ::open("/dev/null", O_RDWR), F_DUPFD, 4);
   for (int place = 0; const int file : files) ::dup2(file, place++);
-  ::fcntl(trouble_file, F_SETFD, FD_CLOEXEC);
+  ::fcntl(extra_file, F_SETFD, FD_CLOEXEC);
   ::closefrom(4);
 }
 
@@ -68,7 +69,23 @@ void default_signals() {
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
 }
 
-/// A command under `run_in_background`.
+/// The child has every signal blocked: until it has reset them, they would run this process's
+/// handlers.
+pid_t fork_quietly() {
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  const pid_t child = ::fork();
+  if (child != 0) ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return checked(child, "cannot start a process");
+}
+
+void die_with(pid_t parent) {
+  if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != parent) ::_exit(126);
+}
+
+/// A child whose output the loop collects.
 struct background_command {
   struct output {
     descriptor pipe{};
@@ -95,6 +112,13 @@ struct background_command {
     });
   }
 
+  /// Where pages are large, a pipe holds more than one read takes.
+  void collect_rest(const output& from, std::string& text) const {
+    for (std::string more;
+         text.size() <= max_bytes && !(more = read_some(from.pipe.get())).empty();)
+      text += more;
+  }
+
   pid_t child = 0;
   std::size_t max_bytes = 0;
   command_result result;
@@ -102,6 +126,42 @@ struct background_command {
   output err;
   subscription deadline;
 };
+
+/// `start` makes the child, given the files for its output and its errors.
+subscription follow_child(event_loop& loop, const std::function<pid_t(int, int)>& start,
+                          duration limit, std::size_t max_bytes,
+                          std::function<void(command_result)> done) {
+  const auto state = std::make_shared<background_command>();
+  background_command& command = *state;
+  pipe_ends out = open_pipe();
+  pipe_ends err = open_pipe();
+  command.max_bytes = max_bytes;
+  command.child = start(out.write.get(), err.write.get());
+  loop.when_exited(command.child, [weak = std::weak_ptr{state}, done = std::move(done)](int code) {
+    const std::shared_ptr<background_command> ended = weak.lock();
+    if (!ended) return;
+    ::kill(-std::exchange(ended->child, 0), SIGKILL);
+    ended->result.exit_code = code;
+    ended->collect_rest(ended->out, ended->result.out);
+    ended->collect_rest(ended->err, ended->result.err);
+    ended->out = {};
+    ended->err = {};
+    ended->deadline.reset();
+    done(std::move(ended->result));
+  });
+  command.collect(loop, command.out, std::move(out.read), command.result.out);
+  command.collect(loop, command.err, std::move(err.read), command.result.err);
+  command.deadline = loop.after(limit, [&command] {
+    command.result.timed_out = true;
+    command.kill();
+  });
+  return state;
+}
+
+/// It must not return or unwind into the frames that it shares with its parent.
+[[noreturn]] void work_and_exit(const std::function<std::string()>& work) noexcept {
+  ::_exit(write_all(extra_file, work()) ? 0 : 1);
+}
 
 }  // namespace
 
@@ -141,16 +201,7 @@ pid_t spawn(const launch& what, std::array<int, 3> streams, const std::function<
   const std::string no_program = "cannot run " + printable(in_quotes(what.command.at(0))) + ": ";
   const std::string no_output = "cannot write " + printable(in_quotes(what.output)) + ": ";
   const pid_t parent = ::getpid();
-
-  // Until the child has reset them, a signal to it would run this process's handlers.
-  sigset_t all;
-  sigset_t before;
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_SETMASK, &all, &before);
-  if (const pid_t child = ::fork(); child != 0) {
-    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    return checked(child, "cannot start a process");
-  }
+  if (const pid_t child = fork_quietly(); child != 0) return child;
   ::setsid();
   keep_only({streams[0], streams[1], streams[2], trouble});
   try {
@@ -162,7 +213,7 @@ pid_t spawn(const launch& what, std::array<int, 3> streams, const std::function<
   // The user comes first, so that root never touches a path that somebody else chose.
   constexpr std::string_view no_user = "cannot change to its user: ";
   if (what.user && !become(*what.user)) give_up(no_user, no_user);
-  if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != parent) ::_exit(126);
+  die_with(parent);
   default_signals();
   if (::chdir(what.folder.c_str()) != 0) give_up(no_folder, "cannot enter its folder: ");
   if (!what.output.empty() && !send_output_to(what.output)) {
@@ -174,33 +225,25 @@ pid_t spawn(const launch& what, std::array<int, 3> streams, const std::function<
 }
 
 subscription run_in_background(event_loop& loop, const launch& what, duration limit,
-                               std::size_t max_bytes,
-                               std::function<void(const command_result&)> done) {
-  const auto state = std::make_shared<background_command>();
-  background_command& command = *state;
-  pipe_ends out = open_pipe();
-  pipe_ends err = open_pipe();
-  command.max_bytes = max_bytes;
-  command.child = spawn(what, {-1, out.write.get(), err.write.get()});
-  loop.when_exited(command.child, [weak = std::weak_ptr{state}, done = std::move(done)](int code) {
-    const std::shared_ptr<background_command> ended = weak.lock();
-    if (!ended) return;
-    ::kill(-std::exchange(ended->child, 0), SIGKILL);
-    ended->result.exit_code = code;
-    ended->result.out += read_some(ended->out.pipe.get());
-    ended->result.err += read_some(ended->err.pipe.get());
-    ended->out = {};
-    ended->err = {};
-    ended->deadline.reset();
-    done(ended->result);
-  });
-  command.collect(loop, command.out, std::move(out.read), command.result.out);
-  command.collect(loop, command.err, std::move(err.read), command.result.err);
-  command.deadline = loop.after(limit, [&command] {
-    command.result.timed_out = true;
-    command.kill();
-  });
-  return state;
+                               std::size_t max_bytes, std::function<void(command_result)> done) {
+  const auto start = [&what](int out, int err) { return spawn(what, {-1, out, err}); };
+  return follow_child(loop, start, limit, max_bytes, std::move(done));
+}
+
+subscription run_in_fork(event_loop& loop, const char* name,
+                         const std::function<std::string()>& work,
+                         std::function<void(command_result)> done) {
+  const auto start = [&, parent = ::getpid()](int out, int err) {
+    if (const pid_t child = fork_quietly(); child != 0) return child;
+    // Whatever `work` prints must stay out of its result.
+    keep_only({-1, -1, err, out});
+    die_with(parent);
+    default_signals();
+    ::prctl(PR_SET_NAME, name);
+    work_and_exit(work);
+  };
+  return follow_child(loop, start, forever, std::numeric_limits<std::size_t>::max(),
+                      std::move(done));
 }
 
 }  // namespace allot::runtime

@@ -55,6 +55,12 @@ struct command_result {
 /// over `max_bytes`, or when the subscription is dropped.
 [[nodiscard]] subscription run_in_background(event_loop& loop, const launch& what, duration limit,
                                              std::size_t max_bytes,
-                                             std::function<void(const command_result&)> done);
+                                             std::function<void(command_result)> done);
+
+/// Calls `work` in a copy of this process, which sees memory as it is now and has none of its open
+/// files. `out` is what it returns. The copy is killed when the subscription is dropped.
+[[nodiscard]] subscription run_in_fork(event_loop& loop, const char* name,
+                                       const std::function<std::string()>& work,
+                                       std::function<void(command_result)> done);
 
 }  // namespace allot::runtime

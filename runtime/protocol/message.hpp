@@ -45,6 +45,7 @@ class message {
   [[nodiscard]] std::optional<duration> time(std::string_view name) const;
 
   [[nodiscard]] const std::string& bytes() const { return bytes_; }
+  [[nodiscard]] std::string take_bytes() { return std::move(bytes_); }
 
  private:
   std::string bytes_;

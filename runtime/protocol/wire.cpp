@@ -47,11 +47,12 @@ int protocol_needed(const message& request) {
   return std::ranges::any_of(newer, is_used) ? newest_protocol_version : protocol_version;
 }
 
-std::string framed(const message& body) {
-  const auto length = static_cast<frame_length>(body.bytes().size());
-  std::string frame(sizeof length, '\0');
+std::string framed(message body) {
+  std::string frame = body.take_bytes();
+  const auto length = static_cast<frame_length>(frame.size());
+  frame.insert(0, sizeof length, '\0');
   std::memcpy(frame.data(), &length, sizeof length);
-  return frame + body.bytes();
+  return frame;
 }
 
 ssize_t send_some(int socket, std::string_view bytes, const std::vector<int>& files) {

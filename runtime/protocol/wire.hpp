@@ -30,7 +30,7 @@ struct parcel {
   std::vector<descriptor> files{};
 };
 
-[[nodiscard]] std::string framed(const message& body);
+[[nodiscard]] std::string framed(message body);
 
 /// One `sendmsg`, with its result.
 ssize_t send_some(int socket, std::string_view bytes, const std::vector<int>& files);

@@ -16,21 +16,23 @@ std::size_t width_of(const std::string& text) {
 
 }  // namespace
 
-std::string aligned(const std::vector<std::vector<std::string>>& rows, std::size_t left_columns) {
+std::string aligned(std::vector<std::vector<std::string>> rows, std::size_t left_columns) {
   std::vector<std::size_t> widths;
-  for (const std::vector<std::string>& row : rows) {
+  for (std::vector<std::string>& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (std::size_t at = 0; at < row.size(); ++at) {
-      widths[at] = std::max(widths[at], width_of(printable(row[at])));
+      row[at] = printable(row[at]);
+      widths[at] = std::max(widths[at], width_of(row[at]));
     }
   }
   std::string text;
+  std::string line;
   for (const std::vector<std::string>& row : rows) {
-    std::string line;
+    line.clear();
     for (std::size_t at = 0; at < row.size(); ++at) {
-      const std::string cell = printable(row[at]);
-      const std::string padding(widths[at] - width_of(cell), ' ');
-      line.append(at == 0 ? "" : "  ").append(at < left_columns ? cell + padding : padding + cell);
+      const std::size_t padding = widths[at] - width_of(row[at]);
+      const std::size_t before = at < left_columns ? 0 : padding;
+      line.append(before + (at == 0 ? 0 : 2), ' ').append(row[at]).append(padding - before, ' ');
     }
     text.append(line, 0, line.find_last_not_of(' ') + 1).append("\n");
   }

@@ -7,7 +7,7 @@
 namespace allot::runtime {
 
 /// Rows of text in aligned columns: the first `left_columns` to the left, the others to the right.
-[[nodiscard]] std::string aligned(const std::vector<std::vector<std::string>>& rows,
+[[nodiscard]] std::string aligned(std::vector<std::vector<std::string>> rows,
                                   std::size_t left_columns = 1);
 
 /// Such as `1 job` or `1,200 jobs`.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <allot/detail/text.hpp>
 #include <charconv>
 
@@ -43,6 +44,8 @@ std::string lower_case(std::string_view text) {
 }
 
 std::string printable(std::string_view text) {
+  if (std::ranges::all_of(text, [](char next) { return next >= ' ' && next <= '~'; }))
+    return std::string{text};
   std::string safe;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const auto byte = static_cast<unsigned char>(text[at]);

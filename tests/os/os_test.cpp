@@ -32,7 +32,7 @@ TEST_CASE("a background command gives its output, and is stopped at its limits")
 
 TEST_CASE("a health probe passes only on a good answer in time") {
   const int port = runtime::free_port();
-  const auto page = [] { return std::string{"up 1\n"}; };
+  const auto page = [](const runtime::page_receiver& deliver) { deliver("up 1\n"); };
   const auto is_healthy = [&](const std::string& path, bool served, duration limit) {
     runtime::event_loop loop;
     const auto server = served ? runtime::serve_metrics(loop, port, page) : nullptr;

@@ -14,6 +14,23 @@ std::string notice_comment(job_id id, duration grace, std::string_view reason) {
   return fmt::format("job {} has notice, and is killed in {}: {}", id, rough_length(grace), reason);
 }
 
+/// `note` is the host's reason, for a job that the scheduler does not have.
+message wait_comments(const any_scheduler& scheduler, job_id id, const std::string& note,
+                      const std::vector<std::string>& warnings) {
+  outlook future{scheduler, foresight::brief};
+  const std::optional<explanation> why = future.explain(id);
+  std::string text = why ? why->summary : note;
+  if (why && why->expected_start) {
+    text += " Expected start in " + rough_length(*why->expected_start - wall_time()) + ".";
+  } else if (const std::optional<instant> earliest = future.not_before()) {
+    text += " It is not expected within " + rough_length(*earliest - wall_time()) + ".";
+  }
+  message made;
+  made.add("comment", fmt::format("job {}: {}", id, text));
+  if (why && why->why == cause::drain) made.add("comment", warnings);
+  return made;
+}
+
 }  // namespace
 
 attached_runs::attached_runs(node_state& node, job_manager& jobs, job_requests& requests)
@@ -114,19 +131,25 @@ void attached_runs::hear(const decision& next) {
       notice_comment(job->row.id, next.until - wall_time(), notice_reason(next.why)));
 }
 
+bool attached_runs::is_waiting(job_id id) const {
+  const live_job* job = jobs_.find(id);
+  return job != nullptr && job->attached && !jobs_.has_gpus(*job);
+}
+
 void attached_runs::explain_waits(const host& served) {
   for (const job_id id : std::exchange(unexplained_, {})) {
-    const live_job* job = jobs_.find(id);
-    if (job == nullptr || !job->attached) continue;
-    const std::optional<explanation> why = node_.scheduler->explain(id);
-    if (why && why->state != job_state::waiting) continue;
-    std::string text = why ? why->summary : requests_.entry(id).note;
-    if (why && why->expected_start) {
-      text += " Expected start in " + rough_length(*why->expected_start - wall_time()) + ".";
-    }
-    job->attached->comment(fmt::format("job {}: {}", id, text));
-    if (!why || why->why != cause::drain) continue;
-    for (const std::string& warning : served.warnings()) job->attached->comment(warning);
+    if (!is_waiting(id)) continue;
+    const auto prepare = [this, id, &served] {
+      return [this, id, note = requests_.entry(id).note, warnings = served.warnings()] {
+        return wait_comments(*node_.scheduler, id, note, warnings);
+      };
+    };
+    node_.base.aside.start(jobs_.find(id)->terms->row.uid, prepare,
+                           [this, id](const message& made) {
+                             if (!is_waiting(id)) return;
+                             for (const std::string& line : made.list("comment"))
+                               jobs_.find(id)->attached.value().comment(line);
+                           });
   }
 }
 

@@ -21,6 +21,7 @@ class attached_runs {
   void explain_waits(const host& served);
 
  private:
+  [[nodiscard]] bool is_waiting(job_id id) const;
   void show_state(live_job& job);
   void show_protection(live_job& job);
   void finish(client& peer, job_id id) const;

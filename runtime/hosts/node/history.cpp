@@ -39,25 +39,33 @@ struct held_total {
 };
 
 /// A job with its terms, and what all its runs took, within the span or not.
-json history_row(const job_entry& job, const submission& terms, const std::vector<stored_run>& runs,
-                 instant now) {
-  duration length{};
-  for (const stored_run& run : runs) length += run.held_within({}, now).all;
-  return {{"id", job.id},
-          {"name", job.name},
-          {"user", job.user},
-          {"account", runs.back().account},
-          {"state", job.state},
-          {"gpus", runs.back().width},
-          {"submitted_s", seconds_or_null(job.submitted)},
-          {"started_s", seconds_or_null(runs.front().started)},
-          {"ended_s", seconds_or_null(job.ended)},
-          {"duration_s", seconds_or_null(length)},
-          {"min_runtime_s", seconds_or_null(terms.request.min_runtime)},
-          {"time_limit_s", seconds_or_null(terms.time_limit)},
-          {"resumable", terms.request.resumable},
-          {"priority", terms.request.priority}};
-}
+struct job_history {
+  job_entry job;
+  std::optional<duration> min_runtime;
+  std::optional<duration> time_limit;
+  bool resumable;
+  double priority;
+  held_total within;
+
+  [[nodiscard]] json as_json() const {
+    json made{{"id", job.id},
+              {"name", job.name},
+              {"user", job.user},
+              {"account", job.account},
+              {"state", job.state},
+              {"gpus", job.gpus},
+              {"submitted_s", seconds_or_null(job.submitted)},
+              {"started_s", seconds_or_null(job.started)},
+              {"ended_s", seconds_or_null(job.ended)},
+              {"duration_s", seconds_or_null(job.ran)},
+              {"min_runtime_s", seconds_or_null(min_runtime)},
+              {"time_limit_s", seconds_or_null(time_limit)},
+              {"resumable", resumable},
+              {"priority", priority}};
+    made.update(within.as_json());
+    return made;
+  }
+};
 
 /// A column of the CSV, with its key in JSON if that differs, and its title in the table if it is
 /// there.
@@ -124,38 +132,67 @@ std::string history_text(const json& rows, const std::string& by, bool as_csv) {
   return text;
 }
 
-json history_rows(node_state& node, job_manager& jobs, const std::string& by, instant from,
-                  instant until) {
-  const instant now = wall_time();
-  json rows = json::array();
-  std::map<std::string, held_total> groups;
-  std::optional<submission> terms;
-  for (const stored_job& row : node.store.jobs_that_ran(from, until)) {
-    if (!terms || terms->row.id != row.submission)
-      terms.emplace(node.store.submission(row.submission));
+/// Reads the records of a span, a slice at a time.
+struct history_reader {
+  /// False once all are read.
+  [[nodiscard]] bool read_more() {
+    if (node.store.next_jobs(job_rows)) {
+      submission_reader terms{node.store};
+      for (const stored_job& row : node.store.jobs_that_ran(job_rows, from, until)) {
+        add_job(row, terms.of(row));
+      }
+      return true;
+    }
+    if (by.empty() || !node.store.next_runs(run_rows)) return false;
+    for (const stored_run& run : node.store.replicas_that_ran(run_rows, from, until)) {
+      const bool is_charged = by == "account" && !run.account.empty();
+      groups[is_charged ? run.account : "service " + run.service].add(run, from,
+                                                                      std::min(until, wall_time()));
+    }
+    return true;
+  }
+
+  void add_job(const stored_job& row, const submission& terms) {
+    const instant now = wall_time();
     const std::vector<stored_run> runs = node.store.runs_of(row.id);
     held_total own;
+    duration length{};
     for (const stored_run& run : runs) {
+      length += run.held_within({}, now).all;
       if (run.started >= until || run.ended.value_or(now) < from) continue;
-      held_total& total = by.empty() ? own : groups[by == "user" ? terms->row.user : run.account];
+      held_total& total = by.empty() ? own : groups[by == "user" ? terms.row.user : run.account];
       total.add(run, from, std::min(until, now));
     }
-    if (own.runs == 0) continue;
-    const job_entry job = row.end ? stored_entry(row, *terms)
-                                  : line_of(*node.scheduler, jobs.entry(row.id).value()).job;
-    rows.emplace_back(history_row(job, *terms, runs, now)).update(own.as_json());
+    if (own.runs == 0) return;
+    job_entry job = row.end ? stored_entry(row, terms)
+                            : line_of(*node.scheduler, jobs.entry(row.id).value()).job;
+    job.account = runs.back().account;
+    job.gpus = runs.back().width;
+    job.started = runs.front().started;
+    job.ran = length;
+    listed->push_back({std::move(job), terms.request.min_runtime, terms.time_limit,
+                       terms.request.resumable, terms.request.priority, own});
   }
-  if (by.empty()) return rows;
-  for (const stored_run& run : node.store.replicas_that_ran(from, until)) {
-    const bool is_charged = by == "account" && !run.account.empty();
-    groups[is_charged ? run.account : "service " + run.service].add(run, from,
-                                                                    std::min(until, now));
+
+  [[nodiscard]] json rows() const {
+    json all = json::array();
+    for (const job_history& job : *listed) all.push_back(job.as_json());
+    for (const auto& [name, total] : groups) {
+      all.emplace_back(json{{by, name}, {"jobs", total.jobs}}).update(total.as_json());
+    }
+    return all;
   }
-  for (const auto& [name, total] : groups) {
-    rows.emplace_back(json{{by, name}, {"jobs", total.jobs}}).update(total.as_json());
-  }
-  return rows;
-}
+
+  node_state& node;
+  job_manager& jobs;
+  std::string by;
+  instant from;
+  instant until;
+  row_slice job_rows{};
+  row_slice run_rows{};
+  std::shared_ptr<std::deque<job_history>> listed = node.base.aside.keep<job_history>();
+  std::map<std::string, held_total> groups{};
+};
 
 }  // namespace
 
@@ -170,19 +207,27 @@ void show_history(node_state& node, job_manager& jobs, const request& asked) {
   if (const duration keep = node.base.config.options.keep; since && *since < wall_time() - keep) {
     asked.from->say("jobs that ended over " + to_string(keep) + " ago are no longer kept");
   }
-  const json rows = history_rows(node, jobs, by, since.value_or(instant{}), until);
-  asked.from->finish(asked.body.has("json") ? json_text({{by.empty() ? "jobs" : by + "s", rows}})
-                                            : history_text(rows, by, asked.body.has("csv")));
+  const auto reader = std::make_shared<history_reader>(
+      history_reader{node, jobs, by, since.value_or(instant{}), until});
+  const side_work::task write = [reader, by, as_json = asked.body.has("json"),
+                                 as_csv = asked.body.has("csv")] {
+    return last_message(as_json ? json_text({{by.empty() ? "jobs" : by + "s", reader->rows()}})
+                                : history_text(reader->rows(), by, as_csv));
+  };
+  node.base.aside.answer(asked.from,
+                         [reader, write] { return reader->read_more() ? nullptr : write; });
 }
 
-hours_by_account unfunded_hours_since(job_store& store, instant from) {
-  const instant now = wall_time();
-  hours_by_account hours;
-  for (const stored_run& run : store.unfunded_runs(from)) {
-    const held_time held = run.held_within(from, now);
-    hours[run.account] += run.width * to_hours(held.all - held.funded);
-  }
-  return hours;
+gradual<hours_by_account> unfunded_hours_since(job_store& store, instant from) {
+  return [&store, from, rows = row_slice{},
+          hours = hours_by_account{}]() mutable -> std::optional<hours_by_account> {
+    if (!store.next_runs(rows)) return std::move(hours);
+    for (const stored_run& run : store.unfunded_runs(rows, from)) {
+      const held_time held = run.held_within(from, wall_time());
+      hours[run.account] += run.width * to_hours(held.all - held.funded);
+    }
+    return std::nullopt;
+  };
 }
 
 }  // namespace allot::runtime

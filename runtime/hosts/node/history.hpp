@@ -9,6 +9,6 @@ namespace allot::runtime {
 void show_history(node_state& node, job_manager& jobs, const request& asked);
 
 /// The GPU-hours that each account has held free of charge since then.
-[[nodiscard]] hours_by_account unfunded_hours_since(job_store& store, instant from);
+[[nodiscard]] gradual<hours_by_account> unfunded_hours_since(job_store& store, instant from);
 
 }  // namespace allot::runtime

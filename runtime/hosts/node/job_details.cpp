@@ -94,6 +94,7 @@ std::string details_text(const job_details& job, const topology& machine) {
   }
   add_time("Submitted", entry.submitted);
   add_time("Expected start", job.line.expected_start);
+  add_time("Not expected before", job.line.not_before);
   add_time("Protected until", job.line.protected_until);
   add_time("Ended", entry.ended);
   if (job.what) add("Command", as_typed(job.what->command));
@@ -144,24 +145,39 @@ json details_json(const job_details& job, const topology& machine) {
   return made;
 }
 
+job_details read_details(node_state& node, const job_requests& jobs, job_id id, uid_t reader) {
+  const stored_job row = jobs.row_of(id);
+  job_details job{line_of(*node.scheduler, jobs.entry(id)), row,
+                  submission{node.store.submission(row.submission)}, node.store.runs_of(id)};
+  job.is_open = reader == job.terms.row.uid || reader == 0;
+  const message order = job.is_open ? node.store.order_of(job.terms.row.origin) : message{};
+  if (!order.bytes().empty()) job.what = run_order::decode(order).what;
+  return job;
+}
+
+void add_explanation(job_details& job, outlook future) {
+  const auto known = job.row.end ? std::nullopt : future.explain(job.row.id);
+  if (!known) return;
+  job.summary = known->summary;
+  job.line.why = known->why;
+  job.line.expected_start = known->expected_start;
+  job.line.not_before = future.not_before();
+}
+
 }  // namespace
 
 void show_job(node_state& node, const job_requests& jobs, const request& asked) {
   const job_id id = asked.ids().front();
-  const stored_job row = jobs.row_of(id);
-  job_details job{line_of(*node.scheduler, jobs.entry(id)), row,
-                  submission{node.store.submission(row.submission)}, node.store.runs_of(id)};
-  if (const auto known = row.end ? std::nullopt : node.scheduler->explain(id)) {
-    job.summary = known->summary;
-    job.line.why = known->why;
-    job.line.expected_start = known->expected_start;
-  }
   const uid_t reader = asked.from->who().uid;
-  job.is_open = reader == job.terms.row.uid || reader == 0;
-  const message order = job.is_open ? node.store.order_of(job.terms.row.origin) : message{};
-  if (!order.bytes().empty()) job.what = run_order::decode(order).what;
-  asked.from->finish(asked.body.has("json") ? json_text(details_json(job, node.machine))
-                                            : details_text(job, node.machine));
+  const bool as_json = asked.body.has("json");
+  node.base.aside.answer(
+      asked.from, [&node, &jobs, id, reader, as_json, ahead = foresight_of(asked)] {
+        return [&node, as_json, ahead, job = read_details(node, jobs, id, reader)]() mutable {
+          add_explanation(job, outlook{*node.scheduler, ahead});
+          return last_message(as_json ? json_text(details_json(job, node.machine))
+                                      : details_text(job, node.machine));
+        };
+      });
 }
 
 }  // namespace allot::runtime

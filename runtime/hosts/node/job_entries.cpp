@@ -76,17 +76,35 @@ std::optional<job_entry> job_manager::entry(job_id id) {
 
 std::vector<job_entry> job_manager::entries(bool ended) {
   std::vector<job_entry> all;
+  all.reserve(jobs_.size());
   for (const auto& [id, job] : jobs_) {
     if (ended || !job.row.end) all.push_back(live_entry(job, node_.scheduler->view()));
   }
-  std::optional<submission> terms;
-  for (const stored_job& row : ended ? node_.store.jobs(true) : std::vector<stored_job>{}) {
-    if (!terms || terms->row.id != row.submission) {
-      terms.emplace(node_.store.submission(row.submission));
-    }
-    all.push_back(stored_entry(row, *terms));
-  }
   return all;
+}
+
+gradual<std::deque<job_entry>> job_manager::stored_entries() {
+  struct progress {
+    row_slice rows{};
+    std::deque<job_entry> ended{};
+    std::vector<job_id> open{};
+  };
+  return [this, read = std::make_shared<progress>()]() -> std::optional<std::deque<job_entry>> {
+    if (node_.store.next_jobs(read->rows)) {
+      submission_reader terms{node_.store};
+      for (const stored_job& row : node_.store.jobs_in(read->rows)) {
+        row.end ? read->ended.push_back(stored_entry(row, terms.of(row)))
+                : read->open.push_back(row.id);
+      }
+      return std::nullopt;
+    }
+    // Those that have ended since their rows were read would be in neither list.
+    for (const job_id id : read->open) {
+      if (jobs_.contains(id)) continue;
+      if (std::optional<job_entry> job = entry(id)) read->ended.push_back(*std::move(job));
+    }
+    return std::move(read->ended);
+  };
 }
 
 }  // namespace allot::runtime

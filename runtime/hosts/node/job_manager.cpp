@@ -8,7 +8,7 @@ namespace allot::runtime {
 
 void job_manager::load() {
   std::map<std::int64_t, std::shared_ptr<submission>> loaded;
-  for (const stored_job& row : node_.store.jobs(false)) {
+  for (const stored_job& row : node_.store.open_jobs()) {
     std::shared_ptr<submission>& terms = loaded[row.submission];
     if (!terms) terms = std::make_shared<submission>(node_.store.submission(row.submission));
     keep(row, terms);

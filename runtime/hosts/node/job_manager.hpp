@@ -34,6 +34,7 @@ class job_manager final : public run_owner {
   /// Also for one that has ended.
   [[nodiscard]] std::optional<job_entry> entry(job_id id);
   [[nodiscard]] std::vector<job_entry> entries(bool ended);
+  [[nodiscard]] gradual<std::deque<job_entry>> stored_entries();
   [[nodiscard]] std::map<job_id, live_job>& all() { return jobs_; }
   /// Whether it runs, or is about to.
   [[nodiscard]] bool has_gpus(const live_job& job) const;

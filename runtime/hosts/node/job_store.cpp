@@ -231,9 +231,24 @@ std::optional<stored_job> job_store::job(std::uint64_t id) {
   return found.empty() ? std::nullopt : std::optional{found.front()};
 }
 
-std::vector<stored_job> job_store::jobs(bool ended) {
-  return tables_.select("SELECT * FROM jobs WHERE (ended IS NOT NULL) = ? ORDER BY id", {ended},
-                        job_in);
+std::vector<stored_job> job_store::open_jobs() {
+  return tables_.select("SELECT * FROM jobs WHERE ended IS NULL ORDER BY id", {}, job_in);
+}
+
+std::vector<stored_job> job_store::jobs_in(row_slice rows) {
+  return tables_.select("SELECT * FROM jobs WHERE id > ? AND id <= ? ORDER BY id",
+                        {rows.after, rows.last}, job_in);
+}
+
+bool job_store::move_on(std::string_view table, row_slice& rows) {
+  rows.after = rows.last;
+  tables_.run(
+      fmt::format(
+          "SELECT max(id) AS last FROM (SELECT id FROM {} WHERE id > ? ORDER BY id LIMIT 32)",
+          table),
+      {rows.after},
+      [&](const sql_row& row) { rows.last = row.integer("last").value_or(rows.after); });
+  return rows.last > rows.after;
 }
 
 std::vector<stored_job> job_store::jobs_of(uid_t uid, const std::string& token) {
@@ -268,25 +283,25 @@ std::vector<stored_run> job_store::runs_of(std::uint64_t job) {
   return tables_.select("SELECT * FROM runs WHERE job = ? AND launched ORDER BY id", {job}, run_in);
 }
 
-std::vector<stored_run> job_store::unfunded_runs(instant since) {
+std::vector<stored_run> job_store::unfunded_runs(row_slice rows, instant since) {
   return tables_.select(
-      "SELECT * FROM runs WHERE job != 0 AND launched AND funded IS NOT started"
-      " AND (ended IS NULL OR ended > ?)",
-      {since}, run_in);
+      "SELECT * FROM runs WHERE id > ? AND id <= ? AND job != 0 AND launched"
+      " AND funded IS NOT started AND (ended IS NULL OR ended > ?)",
+      {rows.after, rows.last, since}, run_in);
 }
 
-std::vector<stored_job> job_store::jobs_that_ran(instant from, instant until) {
+std::vector<stored_job> job_store::jobs_that_ran(row_slice rows, instant from, instant until) {
   return tables_.select(
-      "SELECT * FROM jobs WHERE id IN (SELECT job FROM runs WHERE launched AND started < ?"
-      " AND (ended IS NULL OR ended >= ?)) ORDER BY id",
-      {until, from}, job_in);
+      "SELECT * FROM jobs WHERE id IN (SELECT job FROM runs WHERE job > ? AND job <= ? AND launched"
+      " AND started < ? AND (ended IS NULL OR ended >= ?)) ORDER BY id",
+      {rows.after, rows.last, until, from}, job_in);
 }
 
-std::vector<stored_run> job_store::replicas_that_ran(instant from, instant until) {
+std::vector<stored_run> job_store::replicas_that_ran(row_slice rows, instant from, instant until) {
   return tables_.select(
-      "SELECT * FROM runs WHERE job = 0 AND launched AND started < ?"
+      "SELECT * FROM runs WHERE id > ? AND id <= ? AND job = 0 AND launched AND started < ?"
       " AND (ended IS NULL OR ended >= ?)",
-      {until, from}, run_in);
+      {rows.after, rows.last, until, from}, run_in);
 }
 
 void job_store::each_charge(instant since,

@@ -64,6 +64,12 @@ struct last_ids {
   std::int64_t run = 0;
 };
 
+/// Rows of a table that follow each other, and are few enough to read between two events.
+struct row_slice {
+  std::int64_t after = 0;
+  std::int64_t last = 0;
+};
+
 /// A run of a job, or a replica.
 struct stored_run {
   std::int64_t id = 0;
@@ -126,7 +132,8 @@ class job_store {
   [[nodiscard]] stored_submission submission(std::int64_t id);
   [[nodiscard]] message order_of(std::int64_t submission);
   [[nodiscard]] std::optional<stored_job> job(std::uint64_t id);
-  [[nodiscard]] std::vector<stored_job> jobs(bool ended);
+  [[nodiscard]] std::vector<stored_job> open_jobs();
+  [[nodiscard]] std::vector<stored_job> jobs_in(row_slice rows);
   /// Those that a request has made. Root's `rerun` makes other users' jobs.
   [[nodiscard]] std::vector<stored_job> jobs_of(uid_t uid, const std::string& token);
 
@@ -135,14 +142,19 @@ class job_store {
   [[nodiscard]] std::vector<stored_run> open_runs();
   /// These leave out replicas, and runs that were never launched.
   [[nodiscard]] std::vector<stored_run> runs_of(std::uint64_t job);
-  [[nodiscard]] std::vector<stored_run> unfunded_runs(instant since);
-  [[nodiscard]] std::vector<stored_job> jobs_that_ran(instant from, instant until);
-  [[nodiscard]] std::vector<stored_run> replicas_that_ran(instant from, instant until);
+  [[nodiscard]] std::vector<stored_run> unfunded_runs(row_slice rows, instant since);
+  [[nodiscard]] std::vector<stored_job> jobs_that_ran(row_slice rows, instant from, instant until);
+  [[nodiscard]] std::vector<stored_run> replicas_that_ran(row_slice rows, instant from,
+                                                          instant until);
   /// Visits each funded run that has ended since then, with its end.
   void each_charge(instant since, const std::function<void(const stored_run&, instant)>& visit);
   /// The newest run of a service, or of its replica with that number.
   [[nodiscard]] std::optional<stored_run> replica(const std::string& service,
                                                   std::optional<std::int64_t> number);
+
+  /// These move a slice on to the next rows of their table, or return false if there are none.
+  [[nodiscard]] bool next_jobs(row_slice& rows) { return move_on("jobs", rows); }
+  [[nodiscard]] bool next_runs(row_slice& rows) { return move_on("runs", rows); }
 
   /// The second is above the first only if the database has lost what it once had on the disk.
   [[nodiscard]] last_ids ids_in_tables();
@@ -151,6 +163,7 @@ class job_store {
   void skip_ids(last_ids used);
 
  private:
+  [[nodiscard]] bool move_on(std::string_view table, row_slice& rows);
   void flush();
   void note_ids();
 

@@ -22,6 +22,9 @@ class node_host final : public host {
   [[nodiscard]] replica_roster& roster() override { return replicas_.roster(); }
   void wake() override;
   [[nodiscard]] std::vector<job_entry> jobs(bool ended) override;
+  [[nodiscard]] gradual<std::deque<job_entry>> stored_jobs() override {
+    return jobs_.stored_entries();
+  }
   [[nodiscard]] std::optional<job_entry> find_job(job_id id) override { return jobs_.entry(id); }
   [[nodiscard]] std::optional<job_entry> ended_replica(
       const std::string& service, std::optional<std::int64_t> number) override {
@@ -33,7 +36,7 @@ class node_host final : public host {
   void reloaded() override;
   void refresh(const std::function<void()>& then) override { gpus_.after_reading(then); }
   [[nodiscard]] std::vector<gpu_entry> gpus() const override { return gpus_.entries(); }
-  [[nodiscard]] std::optional<hours_by_account> unfunded_since(instant from) override {
+  [[nodiscard]] gradual<hours_by_account> unfunded_since(instant from) override {
     return unfunded_hours_since(node_.store, from);
   }
   [[nodiscard]] std::vector<std::string> warnings() const override;

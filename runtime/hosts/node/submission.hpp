@@ -38,6 +38,22 @@ struct submission {
   std::set<job_id> jobs;
 };
 
+/// Reads a submission once for the jobs of it that follow each other.
+class submission_reader {
+ public:
+  explicit submission_reader(job_store& store) : store_{store} {}
+
+  /// Good until the next call.
+  [[nodiscard]] const submission& of(const stored_job& job) {
+    if (last_ && last_->row.id == job.submission) return *last_;
+    return last_.emplace(store_.submission(job.submission));
+  }
+
+ private:
+  job_store& store_;
+  std::optional<submission> last_;
+};
+
 /// The terms among a request's values. Throws `input_error` for one that is too long.
 [[nodiscard]] message terms_in(const message& body);
 
