@@ -1,10 +1,14 @@
-"""How long jobs wait for `allot serve` itself, beside task-spooler. Exits 1 if a target is missed.
+"""How long jobs wait for `allot serve` itself: beside task-spooler, and with a long queue.
+
+Exits 1 if a target is missed.
 
 python3 benchmarks/node.py build/allot
 """
 
 import argparse
+import json
 import os
+import random
 import socket
 import struct
 import subprocess
@@ -15,6 +19,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import pairwise
+from math import inf
 from pathlib import Path
 from statistics import median
 
@@ -25,13 +30,30 @@ IDLE_SECONDS = 10
 # A job that prints the time. What it takes to load and to exit counts against the queue.
 STAMP = ["date", "+%s.%N"]
 
+WAITING = 20_000
+ACCOUNTS = 1000
+USERS = 200
+FIRST_UID = 60_000
+SIZES = [1] * 6 + [2, 2, 4, 8]
+READ_SAMPLES = 9
 
-def call(*command: str) -> None:
+
+def spawn(*command: str) -> int:
     """Leaner than subprocess, whose own cost would hide the difference between the queues."""
     quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in range(3)]
-    child = os.posix_spawnp(command[0], command, os.environ, file_actions=quiet)
-    if os.waitpid(child, 0)[1] != 0:
+    return os.posix_spawnp(command[0], command, os.environ, file_actions=quiet)
+
+
+def call(*command: str) -> None:
+    if os.waitpid(spawn(*command), 0)[1] != 0:
         raise SystemExit(f"{' '.join(command)} failed")
+
+
+def timed_call(*command: str) -> float:
+    """In milliseconds."""
+    began = time.perf_counter()
+    call(*command)
+    return 1000 * (time.perf_counter() - began)
 
 
 @dataclass
@@ -56,11 +78,13 @@ class Queue:
 def start_allot(program: str, cleanup: ExitStack) -> Queue:
     os.environ["ALLOT_STATE"] = "state"
     command = [program, "serve", "--virtual-gpus", str(SLOTS)]
-    daemon = cleanup.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+    with open("daemon.log", "w") as log:
+        daemon = cleanup.enter_context(subprocess.Popen(command, stderr=log))
     cleanup.callback(daemon.terminate)
-    assert daemon.stderr
-    if "serving" not in (said := daemon.stderr.readline()):
-        raise SystemExit(said)
+    while "serving" not in (said := Path("daemon.log").read_text()):
+        if daemon.poll() is not None:
+            raise SystemExit(said)
+        time.sleep(0.01)
     open_gpus = SLOTS
 
     def set_slots(slots: int) -> None:
@@ -112,10 +136,8 @@ def round_trips(queues: list[Queue]) -> list[float]:
     for _ in range(SAMPLES):
         for queue, own in zip(queues, lengths, strict=True):
             time.sleep(0.01)
-            began = time.perf_counter()
-            call(*queue.run, "true")
-            own.append(time.perf_counter() - began)
-    return [1000 * median(own) for own in lengths]
+            own.append(timed_call(*queue.run, "true"))
+    return [median(own) for own in lengths]
 
 
 def submit_to_start(queue: Queue) -> float:
@@ -180,35 +202,130 @@ def disk_flush() -> float:
     return 1000 * median(lengths)
 
 
-def report(what: str, figures: list[float], least: float = 0, most: float = float("inf")) -> bool:
+def report(what: str, figures: list[float], least: float = 0, most: float = inf) -> bool:
     met = least <= figures[0] <= most
     target = f"at least {least:g}" if least else f"at most {most:.3g}"
-    print(f"{what:28}{figures[0]:8.1f}{figures[1]:8.1f}  {target:14}{'met' if met else 'MISSED'}")
+    verdict = f"  {target:14}{'met' if met else 'MISSED'}" if least or most < inf else ""
+    print(f"{what:28}" + "".join(f"{figure:8.1f}" for figure in figures) + verdict)
+    return met
+
+
+def beside_spooler(program: str, cleanup: ExitStack) -> list[bool]:
+    queues = [start_allot(program, cleanup), start_spooler(cleanup)]
+    servers = [queue.server() for queue in queues]
+    print(f"\n{'':28}{'allot':>8}{'tsp':>8}  target")
+    trips = round_trips(queues)
+    met = [
+        report("run true and wait, ms", trips, most=4 * trips[1]),
+        report("submit to start, ms", list(map(submit_to_start, queues)), most=10),
+        report("exit to next start, ms", list(map(exit_to_next_start, queues)), most=10),
+        report("jobs a second", list(map(jobs_a_second, queues)), least=200),
+    ]
+    memory, wakeups = idle_costs(servers)
+    met.append(report("idle memory, MB", memory, most=30))
+    met.append(report(f"idle wake-ups in {IDLE_SECONDS} s", wakeups, most=0))
+    return met
+
+
+def send_job(queue: Queue, uid: int, terms: dict[str, object]) -> None:
+    """Sends what `allot submit` would, since starting a client for each job takes minutes."""
+    request = {"command": "submit", "protocol": 1, "token": os.urandom(16).hex(), "folder": "/"}
+    values = [*request.items(), *terms.items(), ("argument", "/bin/sleep"), ("argument", "1h")]
+    body = "".join(f"{name}={value}\0" for name, value in values).encode()
+    with socket.socket(socket.AF_UNIX) as link:
+        own_uid = os.geteuid()
+        os.seteuid(uid)
+        link.connect(queue.socket)
+        os.seteuid(own_uid)
+        link.sendall(struct.pack("I", len(body)) + body)
+        if not (answer := link.makefile("rb").read()).endswith(b"exit=0\0"):
+            raise SystemExit(f"a job was refused: {answer!r}")
+
+
+def fill(queue: Queue, users: list[int]) -> None:
+    """Time limits all differ, from a minute to a day. Half the jobs are resumable."""
+    draw = random.Random(1)
+    limits = [round(60_000 * 1440 ** (step / WAITING)) for step in range(WAITING + SLOTS)]
+    draw.shuffle(limits)
+    for limit in limits:
+        account = draw.randrange(ACCOUNTS)
+        terms: dict[str, object] = {
+            "account": f"team-{account // 20}/project-{account % 20}",
+            "gpus": draw.choice(SIZES),
+            "time_limit": limit,
+        }
+        if draw.random() < 0.5:
+            terms["resumable"] = ""
+        send_job(queue, users[account % len(users)], terms)
+
+
+def listed_jobs(program: str) -> list[dict[str, object]]:
+    jobs: list[dict[str, object]] = json.loads(
+        subprocess.check_output([program, "queue", "--json"])
+    )["jobs"]
+    return jobs
+
+
+def end_running_jobs(program: str) -> None:
+    """They would outlive the daemon."""
+    call(program, "drain")
+    if running := [str(job["id"]) for job in listed_jobs(program) if job["on"]]:
+        call(program, "cancel", *running)
+        os.waitpid(spawn(program, "wait", *running), 0)
+
+
+def slowest_submit_during(queue: Queue, *read: str) -> float:
+    """Submits follow each other closely for as long as the read takes."""
+    reader = spawn(*read)
+    lengths = [timed_call(*queue.submit, "true")]
+    while os.waitpid(reader, os.WNOHANG)[0] == 0:
+        lengths.append(timed_call(*queue.submit, "true"))
+        time.sleep(0.002)
+    return max(lengths)
+
+
+def with_long_queue(program: str, cleanup: ExitStack) -> list[bool]:
+    os.chmod(".", 0o711)
+    queue = start_allot(program, cleanup)
+    cleanup.callback(end_running_jobs, program)
+    # Only root can submit as others.
+    users = list(range(FIRST_UID, FIRST_UID + USERS)) if os.geteuid() == 0 else [os.geteuid()]
+    fill(queue, users)
+    waiting = [job for job in listed_jobs(program) if job["state"] == "waiting"]
+    expected = sum(job["expected_start_s"] is not None for job in waiting)
+    print(f"\n{len(waiting):,} jobs wait; accounts: {ACCOUNTS:,}; users: {len(users)}")
+    print(f"`queue` finds {expected:,} expected starts")
+    last = str(waiting[-1]["id"])
+    reads = [["queue"], ["why", last], ["queue", "--json"], ["queue", "--all"], ["show", last]]
+    reads += [["status"], ["usage"], ["history"]]
+    alone = [[timed_call(program, *read) for read in reads] for _ in range(READ_SAMPLES)]
+    print(f"{'':28}{'ms':>8}  target")
+    met = []
+    for read, lengths in zip(reads, zip(*alone, strict=True), strict=True):
+        most = 200 if read in reads[:2] else inf
+        met.append(report(" ".join(read), [median(lengths)], most=most))
+        slowest = [slowest_submit_during(queue, program, *read) for _ in range(READ_SAMPLES)]
+        met.append(report("  slowest submit meanwhile", [median(slowest)], most=30))
     return met
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description="Time allot serve beside task-spooler.")
+    parts = {"spooler": beside_spooler, "long-queue": with_long_queue}
+    parser = argparse.ArgumentParser(description="Time allot serve.")
     parser.add_argument("allot", type=Path, help="the program, such as build/allot")
     parser.add_argument("--folder", default="/var/tmp", help="where state goes: a disk, not tmpfs")
+    parser.add_argument("--only", choices=parts, help="run just this part")
     given = parser.parse_args()
     program = str(given.allot.resolve())
-    with ExitStack() as cleanup:
-        os.chdir(cleanup.enter_context(tempfile.TemporaryDirectory(dir=given.folder)))
-        queues = [start_allot(program, cleanup), start_spooler(cleanup)]
-        servers = [queue.server() for queue in queues]
-        print(f"{len(os.sched_getaffinity(0))} cores; the disk flushes in {disk_flush():.2f} ms\n")
-        print(f"{'':28}{'allot':>8}{'tsp':>8}  target")
-        trips = round_trips(queues)
-        met = [
-            report("run true and wait, ms", trips, most=4 * trips[1]),
-            report("submit to start, ms", list(map(submit_to_start, queues)), most=10),
-            report("exit to next start, ms", list(map(exit_to_next_start, queues)), most=10),
-            report("jobs a second", list(map(jobs_a_second, queues)), least=200),
-        ]
-        memory, wakeups = idle_costs(servers)
-        met.append(report("idle memory, MB", memory, most=30))
-        met.append(report(f"idle wake-ups in {IDLE_SECONDS} s", wakeups, most=0))
+    folder = os.path.abspath(given.folder)
+    met: list[bool] = []
+    for name in [given.only] if given.only else parts:
+        with ExitStack() as cleanup:
+            os.chdir(cleanup.enter_context(tempfile.TemporaryDirectory(dir=folder)))
+            if not met:
+                cores = len(os.sched_getaffinity(0))
+                print(f"{cores} cores; the disk flushes in {disk_flush():.2f} ms")
+            met += parts[name](program, cleanup)
     return 0 if all(met) else 1
 
 
