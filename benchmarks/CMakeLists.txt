@@ -8,5 +8,8 @@ add_executable(allot_planning_study planning_study.cpp)
 target_link_libraries(allot_planning_study PRIVATE allot_internals allot_strict)
 target_compile_options(allot_planning_study PRIVATE -O0)
 
-set_target_properties(allot_benchmarks allot_planning_study PROPERTIES
+add_executable(allot_place_jobs place_jobs.cpp)
+target_link_libraries(allot_place_jobs PRIVATE allot::compiled allot_strict)
+
+set_target_properties(allot_benchmarks allot_planning_study allot_place_jobs PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
