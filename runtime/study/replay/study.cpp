@@ -10,7 +10,7 @@ namespace allot::runtime {
 namespace {
 
 /// What all the GPU maps of a page may hold together, which keeps it to a few megabytes.
-constexpr std::size_t boxes_in_a_page = 330'000;
+constexpr std::size_t boxes_in_a_page = 300'000;
 
 resumable_assumption assumption_in(const scenario& given, const sim::schedule& done) {
   std::vector<bool> interrupted(given.load.jobs.size());
