@@ -164,7 +164,6 @@ TEST_CASE("a replay's starts, given back as observed, have the replay's figures"
   given.load.services.clear();
   given.load.until.reset();
   given.observed_starts.resize(given.load.jobs.size());
-  given.observed_outcomes.resize(given.load.jobs.size());
   const runtime::study plan{.policies = {"backfill"}, .with_observed = true};
   std::atomic<double> progress;
   const sim::schedule replayed = runtime::replay("backfill", given.setup, given.load, progress);

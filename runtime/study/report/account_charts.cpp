@@ -43,7 +43,7 @@ void account_charts::set_share(std::string_view account, double share) {
 }
 
 std::vector<account_chart> account_charts::finish(int gpus, std::size_t boxes) {
-  // Many accounts get more room in all, up to about half of what the map's bytes take.
+  // From 40 to 150 accounts, each keeps its room and the page grows. More than that must share.
   const std::size_t count = std::max<std::size_t>(tree_.size() - 1, 1);
   const std::size_t room = boxes * std::clamp<std::size_t>(count, 40, 150) / (250 * count);
   std::vector<account_chart> made;
