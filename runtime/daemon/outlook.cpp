@@ -10,8 +10,8 @@ using std::chrono::microseconds;
 /// A queue of up to this many jobs is always run to its end.
 constexpr int short_queue = 200;
 /// A brief run has what listing the jobs leaves of this, and never less than the least.
-constexpr microseconds brief_answer{130'000};
-constexpr microseconds listing_a_job{4};
+constexpr microseconds brief_answer{100'000};
+constexpr microseconds listing_a_job{3};
 constexpr microseconds least_run{30'000};
 
 /// A limit in this, unlike one in elapsed time, gives much the same answers on a busy machine.
