@@ -34,7 +34,7 @@ PATIENCE_SECONDS = 600
 # No variable can then name a proxy or another cluster.
 BARE = {"PATH": os.defpath}
 # In a burst, each pod's turn competes with the binding of others, and takes up to 4 times as long.
-PAUSE_SECONDS = 0.025
+PAUSE_MS = 25
 ACCOUNTS = 150
 SIZES = [1] * 6 + [2, 2, 4, 8]
 OCCUPANCY = 0.75
@@ -81,8 +81,10 @@ def draw_jobs(nodes: int) -> list[Job]:
     return sorted(jobs, key=lambda job: -job.needs.gpus)
 
 
-def time_allot(program: Path, nodes: int, jobs: list[Job], rounds: int) -> list[Round]:
-    lines = [f"{rounds} {nodes} {NODE.for_allot()}"]
+def time_allot(
+    program: Path, nodes: int, jobs: list[Job], rounds: int, pause_ms: int
+) -> list[Round]:
+    lines = [f"{rounds} {pause_ms} {nodes} {NODE.for_allot()}"]
     lines += [f"{job.account} {job.needs.for_allot()}" for job in jobs]
     out = subprocess.check_output([program], input="\n".join(lines), text=True)
     return [Round(int(a), int(b), float(c)) for a, b, c in map(str.split, out.splitlines())]
@@ -246,7 +248,7 @@ class Kubernetes:
                 "spec": {"containers": [{"name": "job", "image": "none", "resources": resources}]},
             }
             self.api.ask("POST", PODS, pod)
-            time.sleep(PAUSE_SECONDS)
+            time.sleep(PAUSE_MS / 1000)
 
     def play_round(self, jobs: list[Job]) -> Round:
         attempts = "scheduler_schedule_attempts_total"
@@ -292,6 +294,18 @@ def spread(times: list[float]) -> str:
     return f"{median(times):.{digits}f} ({min(times):.{digits}f} to {max(times):.{digits}f})"
 
 
+def compare(program: Path, programs: Path, nodes: int, rounds: int) -> None:
+    """allot is fastest with no pause, and kube-scheduler with one, so allot is timed both ways."""
+    jobs = draw_jobs(nodes)
+    theirs = microseconds_a_job("kube-scheduler", time_kube(programs, nodes, jobs, rounds), jobs)
+    print(f"\n{nodes:,} nodes; each must place all {len(jobs):,} jobs in each round")
+    print(f"{f'kube-scheduler, {PAUSE_MS} ms apart':30}{spread(theirs):>24}")
+    for how, pause_ms in (("back to back", 0), (f"{PAUSE_MS} ms apart", PAUSE_MS)):
+        ours = microseconds_a_job("allot", time_allot(program, nodes, jobs, rounds, pause_ms), jobs)
+        ratio = median(theirs) / median(ours)
+        print(f"{f'allot, {how}':30}{spread(ours):>24}{ratio:6.0f} times as fast", flush=True)
+
+
 def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 2:
         raise argparse.ArgumentTypeError("give a whole number of 2 or more")
@@ -316,19 +330,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     version = subprocess.check_output([programs / "kube-scheduler", "--version"], text=True)
     print(f"{len(os.sched_getaffinity(0))} cores; {version.strip()}")
-    print(f"Microseconds a job: the median of {given.rounds} rounds, and their range\n")
-    print(f"{'nodes':>6}{'placed by each':>16}{'allot':>24}{'kube-scheduler':>24}{'ratio':>8}")
+    print(f"Microseconds a job: the median of {given.rounds} rounds, and their range")
     for nodes in given.nodes:
-        jobs = draw_jobs(nodes)
-        rounds = given.rounds + 1
-        ours = microseconds_a_job("allot", time_allot(program, nodes, jobs, rounds), jobs)
-        theirs = microseconds_a_job(
-            "kube-scheduler", time_kube(programs, nodes, jobs, rounds), jobs
-        )
-        ratio = median(theirs) / median(ours)
-        print(
-            f"{nodes:6}{len(jobs):16}{spread(ours):>24}{spread(theirs):>24}{ratio:8.0f}", flush=True
-        )
+        compare(program, programs, nodes, given.rounds + 1)
 
 
 if __name__ == "__main__":
