@@ -238,7 +238,7 @@ def send_job(queue: Queue, uid: int, terms: dict[str, object]) -> None:
         link.connect(queue.socket)
         os.seteuid(own_uid)
         link.sendall(struct.pack("I", len(body)) + body)
-        if not (answer := link.makefile("rb").read()).endswith(b"exit=0\0"):
+        if b"exit=0\0" not in (answer := link.makefile("rb").read()):
             raise SystemExit(f"a job was refused: {answer!r}")
 
 
