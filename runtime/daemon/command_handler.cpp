@@ -131,33 +131,31 @@ void command_handler::show_status(const request& asked) {
 
 void command_handler::show_usage(const request& asked) {
   const auto read = host_.unfunded_since(wall_time() - base_.config.setup.options.ledger.window);
-  base_.aside.answer(asked.from,
-                     [this, read, as_json = asked.body.has("json")]() -> side_work::task {
-                       std::optional<hours_by_account> unfunded = read ? read() : std::nullopt;
-                       if (read && !unfunded) return {};
-                       return [as_json, unfunded = std::move(unfunded), daemon = look()] {
-                         return last_message(usage_answer(daemon, unfunded, as_json));
-                       };
-                     });
+  const bool as_json = asked.body.has("json");
+  base_.aside.answer(asked.from, [this, read, as_json]() -> side_work::task {
+    std::optional<hours_by_account> unfunded = read ? read() : std::nullopt;
+    if (read && !unfunded) return {};
+    return [as_json, unfunded = std::move(unfunded), daemon = look()] {
+      return last_message(usage_answer(daemon, unfunded, as_json));
+    };
+  });
 }
 
 void command_handler::explain(const request& asked) {
   const std::string label = asked.body.text("id");
   const bool as_json = asked.body.has("json");
   const foresight ahead = foresight_of(asked);
-  base_.aside.answer(asked.from,
-                     [this, label, as_json, ahead, peer = asked.from]() -> side_work::task {
-                       const job_entry job = entry_called(host_, base_.config, label);
-                       if (job.id < first_service_id) {
-                         return [job, ahead, as_json, daemon = look()] {
-                           return why_answer(daemon, job, ahead, as_json);
-                         };
-                       }
-                       // Only the warnings say what a roll-out waits for.
-                       return [job, as_json, daemon = look_for(*peer, as_json)] {
-                         return last_message(why_replica(daemon, job, as_json));
-                       };
-                     });
+  const auto prepare = [this, label, as_json, ahead, peer = asked.from]() -> side_work::task {
+    const job_entry job = entry_called(host_, base_.config, label);
+    if (job.id < first_service_id) {
+      return [=, daemon = look()] { return why_answer(daemon, job, ahead, as_json); };
+    }
+    // Only the warnings say what a roll-out waits for.
+    return [job, as_json, daemon = look_for(*peer, as_json)] {
+      return last_message(why_replica(daemon, job, as_json));
+    };
+  };
+  base_.aside.answer(asked.from, prepare);
 }
 
 void command_handler::show_fresh(const request& asked, const side_work::preparation& prepare) {
