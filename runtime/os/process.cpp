@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 #include <limits>
@@ -44,6 +45,8 @@ void keep_only(std::array<int, 4> files) {
   // They go out of the way first, since one may stand where another is to go.
   for (int& file : files)
     file = ::fcntl(file >= 0 ? file : ::open("/dev/null", O_RDWR), F_DUPFD, 4);
+  // Or it would write to whichever of its parent's files has that place.
+  if (std::ranges::count(files, -1) > 0) ::_exit(126);
   for (int place = 0; const int file : files) ::dup2(file, place++);
   ::fcntl(extra_file, F_SETFD, FD_CLOEXEC);
   ::closefrom(4);
@@ -235,6 +238,8 @@ subscription run_in_fork(event_loop& loop, const char* name,
                          std::function<void(command_result)> done) {
   const auto start = [&, parent = ::getpid()](int out, int err) {
     if (const pid_t child = fork_quietly(); child != 0) return child;
+    // The parent may have no file to spare.
+    for (int file = 0; file < std::min(out, err); ++file) ::close(file);
     // Whatever `work` prints must stay out of its result.
     keep_only({-1, -1, err, out});
     die_with(parent);

@@ -1,5 +1,8 @@
 #include "daemon/side_work.hpp"
 
+#include <fcntl.h>
+#include <sys/resource.h>
+
 #include <csignal>
 #include <thread>
 
@@ -89,6 +92,20 @@ TEST_CASE("an answer of many megabytes comes whole, and without what its task pr
     return runtime::last_message(large);
   });
   CHECK((result.bytes() == runtime::last_message(large).bytes()));
+}
+
+TEST_CASE("an answer comes however few files the daemon can still open") {
+  work_site site;
+  rlimit usual{};
+  REQUIRE(::getrlimit(RLIMIT_NOFILE, &usual) == 0);
+  const int first_free = runtime::descriptor{::open("/dev/null", O_RDONLY)}.get();
+  for (int spare = 12; spare >= 2; --spare) {
+    const rlimit tight{static_cast<rlim_t>(first_free + spare), usual.rlim_max};
+    REQUIRE(::setrlimit(RLIMIT_NOFILE, &tight) == 0);
+    const message& result = site.result_of([] { return runtime::last_message("whole"); });
+    REQUIRE(::setrlimit(RLIMIT_NOFILE, &usual) == 0);
+    CHECK(result.text("out") == "whole");
+  }
 }
 
 TEST_CASE("an answer that fails says why") {
