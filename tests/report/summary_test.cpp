@@ -75,5 +75,36 @@ TEST_CASE("neither a what-if nor jobs that were really cancelled win a compariso
   CHECK(best_in(done, "completed").empty());
 }
 
+TEST_CASE("a policy is not credited with what any replay gains over what really happened") {
+  std::vector columns{scoring("fair-share", 1, 1, 0), scoring("fifo", 0.9, 1, 0),
+                      scoring("observed", 0.2, 1, 0)};
+  column_result& observed = columns.back();
+  observed.knows = runtime::knowledge::capacity;
+  CHECK(headline_of(columns).at(1) ==
+        "Against what really happened, fair-share raises GPUs at work from 20.0% to 100.0% "
+        "(fifo: 90.0%).");
+
+  SECTION("nor with the jobs that have no real start") {
+    columns[0].figures.completed = columns[1].figures.completed = 100;
+    columns[0].figures.value = columns[1].figures.value = 100;
+    observed.figures.fill = 1;
+    observed.work = {.left_out = {.jobs = 3}, .left_out_digest = 1};
+    CHECK(headline_of(columns).at(1) ==
+          "Against what really happened, which has no start for 3 jobs, fair-share changes "
+          "little.");
+  }
+  SECTION("nor with other days") {
+    observed.work.until = std::chrono::hours{24};
+    CHECK(headline_of(columns).size() == 1);
+  }
+}
+
+TEST_CASE("a comparison says that kills shorten the waits of others") {
+  runtime::comparison done{.columns = {scoring("fair-share", 1, 1, 0), scoring("fifo", 1, 1, 600)}};
+  CHECK(runtime::caveats(done).empty());
+  done.columns[0].figures.killed = 2;
+  CHECK(runtime::caveats(done).at(0).starts_with("A killed job is not submitted again"));
+}
+
 }  // namespace
 }  // namespace allot::test

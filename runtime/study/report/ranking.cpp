@@ -108,6 +108,8 @@ const figure<sim::figures>& talking_point::measure() const {
 }
 
 int talking_point::verdict(const column_result& subject, const column_result& base) const {
+  // A sum over more jobs is no gain.
+  if ((key == "completed" || key == "value") && !subject.work.is_same_as(base.work)) return 0;
   const figure<sim::figures>& which = measure();
   const std::optional<double> from = comparable(which, base);
   const std::optional<double> to = comparable(which, subject);

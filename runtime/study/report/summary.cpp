@@ -70,14 +70,21 @@ std::string contrast(const column_result& lead, const column_result& other) {
     return fmt::format("Going from{} to{}, {} {}.", swept_text(other), swept_text(lead),
                        lead.policy, changes_text(lead, other));
   }
-  if (!other.is_observed()) {
-    return fmt::format("Against {}, {} {}.", short_name(other), short_name(lead),
-                       changes_text(lead, other));
-  }
-  const std::size_t rejected = lead.work.left_out.jobs;
-  return fmt::format("Against what really happened, {}{} {}.", short_name(lead),
-                     rejected > 0 ? ", which rejects " + so_many(rejected, "job") + "," : "",
+  return fmt::format("Against {}, {} {}.", short_name(other), short_name(lead),
                      changes_text(lead, other));
+}
+
+/// Any replay lacks some causes of real waits, so each gain comes with what a baseline got.
+std::string observed_contrast(const column_result& lead, const column_result& observed,
+                              const column_list& baselines) {
+  const auto clause = [](std::string_view verb, const column_result& column) {
+    const std::size_t jobs = column.work.left_out.jobs;
+    return jobs > 0 ? fmt::format(", which {} {}", verb, so_many(jobs, "job")) : "";
+  };
+  const std::string rejects = clause("rejects", lead);
+  return fmt::format("Against what really happened{}, {}{}{} {}.",
+                     clause("has no start for", observed), short_name(lead), rejects,
+                     rejects.empty() ? "" : ",", changes_text(lead, observed, baselines));
 }
 
 std::string described(const column_result& only, std::size_t jobs) {
@@ -205,9 +212,7 @@ class summary_writer {
           (unranked_.empty() ? "" : "No other column ran the same work, so none is ranked. ") +
           described(lead, done_.work.jobs));
     }
-    if (const column_result& last = done_.columns.back(); last.is_observed()) {
-      feature(last, contrast(lead, last));
-    }
+    add_observed(lead);
     add_what_if();
     for (const column_result* other : ranked_) {
       if (std::ranges::count(made_.featured, position_of(*other)) > 0) continue;
@@ -226,19 +231,23 @@ class summary_writer {
     made_.headline.push_back(std::move(sentence));
   }
 
-  /// The strongest other baseline with the same settings, or with none, the strongest other policy.
-  void add_rival(const column_result& lead) {
+  /// The other baselines with the same settings, or with none, the other policies; strongest first.
+  [[nodiscard]] column_list rivals_of(const column_result& lead) const {
     column_list rivals;
     std::ranges::copy_if(ranked_, std::back_inserter(rivals), [&](const column_result* other) {
       return other->policy != lead.policy && swept_text(*other) == swept_text(lead);
     });
     const auto is_plain = [](const column_result* other) { return is_baseline(*other); };
-    const bool has_baseline = std::ranges::any_of(rivals, is_plain);
-    if (has_baseline) std::erase_if(rivals, std::not_fn(is_plain));
-    if (rivals.empty()) return;
+    if (std::ranges::any_of(rivals, is_plain)) std::erase_if(rivals, std::not_fn(is_plain));
     sort_strongest_first(rivals);
+    return rivals;
+  }
+
+  void add_rival(const column_result& lead) {
+    const column_list rivals = rivals_of(lead);
+    if (rivals.empty()) return;
     const column_result& rival = *rivals[0];
-    if (!has_baseline || rivals.size() == 1) return feature(rival, contrast(lead, rival));
+    if (!is_baseline(rival) || rivals.size() == 1) return feature(rival, contrast(lead, rival));
     feature(rival, fmt::format("Against {}, the strongest {}baseline here, {} {}.",
                                short_name(rival), is_baseline(lead) ? "other " : "",
                                short_name(lead), changes_text(lead, rival, rivals)));
@@ -251,6 +260,13 @@ class summary_writer {
     const std::string best =
         margin(lead, weakest) > 0 ? "Overall," + swept_text(lead) + " does best. " : "";
     feature(weakest, best + contrast(lead, weakest));
+  }
+
+  void add_observed(const column_result& lead) {
+    const column_result& last = done_.columns.back();
+    // In a sweep of `until`, it may cover other days.
+    if (!last.is_observed() || last.work.until != lead.work.until) return;
+    feature(last, observed_contrast(lead, last, rivals_of(lead)));
   }
 
   void add_what_if() {
@@ -289,6 +305,12 @@ std::vector<std::string> caveats(const comparison& done) {
   all.insert(all.end(), done.notes.begin(), done.notes.end());
   if (std::string assumption = assumption_text(done); !assumption.empty()) {
     all.push_back(std::move(assumption));
+  }
+  const auto kills = [](const column_result& column) { return column.figures.killed > 0; };
+  if (done.columns.size() > 1 && std::ranges::any_of(done.columns, kills)) {
+    all.emplace_back(
+        "A killed job is not submitted again, so a column that kills jobs has less work left, and "
+        "its waits look better for it.");
   }
   return all;
 }
