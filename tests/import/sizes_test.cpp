@@ -35,6 +35,13 @@ TEST_CASE("a product takes GRES, an empty count as one worker, and a column with
   CHECK(trace_in(text, {{{"gpus", "a*b"}}}).jobs.at(0).gpus == 3);
 }
 
+TEST_CASE("seconds of CPU or GPU time are no count of them") {
+  const trace timed = trace_in("submit,duration,cpu_s,gpu_s,gpus\n0,100,500,200,2\n");
+  CHECK((timed.jobs.at(0).cpus == 0 && timed.jobs.at(0).gpus == 2));
+  const trace counted = trace_in("submit,duration,CPU(s),GPU(s)\n0,100,5,2\n");
+  CHECK((counted.jobs.at(0).cpus == 5 && counted.jobs.at(0).gpus == 2));
+}
+
 TEST_CASE("a wrong product names the cause") {
   const auto refusal = [](const column_choice& choice, const std::string& gpus = "8") {
     return refusal_of(with_workers("gpus,workers", gpus), {{choice}});

@@ -38,6 +38,8 @@ struct measured_name {
   std::string key;
   std::string stem{};
   std::string last_word{};
+  /// `cpu_s` has the key of `cpus`, as `CPU(s)` has, but counts seconds.
+  bool is_in_seconds = false;
 
   /// A header in `%` is more likely of use than of hundredths.
   [[nodiscard]] std::optional<double> unit(holds kind) const {
@@ -49,10 +51,11 @@ measured_name measured(std::string_view name) {
   const std::string_view bare = name.substr(0, name.find_last_not_of(")] ") + 1);
   const std::size_t last_word = bare.find_last_of(" _-([") + 1;
   return {column_key(name), column_key(bare.substr(0, last_word)),
-          std::string{bare.substr(last_word)}};
+          std::string{bare.substr(last_word)}, boost::iends_with(bare, "_s")};
 }
 
 bool means(const measured_name& name, const column_role& role, std::string_view synonym) {
+  if (name.is_in_seconds && role.kind == holds::count) return false;
   return name.key == synonym || (name.stem == synonym && name.unit(role.kind));
 }
 
