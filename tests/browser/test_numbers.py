@@ -242,6 +242,18 @@ class Page(BrowserTest):
         )
         self.assertEqual(user.complaints(), [])
 
+    def test_a_small_lack_is_not_rounded_to_none(self) -> None:
+        user = self.user
+        Path("demand.csv").write_text(f"time,service,gpus\n0,chat,1\n{HOUR},chat,6\n")
+        user.write_scenario("job,0,1h,1,x,,\n")
+        Path("scenario.toml").write_text(
+            "until = '30d'\n[[nodes]]\ncount = 2\ngpus = 8\n"
+            "[workload]\njobs = 'jobs.csv'\ndemand = 'demand.csv'\n"
+            "[[services]]\nname = 'chat'\nwarmup = '90s'\n"
+        )
+        user.open_report("simulate", ".")
+        self.assertEqual(user.rows_of("#service-list")["chat"][2], "under 0.1%")
+
 
 if __name__ == "__main__":
     main()

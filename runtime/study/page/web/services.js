@@ -101,6 +101,16 @@ function servicePane(column, steps, top) {
   return { ...pane, tipAt };
 }
 
+/**
+ * A lack is never rounded to none.
+ * @param {number} unmet
+ * @param {number} asked
+ */
+function unmetShareText(unmet, asked) {
+  if (unmet > 0 && unmet < asked / 1000) return "under 0.1%";
+  return asPercent(asked > 0 ? unmet / asked : null);
+}
+
 /** @param {Column[]} columns */
 function drawServiceTable(columns) {
   const labels = ["Shortfalls", "Unmet", "Of its need", "Idle"];
@@ -120,7 +130,7 @@ function drawServiceTable(columns) {
         return [
           asAmount(shortfalls),
           asSmallAmount(unmet),
-          asPercent(asked > 0 ? unmet / asked : null),
+          unmetShareText(unmet, asked),
           asAmount(Math.max(0, held - (asked - unmet))),
         ];
       }),
