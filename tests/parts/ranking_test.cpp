@@ -29,5 +29,21 @@ TEST_CASE("accounts are ordered by the keys along their paths") {
   }
 }
 
+TEST_CASE("positions stay true when an account leaps over hundreds of siblings") {
+  detail::random dice{1};
+  ranking<int> ranks;
+  for (std::uint32_t id = 1; id <= 300; ++id)
+    ranks.add(account_id{id}, account_id::root, dice.below(100));
+  for (int change = 0; change < 50; ++change) {
+    ranks.set(account_id{1 + dice.below(300U)}, dice.below(100));
+    const std::span<const account_id> order = ranks.children(account_id::root);
+    REQUIRE(std::ranges::is_sorted(order, {}, [&](account_id id) {
+      return std::pair{ranks.key(id), id};
+    }));
+    REQUIRE(
+        std::ranges::all_of(order, [&](account_id id) { return order[ranks.position(id)] == id; }));
+  }
+}
+
 }  // namespace
 }  // namespace allot::test

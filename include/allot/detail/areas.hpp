@@ -19,6 +19,9 @@ struct area {
   int depth = 0;
   /// The largest node of this model in the top-level group: a job that it could hold never spans.
   int largest_node = 0;
+  /// The words of `nodes` outside these are 0.
+  std::size_t first_word = 0;
+  std::size_t end_word = 0;
 };
 
 /// Every area that a job may span, deepest first.
@@ -41,11 +44,13 @@ ALLOT_RARE std::vector<area> list_areas(const cluster& machines) {
       const std::size_t at = index_of(names.intern(name));
       if (depth == 0) top = at;
       if (at == areas.size()) {
-        areas.push_back({.model = machines.layout_of(node).model, .depth = depth});
+        areas.push_back(
+            {.model = machines.layout_of(node).model, .depth = depth, .first_word = node / 64});
         areas[at].nodes.resize(words_for(machines.size()));
         top_of.push_back(top);
       }
       set_bit(areas[at].nodes, node, true);
+      areas[at].end_word = node / 64 + 1;
       deepest = std::max(deepest, depth);
     }
     areas[top].largest_node = std::max(areas[top].largest_node, machines[node].gpus);

@@ -6,11 +6,19 @@
 
 namespace allot {
 
+template <class Engine>
+class cycle;
+
 namespace detail {
 template <class Engine>
 class queue_walk;
 template <class Engine>
 void lending_pass(Engine& engine);
+
+template <class Engine>
+[[nodiscard]] Engine& engine_of(cycle<Engine>& now) {
+  return now.engine_;
+}
 }  // namespace detail
 
 /// A view that can also search for room and propose changes. Hooks that act are given one.
@@ -94,46 +102,19 @@ class cycle : public view<Engine> {
   /// accepts are given notice; or null.
   [[nodiscard]] const room* find_room(const job_record& job, auto yields) {
     detail::room_search search{engine_, job, now() + job.protection.grace + job.span()};
-    auto left = this->runs(run_state::exposed);
-    while (const run_record* run = search.next_candidate(left, true)) {
-      if (yields(*run)) search.offer(*run, now());
-    }
-    return search.find();
+    for (const run_handle run : this->runs(run_state::exposed))
+      search.weigh_exposed((*this)[run], yields);
+    return search.best();
   }
 
   /// The block that clears soonest outside other jobs' claims, and in time for services' claims and
   /// bookings; or null. `clears` gives the time for each run that has no notice, or `never`.
   [[nodiscard]] const room* find_soonest(const job_record& job, auto clears) {
-    if (!job.has_claim() && this->booking_for(job) == nullptr &&
-        !this->place(engine_.nodes().unreserved(), job.size, engine_.work.found)) {
-      return nullptr;
-    }
-    const detail::booking_table& bookings = engine_.bookings;
-    // Further ahead than this, no promise that is made now could be in the way.
-    const instant last_opening = now() + longest_time_limit + longest_min_runtime;
-    for (instant from = now();;) {
-      detail::room_search search{engine_, job, from + job.span(), detail::purpose::reservation};
-      search.start_from(from);
+    return detail::soonest_room(engine_, job, [&](detail::room_search<Engine>& search) {
       for (const run_state state : {run_state::exposed, run_state::safe}) {
-        auto left = this->runs(state);
-        while (const run_record* run = search.next_candidate(left, false)) {
-          if (const instant time = clears(*run); time < never) search.offer(*run, time);
-        }
+        for (const run_handle run : this->runs(state)) search.weigh_for_later((*this)[run], clears);
       }
-      if (search.find() != nullptr) {
-        room& found = engine_.work.room;
-        const block& gpus = found.to_clear();
-        found.clear_at =
-            std::max(found.clear_at, bookings.last_reopening(job, gpus, from, this->accounts()));
-        const instant until = found.clear_at + job.span();
-        if (!engine_.is_claimed(job, gpus, true, now(), until) &&
-            !bookings.bars(job, gpus, found.clear_at, until, this->accounts()))
-          return &found;
-        if (std::exchange(from, std::max(from, found.clear_at)) < found.clear_at) continue;
-      }
-      if (from = bookings.next_reopening(job, from, this->accounts()); from > last_opening)
-        return nullptr;
-    }
+    });
   }
 
   // The default planner and its steps, for other planners to reuse.
@@ -217,6 +198,8 @@ class cycle : public view<Engine> {
   }
 
  private:
+  friend Engine& detail::engine_of<>(cycle& now);
+
   Engine& engine_;
 };
 

@@ -5,6 +5,13 @@
 
 namespace allot {
 
+class facts;
+
+namespace detail {
+/// For allot's own policies, which keep indexes beside the engine's.
+[[nodiscard]] inline const engine_state& state_behind(const facts& view);
+}  // namespace detail
+
 /// The part of a view that is the same for every composition: jobs, the queue, runs, claims and
 /// GPUs. Code that needs no more can take this, and need not be a template. Never store one.
 class facts {
@@ -48,7 +55,7 @@ class facts {
 
   /// An account's place among its siblings, from 0.
   [[nodiscard]] std::size_t rank_of(account_id account) const {
-    return state_->queue.ranks().position(account);
+    return state_->queue.accounts().ranks().position(account);
   }
 
   /// Whether `left` has its turn before `right`.
@@ -67,13 +74,13 @@ class facts {
   void each_first_of(account_id account, auto visit) const {
 #ifdef __GNUC__
     // These records lie far apart, and have seldom been read of late.
-    for (const detail::lane_handle lane : state_->queue[account].lanes) {
+    for (const auto [hash, lane] : state_->queue[account].lanes) {
       const job_record& job = (*this)[state_->queue[lane].first];
       __builtin_prefetch(&job.priority);
       __builtin_prefetch(&job.interrupted);
     }
 #endif
-    for (const detail::lane_handle lane : state_->queue[account].lanes) {
+    for (const auto [hash, lane] : state_->queue[account].lanes) {
       const job_record& job = (*this)[state_->queue[lane].first];
       if (!job.is_running() && !state_->queue[lane].stepped_into) visit(job);
     }
@@ -188,6 +195,8 @@ class facts {
   void ask_gates_about(const job_record& job) { at_gate_ = job.handle; }
 
  private:
+  friend const detail::engine_state& detail::state_behind(const facts& view);
+
   void each_pending(auto visit) const {
     if (at_gate_ == job_handle::none) return;
     for (const claim_handle handle : claims(claim_kind::hand_over)) {
@@ -202,6 +211,8 @@ class facts {
   const detail::engine_state* state_;
   job_handle at_gate_ = job_handle::none;
 };
+
+inline const detail::engine_state& detail::state_behind(const facts& view) { return *view.state_; }
 
 #ifdef ALLOT_DEFINITIONS
 ALLOT_COMMON bool facts::is_shielded(const block& gpus) const {

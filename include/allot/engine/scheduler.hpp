@@ -148,7 +148,10 @@ class scheduler {
 
   /// Makes the next decision look again, when a policy's answers have changed with no other event.
   status reconsider(instant now) {
-    return at(now, [] {});
+    return at(now, [this] {
+      for (const claim_handle claim : engine_.held.of(claim_kind::reservation))
+        engine_.held.set_touched(claim, true);
+    });
   }
 
   /// Says how many GPUs a service's requests need from now on.

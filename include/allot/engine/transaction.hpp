@@ -193,12 +193,15 @@ ALLOT_RARE void proposals::roll_back() {
 
 ALLOT_COMMON bool proposals::fits(const job_record& job, const block& gpus, bool funded,
                                   instant from, instant until) const {
-  return open_ && !job.cancelled && !job.held && state_.nodes().suits(job.size, gpus) &&
-         !state_.is_barred(job, gpus, funded, from, until);
+  if (!open_ || job.cancelled || job.held || !state_.nodes().suits(job.size, gpus)) return false;
+  if (!state_.is_barred(job, gpus, funded, from, until)) return true;
+  state_.work.trace.note_span();
+  return false;
 }
 
 ALLOT_COMMON bool proposals::secure_resources(const resource_fit& fit, const block& gpus,
                                               const block& cleared) {
+  state_.work.trace.note_span();
   if (!fit.allows(gpus, cleared)) return false;
   for (const slice& part : gpus) {
     const claim_handle joined = fit.must_join(part, cleared.on(part.node));
@@ -253,6 +256,7 @@ ALLOT_COMMON claim_handle proposals::claim(const job_record& job, const block& g
                                            const block& cleared, claim_kind type, bool funded,
                                            instant from, instant until) {
   const bool widened = &cleared != &gpus;
+  if (widened) state_.work.trace.note_span();
   if (from >= never || !fits(job, gpus, funded, from, until) ||
       (widened && state_.is_barred(job, cleared, funded, from, until)) ||
       (job.per_gpu.any() &&
@@ -262,7 +266,7 @@ ALLOT_COMMON claim_handle proposals::claim(const job_record& job, const block& g
   if (job.has_claim()) drop(job.claim);
   const claim_handle handle =
       state_.held.add({claim_handle::none, job.handle, type, funded, false, from, until, from},
-                      gpus, widened ? cleared : block{});
+                      gpus, widened ? &cleared : nullptr);
   if (!job.is_service()) state_.jobs[job.handle].claim = handle;
   state_.proposed.add({.what = step::kind::claim, .job = job.handle, .claim = handle});
   return handle;

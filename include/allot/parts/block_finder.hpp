@@ -82,7 +82,8 @@ class block_finder {
       const detail::area* best = nullptr;
       int least_room = INT_MAX;
       for (const detail::area& area : std::span{areas_}.subspan(first, end - first)) {
-        if (model != model_id::none && area.model != model) continue;
+        if ((model != model_id::none && area.model != model) || !has_nodes(pool, area, size))
+          continue;
         if (end - first == 1) {
           best = &area;
         } else if (const int room = whole_gpus(pool, area);
@@ -94,6 +95,22 @@ class block_finder {
       if (best != nullptr && span(pool, *best, size, found)) return true;
     }
     return false;
+  }
+
+  /// Whether the area has as many nodes as the job could need, each with enough GPUs in a row.
+  [[nodiscard]] bool has_nodes(const gpu_pool& pool, const detail::area& area,
+                               const footprint& size) const {
+    const bool is_gang = size.nodes > 0;
+    const std::uint64_t lengths =
+        is_gang && size.piece() < 64 ? pool.run_lengths() >> size.piece() << size.piece() : 0;
+    int left = is_gang ? size.nodes : size.gpus / largest_;
+    for (std::size_t word = area.first_word; word < area.end_word && left > 0; ++word) {
+      std::uint64_t nodes = pool.whole_nodes()[word];
+      for (std::uint64_t rows = lengths; rows != 0;)
+        nodes |= pool.nodes_with_run(detail::take_bit(rows))[word];
+      left -= std::popcount(nodes & area.nodes[word]);
+    }
+    return left <= 0;
   }
 
   [[nodiscard]] int whole_gpus(const gpu_pool& pool, const detail::area& area) const {

@@ -46,13 +46,18 @@ class gpu_pool {
     return row(length);
   }
 
+  /// One word of the bit set of the nodes that have any GPU in the pool.
+  [[nodiscard]] std::uint64_t nodes_in(std::size_t word) const {
+    std::uint64_t nodes = rows_[word];
+    for (std::uint64_t left = run_lengths(); left != 0;) nodes |= row(detail::take_bit(left))[word];
+    return nodes;
+  }
+
   /// Calls `visit` once on each node that has any GPU in the pool, lowest first.
   void each_node(auto visit) const {
     for (std::size_t word = 0; word < words_; ++word) {
-      std::uint64_t nodes = rows_[word];
-      for (std::uint64_t left = run_lengths(); left != 0;)
-        nodes |= row(detail::take_bit(left))[word];
-      while (nodes != 0) visit(static_cast<node_id>(word * 64 + detail::take_bit(nodes)));
+      for (std::uint64_t nodes = nodes_in(word); nodes != 0;)
+        visit(static_cast<node_id>(word * 64 + detail::take_bit(nodes)));
     }
   }
 

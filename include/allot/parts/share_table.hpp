@@ -66,6 +66,16 @@ class share_table {
     return own.part.value > 0 && rest > rounding ? rest * own.part.value / parent.weight_sum : 0;
   }
 
+  /// Its weight, if it and all its siblings have one and that gives it a share. A new sibling
+  /// leaves their ratios as they are.
+  [[nodiscard]] std::optional<double> weight(account_id id) const {
+    const entry& own = entries_[id];
+    if (entries_[own.parent].fixed_children > 0 || own.part.value == 0 ||
+        (own.parent != account_id::root && of(own.parent) <= rounding))
+      return std::nullopt;
+    return own.part.value;
+  }
+
   /// The part of an account's share that it gives to none of its children.
   [[nodiscard]] double unassigned(account_id id) const {
     const entry& own = entries_[id];

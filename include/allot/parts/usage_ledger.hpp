@@ -7,6 +7,7 @@
 #include <allot/detail/slab.hpp>
 #include <array>
 #include <cmath>
+#include <vector>
 
 namespace allot {
 
@@ -51,7 +52,7 @@ class usage_ledger {
 
   /// Calls `visit(from, until, amount)` on each step of the window, oldest first.
   void each_step(account_id account, instant now, auto visit) const {
-    static constexpr entry unused{};
+    const entry unused{};
     const entry& books = entries_.has(account) ? entries_[account] : unused;
     for (std::int64_t edge = far_edge(now); edge * step_ < now; ++edge) {
       const instant until = std::min((edge + 1) * step_, now);
@@ -84,6 +85,11 @@ class usage_ledger {
   /// When `amount` of today's use will have left the window, or all of it if there is less.
   [[nodiscard]] instant forgets_at(account_id account, instant now, gpu_time amount) const;
 
+  /// When the window's far edge next moves. Until then no use is forgotten.
+  [[nodiscard]] instant next_step(instant now) const {
+    return (far_edge(now) + 1) * step_ + window_;
+  }
+
   [[nodiscard]] duration window() const { return window_; }
 
   void persist(auto& archive) {
@@ -103,9 +109,16 @@ class usage_ledger {
     std::int64_t protected_rate = 0;
     gpu_time promised = 0;
     std::uint64_t total = 0;
-    std::array<std::uint64_t, ring> totals{};
+    /// At each edge of the window. Empty while all are 0, since many accounts never run anything.
+    std::vector<std::uint64_t> totals{};
 
-    void persist(auto& archive) { archive(as_of, rate, protected_rate, promised, total, totals); }
+    void persist(auto& archive) {
+      std::array<std::uint64_t, ring> all{};
+      std::ranges::copy(totals, all.begin());
+      archive(as_of, rate, protected_rate, promised, total, all);
+      if (std::remove_reference_t<decltype(archive)>::loading && all != decltype(all){})
+        totals.assign(all.begin(), all.end());
+    }
   };
 
   [[nodiscard]] static std::size_t slot(std::int64_t edge) {
@@ -125,7 +138,8 @@ class usage_ledger {
   }
 
   [[nodiscard]] std::uint64_t total_at_edge(const entry& books, std::int64_t edge) const {
-    return edge * step_ > books.as_of ? total_at(books, edge * step_) : books.totals[slot(edge)];
+    if (edge * step_ > books.as_of) return total_at(books, edge * step_);
+    return books.totals.empty() ? 0 : books.totals[slot(edge)];
   }
 
   entry& settle(account_id account, instant now);
@@ -146,6 +160,7 @@ ALLOT_COMMON void usage_ledger::amend(account_id account, instant now, double ra
     return static_cast<std::uint64_t>(std::llround(rate * static_cast<double>(length.count())));
   };
   books.total += charged_by(books.as_of);
+  books.totals.resize(ring);
   for (std::int64_t edge = from / step_ + 1; edge <= books.as_of / step_; ++edge) {
     books.totals[slot(edge)] += charged_by(edge * step_);
   }
@@ -180,7 +195,9 @@ ALLOT_COMMON usage_ledger::entry& usage_ledger::settle(account_id account, insta
   entry& books = entries_.ensure(account);
   if (now <= books.as_of) return books;
   const std::int64_t last = now / step_;
-  for (std::int64_t edge = std::max(books.as_of / step_, last - ring) + 1; edge <= last; ++edge) {
+  if (books.total != 0 || books.rate != 0) books.totals.resize(ring);
+  for (std::int64_t edge = std::max(books.as_of / step_, last - ring) + 1;
+       edge <= last && !books.totals.empty(); ++edge) {
     books.totals[slot(edge)] = total_at(books, edge * step_);
   }
   books.promised = promised(account, now);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/engine/detail/search/bounded_searches.hpp>
 #include <allot/policy.hpp>
 
 namespace allot {
@@ -37,10 +38,11 @@ struct backfill {
     state& own = state_of<backfill>(cycle);
     if (job.has_claim()) return verdict::pass;
     if (give_up(cycle, own)) return verdict::acted;
-    const room* found = cycle.find_soonest(job, [&](const run_record& run) {
-      return run.is_replica() ? never
-                              : std::max(cycle.now(), run.started + cycle[run.job].expected);
-    });
+    const room* found = detail::find_soonest(
+        cycle, job, detail::clearing_by::estimate, never, SIZE_MAX, [&](const run_record& run) {
+          return run.is_replica() ? never
+                                  : std::max(cycle.now(), run.started + cycle[run.job].expected);
+        });
     if (found == nullptr) return verdict::pass;
     own.holder = job.id;
     const bool made = cycle.enact(

@@ -97,6 +97,7 @@ struct caps {
   }
 
  private:
+  friend struct detail::shortcuts<caps>;
   using cap_books = detail::cap_books;
 
   [[nodiscard]] static cap_books books(const auto& view) {
@@ -156,7 +157,8 @@ struct caps {
   /// Finds the first job at or below `account` that only the cap of `capped` could keep waiting.
   static void find_first(const auto& view, account_id capped, account_id account,
                          const job_record*& first) {
-    view.each_first_of(account, [&](const job_record& job) {
+    const detail::job_queue& queue = detail::state_behind(view).queue;
+    const auto consider = [&](const job_record& job) {
       if (!job.is_funded() || job.has_claim() || (first && view.goes_before(*first, job))) return;
       // The cap may have been lowered since the job was admitted.
       const double needed = least_gpu_hours(view, job);
@@ -167,9 +169,15 @@ struct caps {
       const std::optional<refusal> refused = view.template refusal_besides<caps>(job);
       if ((!refused || refused->may_borrow) && !books(view).over_cap(job, needed, capped))
         first = &job;
-    });
-    for (const account_id child : view.accounts().children(account)) {
+    };
+    for (const account_id child : queue.accounts().ranks().children(account)) {
       find_first(view, capped, child, first);
+      if (first != nullptr && queue.ranks_accounts()) return;
+    }
+    if (!queue.ranks_accounts()) return view.each_first_of(account, consider);
+    for (const auto& next : queue[account].order) {
+      if (const job_record& job = view[queue[next.lane].first]; !job.is_running()) consider(job);
+      if (first != nullptr) return;
     }
   }
 };
@@ -177,6 +185,15 @@ struct caps {
 namespace detail {
 template <>
 inline constexpr bool comes_with_shares<caps> = true;
+
+template <>
+struct shortcuts<caps> {
+  static std::optional<detail::allowance> allowance(const auto& view, const job_record& job,
+                                                    const refusal& refused) {
+    if (refused.why != cause::cap) return std::nullopt;
+    return caps::books(view).allowance_after(job, refused.account);
+  }
+};
 }  // namespace detail
 
 }  // namespace allot

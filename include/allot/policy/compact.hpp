@@ -26,7 +26,7 @@ struct compact {
              std::count(own.stuck.begin(), own.stuck.end(), run.handle) == 0;
     };
     while (own.stuck.size() < attempts) {
-      const room* found = cycle.find_room(job, movable);
+      const room* found = detail::find_room_nearby(cycle, job, movable);
       if (found == nullptr) return false;
       const std::size_t known = own.stuck.size();
       if (cycle.enact([&](auto& change) { return move_out(cycle, change, job, *found, own); }))
@@ -75,5 +75,12 @@ struct compact {
     return place != nullptr && change.hand_over(moved, *place, false);
   }
 };
+
+namespace detail {
+template <>
+struct shortcuts<compact> {
+  static constexpr bool reads_terms_as_span = true;
+};
+}  // namespace detail
 
 }  // namespace allot

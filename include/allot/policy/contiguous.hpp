@@ -49,4 +49,11 @@ struct contiguous {
   }
 };
 
+namespace detail {
+template <>
+struct shortcuts<contiguous> {
+  static constexpr bool prefers_tightest = true;
+};
+}  // namespace detail
+
 }  // namespace allot

@@ -62,4 +62,17 @@ struct displace {
   }
 };
 
+namespace detail {
+template <>
+struct shortcuts<displace> {
+  static constexpr bool reads_terms_as_span = true;
+
+  static bool may_displace_own(const displace& policy, const job_record& job,
+                               const weakest_terms& weakest) {
+    if (job.priority != weakest.priority) return job.priority > weakest.priority;
+    return policy.rotate || job.is_short() || weakest.min_runtime <= short_runtime;
+  }
+};
+}  // namespace detail
+
 }  // namespace allot

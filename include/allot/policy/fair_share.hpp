@@ -75,6 +75,20 @@ struct fair_share {
   }
 };
 
+namespace detail {
+template <>
+struct shortcuts<fair_share> {
+  /// A protected run uses what it was promised, so only other runs and the window move a standing.
+  static steady_rank rank(const auto& view, account_id account) {
+    const usage_ledger& books = state_of<ledger>(view).books;
+    const std::optional<double> weight = state_of<shares>(view).weight(account);
+    if (!weight) return {fair_share::rank(view, account)};
+    return {static_cast<double>(books.standing(account, view.now())) / *weight,
+            books.unprotected_rate(account) == 0 ? books.next_step(view.now()) : view.now()};
+  }
+};
+}  // namespace detail
+
 #ifdef ALLOT_DEFINITIONS
 ALLOT_COMMON void fair_share::observe(const event::funded& what, state& own,
                                       const facts& view) const {

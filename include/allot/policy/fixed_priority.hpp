@@ -23,4 +23,11 @@ struct fixed_priority {
   }
 };
 
+namespace detail {
+template <>
+struct shortcuts<fixed_priority> {
+  static constexpr bool reads_terms_as_span = true;
+};
+}  // namespace detail
+
 }  // namespace allot

@@ -21,4 +21,11 @@ struct lend {
   }
 };
 
+namespace detail {
+template <>
+struct shortcuts<lend> {
+  static constexpr bool reads_terms_as_span = true;
+};
+}  // namespace detail
+
 }  // namespace allot

@@ -24,9 +24,10 @@ struct preempt {
   static constexpr bool reads_only_shapes = true;
 
   static bool remedy(auto& cycle, const job_record& job) {
-    return take(cycle, job, cycle.find_room(job, [&](const run_record& run) {
-      return !detail::is_fragile(cycle, run) && cycle.displaces(job, run) != cause::none;
-    }));
+    return take(cycle, job, detail::find_victims(cycle, job, [&](const run_record& run) {
+                  return !detail::is_fragile(cycle, run) &&
+                         cycle.displaces(job, run) != cause::none;
+                }));
   }
 
   template <class Cycle>
@@ -57,7 +58,8 @@ struct preempt {
       return cycle.displaces(job, run) != cause::none &&
              !(detail::is_fragile(cycle, run) && detail::is_own(cycle, job, run));
     };
-    if (cycle.runs(run_state::exposed).empty() || !cycle.find_room(job, yields)) return false;
+    if (cycle.runs(run_state::exposed).empty() || !detail::find_victims(cycle, job, yields))
+      return false;
     if (detail::may_clear_unharmed(cycle, job, cycle.now() + detail::forbearance(job), yields))
       return false;
     return take(cycle, job, detail::find_least_loss(cycle, job, yields));
@@ -78,6 +80,14 @@ struct preempt {
     return late;
   }
 };
+
+namespace detail {
+template <>
+struct shortcuts<preempt> {
+  static constexpr bool reads_terms_as_span = true;
+  static constexpr bool prefers_cheapest = true;
+};
+}  // namespace detail
 
 #ifdef ALLOT_DEFINITIONS
 ALLOT_COMMON sort_key preempt::victim_key(const facts& view, const job_record& job,

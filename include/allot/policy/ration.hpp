@@ -74,8 +74,7 @@ struct ration {
       return refusal{.rule = "it went before an older job of its account by being short",
                      .why = cause::queue_order};
     }
-    if (!is_rationed(job) || view.gpus_in(run_state::safe) < when_protected * view.healthy_gpus() ||
-        view.booking_for(job) != nullptr)
+    if (!is_rationed(job) || !is_busy(view) || view.booking_for(job) != nullptr)
       return std::nullopt;
     const bool borrows = view.loan_for(job).has_value();
     if (borrows ? !lacks_loans(view, job) : !job.is_fragile()) return std::nullopt;
@@ -97,6 +96,16 @@ struct ration {
   }
 
  private:
+  friend struct detail::shortcuts<ration>;
+
+  [[nodiscard]] bool is_busy(const facts& view) const {
+    return view.gpus_in(run_state::safe) >= when_protected * view.healthy_gpus();
+  }
+
+  /// Until when the account is sure to stay ahead, if none of its jobs or runs changes.
+  [[nodiscard]] static instant ahead_until(const facts& view, const state& own,
+                                           const usage_ledger& books, account_id account);
+
   [[nodiscard]] static bool is_rationed(const job_record& job) {
     return !job.is_short() && !job.has_claim() && !job.promoted;
   }
@@ -168,7 +177,38 @@ struct ration {
                                              const job_record& job);
 };
 
+namespace detail {
+template <>
+struct shortcuts<ration> {
+  static int holds_back_from(const ration& policy, const facts& view) {
+    const double wanted = policy.on_loan * view.healthy_gpus();
+    if (!policy.is_busy(view) || !(view.cluster().largest_node() <= wanted))
+      return max_cluster_gpus;
+    return static_cast<int>(std::floor(std::max(view.unfunded_gpus() - wanted, -1.0))) + 1;
+  }
+
+  static instant holds_back_until(const ration& /*policy*/, const auto& view,
+                                  const job_record& job) {
+    const ration::state& own = state_of<ration>(view);
+    if (!ration::is_rationed(job) || !view.loan_for(job) ||
+        ration::outranks_own_run(view, own, job))
+      return {};
+    return ration::ahead_until(view, own, state_of<ledger>(view).books, job.account);
+  }
+};
+}  // namespace detail
+
 #ifdef ALLOT_DEFINITIONS
+ALLOT_COMMON instant ration::ahead_until(const facts& view, const state& own,
+                                         const usage_ledger& books, account_id account) {
+  const gpu_time lead = books.used(account, view.now()) - own.owed.used(account, view.now());
+  if (books.rate(account) == 0 || lead <= 0) return {};
+  const instant forgets = std::min(books.next_step(view.now()), own.owed.next_step(view.now()));
+  const std::int64_t closing = own.owed.rate(account) - books.rate(account);
+  return closing <= 0 ? forgets
+                      : view.now() + std::min(forgets - view.now(), duration{lead / closing});
+}
+
 ALLOT_COMMON bool ration::lacks_loans(const facts& view, const job_record& job) const {
   const int borrowed = job.is_running() && !view[job.run].is_funded() ? job.size.gpus : 0;
   const double wanted = on_loan * view.healthy_gpus();

@@ -15,13 +15,18 @@ class engine : public engine_state, public composition<Policies...> {
   template <class Role>
   static constexpr std::size_t count = policies::template count<Role>;
 
+  template <class Role>
+  static constexpr bool only_spans = policies::template only_spans<Role>;
+
  public:
   using data_type = Data;
 
   explicit engine(allot::cluster machines, const Policies&... given)
       : engine_state{std::move(machines),
                      {count<role::account_ordering>, count<role::ordering>,
-                      count<role::victim_ordering>, count<role::displacement>}},
+                      count<role::victim_ordering>, count<role::displacement>,
+                      !(only_spans<role::remedy> && only_spans<role::displacement> &&
+                        only_spans<role::lender>)}},
         policies{given...} {}
 
   [[nodiscard]] allot::view<engine> view() const { return allot::view<engine>{*this}; }
@@ -34,6 +39,13 @@ class engine : public engine_state, public composition<Policies...> {
 
   template <class Event>
   void notify(const Event& what) {
+    if constexpr (requires { what.job; }) {
+      queue.unsettle(what.job.account);
+    } else if constexpr (requires { what.booking; }) {
+      queue.unsettle(what.booking.account.value_or(account_id::root));
+    } else if constexpr (requires { what.account; }) {
+      queue.unsettle(what.account);
+    }
     this->template each<observes<Event>>([&]<class Policy>(const Policy& policy) {
       errors.guard([&] { policy.observe(what, this->template get<Policy>().state, view()); });
     });
@@ -70,9 +82,10 @@ class engine : public engine_state, public composition<Policies...> {
   /// The account at `path`, which is made and announced on first use.
   account_id open_account(std::string_view path) {
     const account_id account = accounts.add(path);
-    if (queue.accounts() == accounts.size()) return account;
+    if (queue.accounts().size() == accounts.size()) return account;
     while (const auto added = register_next_account()) notify(event::account_added{*added});
-    rank_all();
+    // Others' shares have shrunk. Among many that is by little, and can wait for the tick.
+    accounts.size() <= few_accounts ? rank_all() : rank_path(account);
     return account;
   }
 
@@ -82,10 +95,18 @@ class engine : public engine_state, public composition<Policies...> {
   }
 
   void rank_all() {
-    for (std::size_t at = 1; at < accounts.size(); ++at) {
-      if (ranks_accounts) rank(static_cast<account_id>(at));
-      retry_preemption(static_cast<account_id>(at));
+    for (std::size_t at = 0; at < accounts.size(); ++at)
+      queue.unsettle(static_cast<account_id>(at));
+    rank_stale();
+  }
+
+  /// Ranks the accounts that time or an event may have moved.
+  void rank_stale() {
+    for (std::size_t at = 1; ranks_accounts && at < accounts.size(); ++at) {
+      const auto account = static_cast<account_id>(at);
+      if (queue.accounts().is_stale(account, now())) rank(account);
     }
+    for (const account_id account : held.exposed().holders()) retry_preemption(account);
   }
 
   /// Asks the orderings for the key of a job that is not queued.
@@ -108,6 +129,45 @@ class engine : public engine_state, public composition<Policies...> {
   [[nodiscard]] auto victim_keys(const job_record& job, const run_record& run) const {
     return this->template answers<role::victim_ordering, sort_key>(
         [&](const auto& policy) { return policy.victim_key(view(), job, run); });
+  }
+
+  // What a pass over the queue need not ask again. See `shortcuts`.
+
+  /// False if the job is sure to displace no funded run of its own account.
+  [[nodiscard]] bool may_displace_own(const job_record& job) {
+    if (held.exposed().of(job.account).empty()) return false;
+    const weakest_terms& weakest = held.exposed().weakest(
+        job.account, [this](run_handle run) -> const job_record& { return jobs[held[run].job]; });
+    return this->template any<role::displacement>([&]<class Policy>(const Policy& policy) {
+      if constexpr (displaces_by_rank<Policy>) {
+        return shortcuts<Policy>::may_displace_own(policy, job, weakest);
+      } else {
+        return true;
+      }
+    });
+  }
+
+  [[nodiscard]] instant holds_back_until(const job_record& job) const {
+    return ask_holding_gate(instant{}, [&]<class Policy>(const Policy& policy) {
+      return shortcuts<Policy>::holds_back_until(policy, view(), job);
+    });
+  }
+
+  [[nodiscard]] int holds_back_from() const {
+    return ask_holding_gate(max_cluster_gpus, [&]<class Policy>(const Policy& policy) {
+      return shortcuts<Policy>::holds_back_from(policy, view());
+    });
+  }
+
+  [[nodiscard]] std::optional<allowance> allowance_after(const job_record& job,
+                                                         const refusal& refused) const {
+    std::optional<allowance> left;
+    this->template any<role::gate>([&]<class Policy>(const Policy& /*policy*/) {
+      if constexpr (gives_allowance<Policy, allot::view<engine>>)
+        left = shortcuts<Policy>::allowance(view(), job, refused);
+      return left.has_value();
+    });
+    return left;
   }
 
   // Placement.
@@ -167,12 +227,33 @@ class engine : public engine_state, public composition<Policies...> {
  private:
   static constexpr bool ranks_accounts = count<role::account_ordering> > 0;
 
+  static constexpr std::size_t few_accounts = 256;
+
   void rank(account_id account) {
     errors.guard([&] {
-      queue.set_rank(account,
-                     this->template answers<role::account_ordering, double>(
-                         [&](const auto& policy) { return policy.rank(view(), account); }));
+      instant until = never;
+      const auto fields = this->template answers<role::account_ordering, double>(
+          [&]<class Policy>(const Policy& policy) {
+            steady_rank given;
+            if constexpr (ranks_steadily<Policy, allot::view<engine>>) {
+              given = shortcuts<Policy>::rank(view(), account);
+            } else {
+              given.value = policy.rank(view(), account);
+            }
+            until = std::min(until, given.until);
+            return given.value;
+          });
+      queue.accounts().set_rank(account, fields, until);
     });
+  }
+
+  /// The answer of the first gate that says whom it holds back, if there is one.
+  [[nodiscard]] auto ask_holding_gate(auto answer, auto ask) const {
+    this->template any<role::gate>([&]<class Policy>(const Policy& policy) {
+      if constexpr (holds_back<Policy, allot::view<engine>>) answer = ask(policy);
+      return holds_back<Policy, allot::view<engine>>;
+    });
+    return answer;
   }
 
   table<job_handle, Data> data_;

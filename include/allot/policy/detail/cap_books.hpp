@@ -74,6 +74,11 @@ struct cap_books {
   [[nodiscard]] std::optional<refusal> over_cap(const job_record& job, double needed,
                                                 account_id top = account_id::root) const;
 
+  /// What the cap of `account` leaves to the job, and so at most to those behind it, in hours of
+  /// the cheapest GPU. Empty if that is no cap above the job, or if bookings could pay for some.
+  [[nodiscard]] std::optional<allowance> allowance_after(const job_record& job,
+                                                         account_id account) const;
+
   /// Whether the caps have room for the job at the cost of this node.
   [[nodiscard]] bool affords(const job_record& job, node_id node) const;
 
@@ -89,12 +94,14 @@ struct cap_books {
   }
 
   /// Without this, small jobs would take each hour as the window gave it back, and a large one
-  /// would never find room.
+  /// would never find room. What is spared for fragile runs is kept from every job.
   [[nodiscard]] double kept_from(const job_record& job, account_id capped) const {
     const std::optional<caps_state::first_job>& kept = own.first_in_line[capped];
     const job_record* first = kept ? view.find(kept->id) : nullptr;
-    if (!kept || first == nullptr || first->is_running() || first->has_claim()) return 0;
-    return view.goes_before(*first, job) ? gpu_hours(kept->rate, *first) : 0;
+    if (!kept || first == nullptr || first->is_running() || first->has_claim() ||
+        !view.goes_before(*first, job))
+      return own.spared[capped];
+    return own.spared[capped] + gpu_hours(kept->rate, *first);
   }
 };
 
@@ -181,7 +188,7 @@ ALLOT_COMMON std::optional<refusal> cap_books::over_cap(const job_record& job, d
     const instant starts =
         job.has_claim() ? std::max(view[job.claim].from, view.now()) : view.now();
     const double alone = standing(account) + booked().ahead(account, starts + length) + owed;
-    const double total = alone + kept_from(job, account) + own.spared[account];
+    const double total = alone + kept_from(job, account);
     if (fits(account, total)) continue;
     const instant retry_at = books.forgets_at(account, view.now(), amount(total - *cap));
     if (worst && worst->retry_at >= retry_at) continue;
@@ -207,6 +214,17 @@ ALLOT_RARE double cap_books::extension_gpu_hours(const job_record& longer) const
   const duration more = ends(longer) - ends(job) + longer.limit.surcharge(longer.promise()) -
                         job.limit.surcharge(job.promise());
   return to_gpu_hours(run.rate * more.count());
+}
+
+ALLOT_COMMON std::optional<allowance> cap_books::allowance_after(const job_record& job,
+                                                                 account_id account) const {
+  if (own.whole_runs || !view.bookings().empty() || !view.accounts().within(job.account, account) ||
+      !shares.cap(account))
+    return std::nullopt;
+  const double left =
+      *shares.cap(account) + cap_rounding - standing(account) - kept_from(job, account);
+  return allowance{account, left * cost_scale / static_cast<double>(own.prices.cheapest()),
+                   books.next_step(view.now())};
 }
 
 ALLOT_COMMON bool cap_books::affords(const job_record& job, node_id node) const {

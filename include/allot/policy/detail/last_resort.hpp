@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/engine/detail/search/bounded_searches.hpp>
 #include <allot/policy.hpp>
 
 /// When a job may end a funded run that cannot checkpoint, and which.

@@ -30,6 +30,8 @@ class price_list {
 
   [[nodiscard]] bool costs_differ() const { return rates_.size() > 1; }
 
+  [[nodiscard]] std::int64_t cheapest() const { return rates_[0]; }
+
   [[nodiscard]] std::int64_t least_rate(const auto& view, const auto& job) const {
     for (std::size_t at = 0; at + 1 < rates_.size(); ++at) {
       if (could_place(view, within_[at], job)) return rates_[at];

@@ -11,9 +11,11 @@ class reservation {
   ///
   /// A block that needs a kill counts as clearing later by the job's forbearance. The job is told
   /// that later time, so that it can still move to a block that turns out to need none.
-  static bool make(auto& cycle, const job_record& job, bool out_of_turn) {
+  ///
+  /// A job that has a reservation, or will look again out of turn, need only look briefly.
+  static bool make(auto& cycle, const job_record& job, bool out_of_turn, bool is_brief = false) {
     const duration forbearance = detail::forbearance(job);
-    search terms{.out_of_turn = out_of_turn};
+    search terms{.out_of_turn = out_of_turn, .is_brief = is_brief || job.has_claim()};
     if (job.has_claim()) {
       const claim_record& held = cycle[job.claim];
       terms.before = would_kill(cycle, held.to_clear()) ? held.promised_by : held.from;
@@ -21,7 +23,8 @@ class reservation {
     const room* found = find_block(cycle, job, terms);
     const instant harmless = found != nullptr ? found->clear_at : terms.before;
     if (terms.spared && harmless > cycle.now() + forbearance) {
-      search lethal{harmless == never ? never : harmless - forbearance, out_of_turn, true};
+      search lethal{harmless == never ? never : harmless - forbearance, out_of_turn, true, false,
+                    terms.is_brief};
       if (const room* sooner = find_block(cycle, job, lethal)) {
         return hold(cycle, job, *sooner, forbearance);
       }
@@ -64,26 +67,33 @@ class reservation {
     return kills;
   }
 
+  static constexpr std::size_t brief = 32;
+
   struct search {
     /// The block must clear before this.
     instant before = never;
     bool out_of_turn = false;
     bool may_kill = false;
     bool over_all = false;
+    /// It gives up after the first few nodes to clear.
+    bool is_brief = false;
     /// Set if a run was left out only because it would be killed.
     bool spared = false;
   };
 
   static const room* find_block(auto& cycle, const job_record& job, search& terms) {
-    const room* found = cycle.find_soonest(job, [&](const run_record& run) {
-      const instant clears = run.safe_until == never ? never : cycle.clears_at(run);
-      if (clears >= terms.before) return never;
-      if (!terms.over_all && !may_take(cycle, job, run, terms.out_of_turn)) return never;
-      if (!detail::needs_kill(cycle, run)) return clears;
-      if (detail::is_own(cycle, job, run)) return never;
-      terms.spared = true;
-      return terms.may_kill ? clears : never;
-    });
+    const room* found = find_soonest(
+        cycle, job, clearing_by::protection, terms.before,
+        terms.is_brief ? brief + static_cast<std::size_t>(job.size.gpus) : SIZE_MAX,
+        [&](const run_record& run) {
+          const instant clears = run.safe_until == never ? never : cycle.clears_at(run);
+          if (clears >= terms.before) return never;
+          if (!terms.over_all && !may_take(cycle, job, run, terms.out_of_turn)) return never;
+          if (!detail::needs_kill(cycle, run)) return clears;
+          if (detail::is_own(cycle, job, run)) return never;
+          terms.spared = true;
+          return terms.may_kill ? clears : never;
+        });
     return found != nullptr && found->clear_at < terms.before ? found : nullptr;
   }
 
@@ -122,7 +132,7 @@ class reservation {
       if (can_wait && detail::may_clear_unharmed(cycle, job, last, yields)) return;
       found = detail::find_least_loss(cycle, job, yields);
     } else {
-      found = cycle.find_room(job, claimed);
+      found = find_room_on(cycle, job, claim.to_clear());
     }
     const auto why = [&](const run_record& run) {
       const cause reason = cycle.displaces(job, run);

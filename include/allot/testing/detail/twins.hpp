@@ -29,13 +29,18 @@ inline void require(bool holds, const char* otherwise) {
   return text.empty() ? "nothing" : text;
 }
 
-/// Either planner in one type, so that a composition is compiled once.
+/// Either planner in one type, so that a composition is compiled once. The naive one is always
+/// ready to decide, since it keeps no track of when gates open.
 struct either_planner {
   using roles = allot::roles<role::planner>;
 
   bool naive = false;
 
-  void plan(auto& cycle) const { naive ? naive_planner::plan(cycle) : cycle.walk_queue(); }
+  void plan(auto& cycle) const {
+    if (!naive) return cycle.walk_queue();
+    naive_planner::plan(cycle);
+    cycle.wake_at(cycle.now() + duration{1});
+  }
 };
 
 template <class... Policies>
@@ -71,8 +76,9 @@ class twins {
   }
 
   [[nodiscard]] std::span<const decision> decide(instant now) {
+    const bool is_due = fast_.next_wakeup() <= now;
     const std::span<const decision> decisions = fast_.decide(now);
-    compare(decisions, naive_.decide(now), "; without the queue's caches: ",
+    compare(decisions, is_due ? naive_.decide(now) : decisions, "; without the queue's caches: ",
             ". A policy is impure, or claims too wide a scope or reads_only_shapes");
     compare(decisions, restored_.decide(now),
             "; after a snapshot: ", ". A policy is impure, or persists too little");

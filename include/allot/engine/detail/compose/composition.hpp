@@ -2,6 +2,7 @@
 
 #include <allot/engine/bundle.hpp>
 #include <allot/engine/detail/compose/role_checks.hpp>
+#include <allot/engine/detail/compose/shortcuts.hpp>
 #include <utility>
 
 namespace allot::detail {
@@ -148,6 +149,19 @@ class composition {
   template <class Role>
   static constexpr bool only_shapes = ((!plays<Policies, Role> ||
                                         reads_only_shapes<Policies>)&&...);
+
+  template <class Role>
+  static constexpr bool only_spans = ((!plays<Policies, Role> ||
+                                       reads_terms_as_span<Policies>)&&...);
+
+  static constexpr bool displaces_only_by_rank =
+      ((!plays<Policies, role::displacement> || displaces_by_rank<Policies>)&&...);
+
+  /// Whether a search may stop at the likeliest victims, and at the likeliest nodes.
+  static constexpr bool takes_cheapest =
+      ((!plays<Policies, role::victim_ordering> || prefers_cheapest<Policies>)&&...);
+  static constexpr bool takes_tightest =
+      ((!plays<Policies, role::placer> || prefers_tightest<Policies>)&&...);
 
   static_assert(count<role::planner> <= 1, "allot: a scheduler has at most one planner");
 

@@ -19,7 +19,8 @@ status apply_for(auto& engine, const auto& request) {
 /// Admits the form with its limit as its minimum runtime if it can, and else as if it had none.
 status admit(auto& engine) {
   application& form = engine.work.form;
-  if (!engine.place(all_with(engine, form.per_gpu), form.size, engine.work.found)) {
+  if (!could_place(engine.view(), engine.nodes().all(), form, engine.work.found,
+                   engine.work.served)) {
     const bool has_gpus = engine.place(engine.nodes().all(), form.size, engine.work.found);
     return has_gpus ? never_fits(form.size, form.per_gpu) : never_fits(form.size, engine.cluster());
   }

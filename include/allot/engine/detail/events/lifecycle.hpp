@@ -198,7 +198,7 @@ void advance(auto& engine, instant now) {
   now = std::max(now, engine.now());
   if (engine.time.pass_tick(now)) {
     detail::fire_timers(engine, engine.time.last_tick());
-    engine.rank_all();
+    engine.rank_stale();
     if (engine.queue.size() > 0) engine.time.note_change();
   }
   detail::fire_timers(engine, now);

@@ -29,6 +29,7 @@ status set_health(auto& engine, instant now, node_id node, gpu_mask gpus, health
     if (state == health::failed) engine.evict_if_failed(run);
     engine.requeue(engine.jobs[run.job]);
   });
+  if (state == health::good) engine.touch({{node, gpus}});
   engine.notify(event::health_changed{node});
   engine.time.note_change();
   return {};

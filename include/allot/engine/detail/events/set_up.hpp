@@ -1,6 +1,7 @@
 #pragma once
 
 #include <allot/engine/cycle.hpp>
+#include <allot/engine/detail/queue/backfill_bounds.hpp>
 
 namespace allot::detail {
 
@@ -19,6 +20,7 @@ void set_up(Engine& engine) {
   }
   while (engine.register_next_account()) continue;
   engine.rank_all();
+  forget_blocks(engine, true);
   engine.time.note_change();
 }
 

@@ -83,7 +83,7 @@ class wait_causes {
     if ((!job.per_gpu.any() && !now_.is_filtered(job)) ||
         !now_.place(engine_.nodes().all(), job.size, gpus))
       return cause::none;
-    allowed_ = all_with(engine_, job.per_gpu);
+    keep_served(allowed_ = engine_.nodes().all(), engine_.cluster(), job.per_gpu);
     if (!now_.place(allowed_, job.size, gpus)) return cause::resources;
     return fits_filtered(job, gpus) ? cause::none : cause::rule;
   }

@@ -74,15 +74,17 @@ class persistence {
     job_queue& queue = engine.queue;
     bool changed = afresh || accounts != engine.accounts.size();
     for (std::size_t at = 1; at < accounts; ++at) {
-      const auto& own = queue.ranks().key(static_cast<account_id>(at));
+      const auto& own = queue.accounts().ranks().key(static_cast<account_id>(at));
       std::vector<double> fields(own.rest.begin(), own.rest.end());
       if (queue.ranks_accounts()) fields.insert(fields.begin(), own.first);
       const std::size_t orderings = fields.size();
       archive(fields);
       changed |= fields.size() != orderings;
-      if (Archive::loading && !changed) queue.set_rank(static_cast<account_id>(at), fields);
+      if (Archive::loading && !changed)
+        queue.accounts().set_rank(static_cast<account_id>(at), fields);
     }
-    if (changed) engine.rank_all();
+    // Version 1 has fair share's ranks in another unit, which must not mix with new ones.
+    if (changed || archive.version() < 2) engine.rank_all();
     engine.jobs.each([&](const job_record& job) {
       std::vector<sort_key> keys = queue.keys(job.handle);
       const std::size_t orderings = keys.size();
@@ -208,6 +210,7 @@ class persistence {
     run.width = run.gpus.count();
     job.outlived |= run.is_funded() && run.state == run_state::exposed;
     run.rate = state.cluster().rate(run.gpus);
+    state.held.exposed().note_terms(run.handle, job.is_funded());
     state.held.attach(run);
     state.timers.set(run);
     if (job.is_service())

@@ -11,7 +11,7 @@ namespace allot::detail {
 
 inline constexpr snapshot_section cluster_section{"allot.cluster", 2};
 inline constexpr snapshot_section engine_section{"allot.engine", 2};
-inline constexpr snapshot_section order_section{"allot.order"};
+inline constexpr snapshot_section order_section{"allot.order", 2};
 
 template <class Policy>
 concept saves_or_has_no_state = std::is_same_v<state_t<Policy>, no_state> || requires {

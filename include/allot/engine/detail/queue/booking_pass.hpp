@@ -1,7 +1,6 @@
 #pragma once
 
-#include <allot/engine/cycle.hpp>
-#include <allot/engine/detail/queue/queue_walk.hpp>
+#include <allot/engine/detail/queue/turns.hpp>
 
 namespace allot::detail {
 
@@ -22,8 +21,7 @@ class booking_pass {
          end == next::restart && engine_.queue.size() > 0 && has_room();) {
       first_start_ = never;
       overtakes_ = false;
-      shape_set fitting = engine_.queue.shapes().up_to(booking_.gpus.count());
-      queue_scan scan{engine_, fitting.set(shape_table::borrowing, false), {}, false};
+      queue_scan scan{engine_, engine_.queue.shapes().up_to(booking_.gpus.count())};
       end = scan.run([&](const queue_scan::turn& own) { return take(scan, own.job); });
     }
   }

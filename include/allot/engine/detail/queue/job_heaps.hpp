@@ -41,6 +41,22 @@ class job_heaps {
     return meld(heap, meld_siblings(gone.child));
   }
 
+  /// Asks `accept` of each job in the heap, in no order, until it agrees.
+  [[nodiscard]] bool any_of(job_handle heap, auto accept) const {
+    for (job_handle at = heap; !accept(at);) {
+      if (nodes_[at].child != empty) {
+        at = nodes_[at].child;
+        continue;
+      }
+      for (; at != heap && nodes_[at].next == empty; at = nodes_[at].previous) {
+        while (nodes_[nodes_[at].previous].child != at) at = nodes_[at].previous;
+      }
+      if (at == heap) return false;
+      at = nodes_[at].next;
+    }
+    return true;
+  }
+
  private:
   struct node {
     job_handle child = empty;

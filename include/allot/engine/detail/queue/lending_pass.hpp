@@ -1,8 +1,6 @@
 #pragma once
 
-#include <allot/engine/cycle.hpp>
-#include <allot/engine/detail/queue/backfill_bounds.hpp>
-#include <allot/engine/detail/queue/queue_scan.hpp>
+#include <allot/engine/detail/queue/turns.hpp>
 
 namespace allot::detail {
 
@@ -12,24 +10,38 @@ void lending_pass(Engine& engine) {
   using next = queue_scan::next;
   cycle<Engine> now{engine};
   for (next end = next::restart; end == next::restart && engine.queue.size() > 0;) {
-    const int widest = std::min(now.free_gpus(), engine.widest(engine.nodes().reclaimable()));
+    if (now.free_gpus() == 0) return;
+    forget_blocks(engine, !Engine::takes_tightest);
+    watched_pool& pool = engine.work.vacant.catch_up(engine.nodes());
+    const gpu_pool& vacant = pool.gpus();
+    const int widest = std::min(vacant.count(), engine.widest(vacant));
     if (widest == 0) return;
-    shape_set fitting = engine.queue.shapes().up_to(widest);
-    if (engine.counts_resources()) fitting -= starved_shapes(engine);
-    queue_scan scan{engine, fitting.set(shape_table::borrowing, false), {}, false};
+    shape_set fitting =
+        engine.queue.shapes().up_to(widest) - pool.unfit() - engine.queue.shapes().fragile();
+    if (engine.counts_resources()) fitting -= starved_shapes(engine, vacant);
+    queue_scan scan{engine, fitting};
     end = scan.run([&](const queue_scan::turn& own) {
+      const shape& form = own.line.shape;
+      if (form.needs != need::start || (form.kind.is_funded && !form.kind.resumable))
+        return next::lane;
+      if (!detail::has_block(engine, pool, own.line)) {
+        scan.rule_out(pool.unfit());
+        return next::lane;
+      }
+      if (has_failed(engine, scan, own.line)) return next::lane;
       const job_record& job = own.job;
-      if (job.has_claim() || job.size.piece() > widest) return next::lane;
-      const auto refused = now.refusal_for(job);
-      if (refused && !refused->may_borrow) return scan.skip(job, *refused);
       scan.begin_searches();
-      if (now.try_lend(job)) return next::restart;
-      const bool filtered = engine.is_filtered(job);
-      if (!Engine::template only_shapes<role::lender> ||
-          (filtered && !Engine::template only_shapes<role::filter>))
-        return scan.set_aside(job);
-      if (!filtered) scan.rule_out(own.line);
-      return next::lane;
+      if (const block* gpus = now.find_loan(job)) {
+        const auto refused = now.refusal_for(job);
+        if (refused && !refused->may_borrow) return after_refusal(engine, scan, job, *refused);
+        if (now.enact([&](auto& change) { return change.lend(job, *gpus); })) return next::restart;
+      }
+      if (!Engine::template only_shapes<role::lender>) return scan.set_aside(job);
+      const search_trace& trace = engine.work.trace;
+      return after_failure(engine, scan, own,
+                           job.is_funded()
+                               ? failure{form, trace, now.loan_for(job).value_or(duration{})}
+                               : failure{form, trace});
     });
   }
 }

@@ -10,15 +10,23 @@ namespace allot::detail {
 /// cluster has hundreds, so a pass over the queue leaves them alone until then.
 class parked_reservations {
  public:
-  /// The job that holds `claim` needs `lacking` GPUs that are clear for `span`.
-  void add(claim_handle claim, account_id account, duration span, int lacking) {
-    holders_.ensure(claim) = {span, account, lacking};
+  /// The backfill pool of a band of spans, or only its whole nodes.
+  struct source {
+    std::size_t band = 0;
+    bool whole_nodes = false;
+
+    friend bool operator==(const source&, const source&) = default;
+  };
+
+  /// The job that holds `claim` needs `lacking` GPUs from there.
+  void add(claim_handle claim, account_id account, source from, int lacking) {
+    holders_.ensure(claim) = {from, account, lacking};
     for (group& next : groups_) {
-      if (next.span != span) continue;
+      if (next.from != from) continue;
       next.least = std::min(next.least, lacking);
       return;
     }
-    groups_.push_back({span, lacking});
+    groups_.push_back({from, lacking});
   }
 
   /// Calls `retry` on the account of each job that has what it lacked, and forgets the job. Some
@@ -26,11 +34,11 @@ class parked_reservations {
   void unpark(auto gpus_for, auto retry) {
     for (std::size_t at = groups_.size(); at-- > 0;) {
       group& next = groups_[at];
-      const int gpus = gpus_for(next.span);
+      const int gpus = gpus_for(next.from);
       if (gpus < next.least) continue;
       next.least = INT_MAX;
       for (holder& parked : holders_) {
-        if (parked.span != next.span) continue;
+        if (parked.lacking == 0 || parked.from != next.from) continue;
         if (parked.lacking <= gpus) {
           retry(std::exchange(parked, {}).account);
         } else {
@@ -43,13 +51,13 @@ class parked_reservations {
 
  private:
   struct holder {
-    duration span{};
+    source from{};
     account_id account{};
     int lacking = 0;
   };
 
   struct group {
-    duration span{};
+    source from{};
     int least = 0;
   };
 

@@ -10,6 +10,12 @@ namespace allot::detail {
 /// 256 bits. Unlike `std::bitset`, it tests an intersection without a temporary or a branch.
 class shape_set {
  public:
+  [[nodiscard]] static shape_set all() {
+    shape_set every;
+    every.words_.fill(~std::uint64_t{0});
+    return every;
+  }
+
   [[nodiscard]] bool operator[](std::size_t bit) const {
     return ((words_[bit / 64] >> (bit % 64)) & 1U) != 0;
   }
@@ -44,6 +50,15 @@ class shape_set {
   shape_set& operator-=(const shape_set& other) {
     for (std::size_t at = 0; at < size; ++at) words_[at] &= ~other.words_[at];
     return *this;
+  }
+
+  [[nodiscard]] friend shape_set operator|(shape_set left, const shape_set& right) {
+    return left |= right;
+  }
+
+  [[nodiscard]] friend shape_set operator&(shape_set left, const shape_set& right) {
+    for (std::size_t at = 0; at < size; ++at) left.words_[at] &= right.words_[at];
+    return left;
   }
 
   [[nodiscard]] friend shape_set operator-(shape_set left, const shape_set& right) {

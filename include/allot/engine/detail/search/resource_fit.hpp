@@ -73,16 +73,24 @@ class resource_fit {
 void keep_served(gpu_pool& pool, const cluster& machines, const resources& per_gpu);
 
 /// Whether a placer would find the job a block in `pool`, with the CPUs and memory of empty nodes.
-[[nodiscard]] bool could_place(const auto& view, const gpu_pool& pool, const auto& job) {
-  block found;
-  if (!job.per_gpu.any() || !view.cluster().has_limits()) return view.place(pool, job.size, found);
-  gpu_pool served = pool;
-  keep_served(served, view.cluster(), job.per_gpu);
+/// It works in `found` and `served`.
+[[nodiscard]] bool could_place(const auto& view, const gpu_pool& pool, const auto& job,
+                               block& found, gpu_pool& served) {
+  const auto is_served = [&](const slice& part) {
+    return fits_in(job.per_gpu * std::popcount(part.gpus),
+                   view.cluster().layout_of(part.node).capacity);
+  };
+  if (!view.place(pool, job.size, found)) return false;
+  if (std::ranges::all_of(found, is_served)) return true;
+  keep_served(served = pool, view.cluster(), job.per_gpu);
   return view.place(served, job.size, found);
 }
 
-/// Every GPU, in any health, that its node would have `per_gpu` for if nothing ran.
-[[nodiscard]] const gpu_pool& all_with(engine_state& state, const resources& per_gpu);
+[[nodiscard]] bool could_place(const auto& view, const gpu_pool& pool, const auto& job) {
+  block found;
+  gpu_pool served;
+  return could_place(view, pool, job, found, served);
+}
 
 #ifdef ALLOT_DEFINITIONS
 
@@ -236,12 +244,6 @@ ALLOT_COMMON void keep_served(gpu_pool& pool, const cluster& machines, const res
     const int served = gpus_served(machines.layout_of(node).capacity, per_gpu, gpus);
     if (served < gpus) pool.set(node, keep_longest(pool[node], served));
   }
-}
-
-ALLOT_COMMON const gpu_pool& all_with(engine_state& state, const resources& per_gpu) {
-  if (!per_gpu.any() || !state.cluster().has_limits()) return state.nodes().all();
-  keep_served(state.work.wider = state.nodes().all(), state.cluster(), per_gpu);
-  return state.work.wider;
 }
 
 #endif

@@ -22,6 +22,8 @@ class room_search : public search_pool {
     const node_table& nodes = state_.nodes();
     if (job_.size.gpus > nodes.free_gpus()) return nullptr;
     if (!filtered_) {
+      if (Engine::takes_tightest && limited_ && fit_tightest() && place_in_fitted(&job_))
+        return least_stranding();
       if (place_in(nodes.open(), &job_)) return least_stranding();
       if (nodes.free_gpus() == nodes.open().count()) return nullptr;
       if (limited_) return fit_claimed() && place_in_fitted(&job_) ? least_stranding() : nullptr;
@@ -31,14 +33,84 @@ class room_search : public search_pool {
     return place_in(pool(), &job_) ? least_stranding() : nullptr;
   }
 
-  /// Takes from `runs` up to the first whose GPUs the job could use, and returns that; or null.
-  const run_record* next_candidate(std::span<const run_handle>& runs, bool soon) const {
-    const auto will_do = [&](slice part) { return is_of_use(part, soon) && allows(part.node); };
-    const run_record* run = next_of_use(runs, soon);
-    while (filtered_ && run && std::ranges::none_of(run->gpus, will_do))
-      run = next_of_use(runs, soon);
-    return run;
+  /// Offers an exposed run if the job could use its GPUs within the grace, and `yields` agrees.
+  void weigh_exposed(const run_record& run, auto&& yields) {
+    if (run.state == run_state::exposed)
+      weigh(run, true, [&] { return yields(run) ? state_.now() : never; });
   }
+
+  /// Offers a run that has no notice at the time that `clears` gives it, unless that is `never`.
+  void weigh_for_later(const run_record& run, auto&& clears) {
+    if (run.state == run_state::exposed || run.state == run_state::safe)
+      weigh(run, false, [&] { return clears(run); });
+  }
+
+  /// Offers the runs on a node at the times that `clears` gives them, if those that go would leave
+  /// the job enough of it. Only exposed ones are asked about if it must be `soon`.
+  void weigh_node(node_id node, bool soon, auto&& clears) {
+    const node_table::node_state& its = state_.nodes()[node];
+    if ((soon && std::popcount(its.reclaimable()) < least_part_) || !is_new(node)) return;
+    gpu_mask open = accepts(node) ? usable(node) & (soon ? its.reclaimable() : all_gpus) : 0;
+    buffer<candidate>& going = work_.on_node;
+    going.clear();
+    for (gpu_mask left = open & its.held & ~its.leaving; left != 0;) {
+      if (std::popcount(open) < least_part_) return;
+      const run_record& run = state_.held.holder({node, left});
+      const gpu_mask gpus = run.gpus.on(node);
+      left &= ~gpus;
+      if (is_offered(run)) continue;
+      const instant time = run.state == run_state::late ? never : clears(run);
+      if (time < never) going.push_back({time, run.sequence, run.handle});
+      open &= time < never ? all_gpus : ~gpus;
+    }
+    if (going.empty() || std::popcount(open) < least_part_ || !allows(node)) return;
+    for (const candidate& next : going) offer(state_.held[next.run], next.clears);
+  }
+
+  void weigh_exposed_on(node_id node, auto&& yields) {
+    weigh_node(node, true,
+               [&](const run_record& run) { return yields(run) ? state_.now() : never; });
+  }
+
+  /// Offers an exposed run that `yields` accepts. If the job could not use it alone, that is with
+  /// the others on its nodes, and only if those are enough.
+  void weigh_victim(const exposed_run& listed, auto&& yields) {
+    if (least_part_ == 1) {
+      if (!listed.node || is_of_use({*listed.node, all_gpus}, true))
+        weigh_exposed(state_.held[listed.run], yields);
+    } else if (listed.node) {
+      weigh_exposed_on(*listed.node, yields);
+    } else {
+      for (const slice& part : state_.held[listed.run].gpus) weigh_exposed_on(part.node, yields);
+    }
+  }
+
+  /// Whether there is a room, and enough runs have been offered for it, of so many that were `met`.
+  [[nodiscard]] bool has_enough(std::size_t met) {
+    return Engine::takes_cheapest && (candidates() >= enough || met >= 4 * enough) &&
+           candidates() >= std::max<std::size_t>(1, 2 * searched_with_.value_or(0)) &&
+           best() != nullptr;
+  }
+
+  /// Whether there is a room that runs which clear at `next` or later could not better, or by too
+  /// little to weigh them all.
+  [[nodiscard]] bool has_soonest(instant next) {
+    if (candidates() == 0 || has_too_few()) return false;
+    if (candidates() >= 2 * searched_with_.value_or(0)) best();
+    if (found_ == nullptr || found_->clear_at < next) return found_ != nullptr;
+    const bool is_tied = found_->clear_at <= std::max(next, state_.now() + job_.protection.grace);
+    return is_tied && (work_.at_once.empty() ? candidates() >= enough / 4
+                                             : Engine::takes_cheapest && candidates() >= enough);
+  }
+
+  /// The best room with the runs offered so far, or null.
+  const room* best() {
+    if (std::exchange(searched_with_, candidates()) != candidates()) found_ = find();
+    return found_;
+  }
+
+  /// The same for a job that is known to have no block of free GPUs.
+  const room* best_with_victims() { return has_only_free() ? nullptr : best(); }
 
   /// The best room, or null.
   const room* find() {
@@ -61,16 +133,32 @@ class room_search : public search_pool {
  private:
   [[nodiscard]] const Engine& engine() const { return static_cast<const Engine&>(state_); }
 
-  [[nodiscard]] bool allows(node_id node) const {
-    if (!filtered_) return true;
-    return (inside_ == nullptr || inside_->gpus.on(node) != 0) &&
-           engine().view().allows(job_, node);
+  /// A search may choose among this many runs, though others would do too.
+  static constexpr std::size_t enough = 48;
+
+  void weigh(const run_record& run, bool soon, auto clears) {
+    const auto is_of_use = [&](slice part) { return search_pool::is_of_use(part, soon); };
+    if (std::ranges::none_of(run.gpus, is_of_use) || is_offered(run)) return;
+    const instant time = clears();
+    const auto will_do = [&](slice part) { return is_of_use(part) && allows(part.node); };
+    if (time < never && (!filtered_ || std::ranges::any_of(run.gpus, will_do))) offer(run, time);
   }
 
+  [[nodiscard]] bool allows(node_id node) const {
+    if (!filtered_) return true;
+    if (inside_ != nullptr && inside_->gpus.on(node) == 0) return false;
+    if (engine().view().allows(job_, node)) return true;
+    work_.trace.note_denial(node);
+    return false;
+  }
+
+  /// Nodes that have too few GPUs to be of use need not be asked about.
   void filter_all() {
-    for (node_id node = 0; filtered_ && node < pool().nodes(); ++node) {
-      if (pool()[node] != 0 && !allows(node)) set(node, 0);
-    }
+    if (!filtered_) return;
+    pool().each_node([&](node_id node) {
+      if (std::popcount(pool()[node]) >= least_part_ && accepts(node) && !allows(node))
+        set(node, 0);
+    });
   }
 
   void add_allowed(run_handle run) {
@@ -153,6 +241,40 @@ class room_search : public search_pool {
   }
 
   bool filtered_;
+  const room* found_ = nullptr;
+  /// The number of candidates when that was last looked for.
+  std::optional<std::size_t> searched_with_;
 };
+
+/// The block that clears soonest outside other jobs' claims, and in time for services' claims and
+/// bookings; or null. `weigh` shows a search the runs.
+template <class Engine>
+[[nodiscard]] const room* soonest_room(Engine& engine, const job_record& job, auto weigh) {
+  const booking_table& bookings = engine.bookings;
+  if (!job.has_claim() && bookings.visited_by(job, engine.accounts) == nullptr &&
+      !engine.place(engine.nodes().unreserved(), job.size, engine.work.found)) {
+    return nullptr;
+  }
+  // Further ahead than this, no promise that is made now could be in the way.
+  const instant last_opening = engine.now() + longest_time_limit + longest_min_runtime;
+  for (instant from = engine.now();;) {
+    room_search search{engine, job, from + job.span(), purpose::reservation};
+    search.start_from(from);
+    weigh(search);
+    if (search.best() != nullptr) {
+      room& found = engine.work.room;
+      const block& gpus = found.to_clear();
+      found.clear_at =
+          std::max(found.clear_at, bookings.last_reopening(job, gpus, from, engine.accounts));
+      const instant until = found.clear_at + job.span();
+      if (!engine.is_claimed(job, gpus, true, engine.now(), until) &&
+          !bookings.bars(job, gpus, found.clear_at, until, engine.accounts))
+        return &found;
+      if (std::exchange(from, std::max(from, found.clear_at)) < found.clear_at) continue;
+    }
+    if (from = bookings.next_reopening(job, from, engine.accounts); from > last_opening)
+      return nullptr;
+  }
+}
 
 }  // namespace allot::detail

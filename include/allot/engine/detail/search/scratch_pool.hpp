@@ -9,17 +9,14 @@ namespace allot::detail {
 class scratch_pool {
  public:
   void reset(const node_table& nodes) {
-    const std::uint64_t behind = nodes.changes() - seen_;
-    if (pool_.nodes() != nodes.open().nodes() || behind > node_table::remembered ||
-        behind + edited_.size() > pool_.nodes() / nodes_copied_for_one_edit) {
+    if (pool_.nodes() != nodes.open().nodes()) {
       pool_ = nodes.open();
-    } else {
-      for (const node_id node : edited_) pool_.set(node, nodes.open()[node]);
-      for (; seen_ < nodes.changes(); ++seen_)
-        pool_.set(nodes.changed(seen_), nodes.open()[nodes.changed(seen_)]);
+      edited_.reserve(pool_.nodes());
     }
+    const auto restore = [&](node_id node) { pool_.set(node, nodes.open()[node]); };
+    std::ranges::for_each(edited_, restore);
     edited_.clear();
-    seen_ = nodes.changes();
+    nodes.each_changed(seen_, restore);
   }
 
   void set(node_id node, gpu_mask gpus) {
@@ -31,8 +28,6 @@ class scratch_pool {
   [[nodiscard]] const gpu_pool& gpus() const { return pool_; }
 
  private:
-  static constexpr node_id nodes_copied_for_one_edit = 32;
-
   gpu_pool pool_;
   buffer<node_id> edited_;
   std::uint64_t seen_ = 0;

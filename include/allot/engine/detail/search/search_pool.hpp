@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/engine/detail/search/node_samples.hpp>
 #include <allot/engine/detail/search/resource_fit.hpp>
 #include <climits>
 
@@ -26,11 +27,31 @@ class search_pool {
   void start_from(instant time) { from_ = time; }
 
  protected:
+  /// Whether the node has a model of GPU that the job can use.
+  [[nodiscard]] bool accepts(node_id node) const {
+    return any_model_ || job_.size.accepts(state_.cluster().layout_of(node).model);
+  }
+
+  /// Whether this search weighs the node for the first time.
+  [[nodiscard]] bool is_new(node_id node) const {
+    return std::exchange(work_.last_weighed[node], work_.searches) != work_.searches;
+  }
+
+  [[nodiscard]] bool is_offered(const run_record& run) const {
+    return work_.last_offered.has(run.handle) && work_.last_offered[run.handle] == work_.searches;
+  }
+
+  [[nodiscard]] std::size_t candidates() const { return work_.at_once.size() + work_.later.size(); }
+
   [[nodiscard]] const gpu_pool& pool() const { return work_.pool.gpus(); }
 
   /// Makes the workspace's `fitted` pool those of `gpus`, the open ones or the pool, that the job
   /// has the CPUs and memory for.
   void fit_all(const gpu_pool& gpus);
+
+  /// The same for a sample of the open nodes of the job's best model, if there are many and it
+  /// needs only one. Returns whether it did.
+  bool fit_tightest();
 
   /// The same for all the free GPUs that claims leave to the job. Returns false if that is no more
   /// than the open ones.
@@ -43,8 +64,9 @@ class search_pool {
 
   /// Whether no run was offered, and none that is leaving has a GPU that the job could use.
   [[nodiscard]] bool has_only_free() const {
-    auto leaving = state_.held.in(run_state::leaving);
-    return offered_ == 0 && next_of_use(leaving, true) == nullptr;
+    return offered_ == 0 && !any_with_own(state_.nodes().being_freed(), [this](node_id node) {
+             return is_of_use({node, state_.nodes()[node].leaving}, true);
+           });
   }
 
   /// The GPUs of a node that claims leave to the job, whoever holds them now.
@@ -55,16 +77,25 @@ class search_pool {
         state_.bookings.all().empty()) {
       return node.healthy & ~node.claimed;
     }
+    if (!unprotected_ && !job_.has_claim() && node.last_claim < std::min(needed_until_, never)) {
+      if ((node.claimed & node.reclaimable()) != 0)
+        work_.trace.note_claim(node.last_claim, needed_until_);
+      return node.healthy & ~node.claimed;
+    }
     gpu_mask barred = 0;
     for (const timeline::entry& other : state_.nodes().timeline().on(id)) {
       if (other.claim == claim_handle::booking) {
+        work_.trace.note_span();
         return is_booked(id) ? 0 : node.healthy & ~barred;
       }
       const bool due = other.from < needed_until_;
       // Or any claim behind a booking would shut its account's jobs out of it.
       const bool shunned = exclusive_ && !(inside_ && other.from >= inside_->until);
       const bool bars = other.firm ? shunned || due : !unprotected_ && due;
-      barred |= bars && other.claim != job_.claim ? other.gpus : 0;
+      if (other.claim == job_.claim) continue;
+      barred |= bars ? other.gpus : 0;
+      if ((other.gpus & node.reclaimable()) != 0 && !(other.firm ? shunned : unprotected_))
+        work_.trace.note_claim(other.from, std::max(needed_until_, instant{}));
     }
     return node.healthy & ~barred;
   }
@@ -72,13 +103,10 @@ class search_pool {
   /// Whether any of these GPUs could be in the job's block: soon, or else at any time.
   [[nodiscard]] bool is_of_use(slice part, bool soon) const {
     const gpu_mask around = soon ? state_.nodes()[part.node].reclaimable() : all_gpus;
-    if (std::popcount(around) < least_part_) return false;
+    if (std::popcount(around) < least_part_ || !accepts(part.node)) return false;
     const gpu_mask open = around & usable(part.node);
     return (open & part.gpus) != 0 && std::popcount(open) >= least_part_;
   }
-
-  /// Takes from `runs` up to the first that holds such GPUs, and returns that; or null.
-  const run_record* next_of_use(std::span<const run_handle>& runs, bool soon) const;
 
   /// Starts again from the free GPUs, and perhaps those whose runs have notice.
   void reset(bool with_leaving);
@@ -121,18 +149,32 @@ class search_pool {
   const booking_record* inside_;
   /// Whether CPUs and memory count.
   bool limited_;
+  /// No placer gives the job fewer GPUs than this on a node.
+  int least_part_;
 
  private:
   [[nodiscard]] resource_fit resources() const {
     return {state_, job_, state_.now(), exclusive_ ? never : std::max(needed_until_, state_.now())};
   }
   void fit(slice offered);
+
+  /// Asks `accept` of these nodes, and of those with a hand-over that does not bar the job.
+  bool any_with_own(std::span<const std::uint64_t> nodes, auto accept) const {
+    const auto on_claim = [&](claim_handle claim) {
+      return state_.held[claim].kind == claim_kind::hand_over &&
+             std::ranges::any_of(state_.held[claim].to_clear(),
+                                 [&](const slice& part) { return accept(part.node); });
+    };
+    if (any_node(nodes, nodes, accept)) return true;
+    if (needed_until_ > state_.now()) return job_.has_claim() && on_claim(job_.claim);
+    return std::ranges::any_of(state_.held.of(claim_kind::hand_over), on_claim);
+  }
+
   [[nodiscard]] bool is_booked(node_id id) const;
 
   instant needed_until_;
   instant from_;
-  /// No placer gives the job fewer GPUs than this on a node.
-  int least_part_;
+  bool any_model_;
   bool exclusive_;
   bool unprotected_;
   int offered_ = 0;
@@ -150,37 +192,31 @@ ALLOT_COMMON search_pool::search_pool(engine_state& state, const job_record& job
       job_{job},
       inside_{state.bookings.visited_by(job, state.accounts)},
       limited_{state.counts_resources()},
+      least_part_{least_part},
       needed_until_{needed_until},
       from_{state.now()},
-      least_part_{least_part},
+      any_model_{job.size.any_model()},
       exclusive_{aim == purpose::reservation || job.can_be_killed()},
       unprotected_{job.shield(aim != purpose::loan) == duration::zero()} {
   work_.at_once.clear();
   work_.later.clear();
-}
-
-ALLOT_COMMON const run_record* search_pool::next_of_use(std::span<const run_handle>& runs,
-                                                        bool soon) const {
-  while (!runs.empty()) {
-    const run_record& run = state_.held[runs.front()];
-    runs = runs.subspan(1);
-    for (const slice& part : run.gpus) {
-      if (is_of_use(part, soon)) return &run;
-    }
-  }
-  return nullptr;
+  ++work_.searches;
+  if (work_.last_weighed.size() != state.cluster().size())
+    work_.last_weighed.resize(state.cluster().size());
 }
 
 ALLOT_COMMON void search_pool::reset(bool with_leaving) {
   const node_table& nodes = state_.nodes();
   fitted_from_ = nullptr;
   work_.pool.reset(nodes);
-  any_node(nodes.claimed_free(), nodes.claimed_free(), [&](node_id node) {
-    work_.pool.set(node, nodes[node].free() & usable(node));
+  const auto take_in = [&](node_id node) {
+    const gpu_mask gpus = nodes[node].free() | (with_leaving ? nodes[node].leaving : 0);
+    if (!work_.later.empty() || std::popcount(nodes[node].reclaimable()) >= least_part_)
+      work_.pool.set(node, gpus & usable(node));
     return false;
-  });
-  if (!with_leaving) return;
-  for (const run_handle run : state_.held.in(run_state::leaving)) add(state_.held[run].gpus);
+  };
+  any_with_own(nodes.claimed_free(), take_in);
+  if (with_leaving) any_node(nodes.being_freed(), nodes.being_freed(), take_in);
 }
 
 ALLOT_COMMON void search_pool::add(const block& gpus) {
@@ -215,6 +251,10 @@ ALLOT_COMMON bool search_pool::is_booked(node_id id) const {
 
 ALLOT_COMMON void search_pool::fit(slice offered) {
   if (std::popcount(offered.gpus) < least_part_) return work_.fitted.set(offered.node, 0);
+  if (!exclusive_ && state_.nodes()[offered.node].claimed != 0) {
+    for (const timeline::entry& claim : state_.nodes().timeline().on(offered.node))
+      work_.trace.note_claim(claim.from, std::max(needed_until_, state_.now()));
+  }
   allot::resources best;
   const gpu_mask served = resources().trim(offered, best);
   work_.fitted.set(offered.node, std::popcount(served) >= least_part_ ? served : 0);
@@ -228,10 +268,25 @@ ALLOT_COMMON void search_pool::fit_all(const gpu_pool& gpus) {
   gpus.each_node([&](node_id node) { fit({node, gpus[node]}); });
 }
 
+ALLOT_COMMON bool search_pool::fit_tightest() {
+  if (job_.size.gpus != least_part_) return false;
+  const node_table& nodes = state_.nodes();
+  const allot::resources needed = job_.per_gpu * job_.size.gpus;
+  work_.fitted.clear(nodes.cluster());
+  return offer_tightest(nodes, job_.size.gpus, [&](node_id node) {
+    const bool is_best_model =
+        any_model_ || nodes.cluster().layout_of(node).model == job_.size.models[0];
+    if (!is_best_model || !fits_in(needed, nodes.spare(node)) || work_.fitted.gpus()[node] != 0)
+      return false;
+    fit({node, nodes.open()[node]});
+    return work_.fitted.gpus()[node] != 0;
+  });
+}
+
 ALLOT_COMMON bool search_pool::fit_claimed() {
   const node_table& nodes = state_.nodes();
   bool adds = false;
-  any_node(nodes.claimed_free(), nodes.claimed_free(), [&](node_id node) {
+  any_with_own(nodes.claimed_free(), [&](node_id node) {
     if (std::popcount(nodes[node].free()) < least_part_) return false;
     const gpu_mask gpus = nodes[node].free() & usable(node);
     if (gpus == nodes.open()[node] || std::popcount(gpus) < least_part_) return false;
@@ -320,6 +375,7 @@ ALLOT_COMMON void search_pool::offer(const run_record& run, instant clears) {
   const bool at_once = run.state == run_state::exposed && clears <= state_.now() + run.grace;
   (at_once ? work_.at_once : work_.later).push_back({clears, run.sequence, run.handle, 0});
   offered_ += run.width;
+  work_.last_offered.ensure(run.handle) = work_.searches;
 }
 #endif
 

@@ -3,6 +3,7 @@
 #include <allot/detail/id_map.hpp>
 #include <allot/detail/slab.hpp>
 #include <allot/engine/detail/state/block_store.hpp>
+#include <allot/engine/detail/state/exposed_runs.hpp>
 #include <allot/engine/detail/state/node_table.hpp>
 
 namespace allot::detail {
@@ -15,7 +16,7 @@ class allocations {
  public:
   explicit allocations(cluster machines);
 
-  void add_account(account_id account) { expired_.ensure(account).reserve(1); }
+  void add_account(account_id account) { exposed_.add_account(account); }
 
   [[nodiscard]] const node_table& nodes() const { return nodes_; }
   void edit_cluster(auto edit) { nodes_.edit_cluster(edit); }
@@ -37,8 +38,8 @@ class allocations {
   [[nodiscard]] int unfunded_gpus() const { return unfunded_gpus_; }
   /// No run has had a longer grace.
   [[nodiscard]] duration longest_grace() const { return longest_grace_; }
-  /// The account's funded runs that are past their protection.
-  [[nodiscard]] std::span<const run_handle> expired(account_id id) const { return expired_[id]; }
+  [[nodiscard]] const exposed_runs& exposed() const { return exposed_; }
+  [[nodiscard]] exposed_runs& exposed() { return exposed_; }
   [[nodiscard]] run_handle find_replica(run_id run) const { return replicas_.find(key_of(run)); }
 
   /// Asks `accept` once of each run that holds any of `gpus`, lowest GPU first, until it agrees.
@@ -62,17 +63,26 @@ class allocations {
     any_holder(gpus, [&](const run_record& run) { return static_cast<void>(visit(run)), false; });
   }
 
+  /// Calls `visit` once on each run that holds any of these GPUs of one node.
+  void each_on(slice part, auto visit) const {
+    for (part.gpus &= nodes_[part.node].held; part.gpus != 0;) {
+      const run_record& run = holder(part);
+      part.gpus &= ~run.gpus.on(part.node);
+      visit(run);
+    }
+  }
+
   /// Policies hold references to runs while others start, so the table must not move.
   void pin_runs() { runs_.reserve(static_cast<std::size_t>(nodes_.cluster().gpus())); }
 
   /// Gives `made` its handle, its sequence and `gpus`, and attaches it.
-  const run_record& add(run_record&& made, const block& gpus);
+  const run_record& add(run_record&& made, const block& gpus, const job_record& job);
   void undo_add(const run_record& run);
   void attach(const run_record& run);
 
   void detach(const run_record& run) {
     list(run, false);
-    nodes_.set_held(run.gpus, false, false);
+    nodes_.set_held(run.gpus, std::nullopt);
     nodes_.count_load(run, -1);
   }
 
@@ -80,14 +90,15 @@ class allocations {
 
   /// Applies `edit`, which may change the run's state and funding, and keeps the indexes true.
   void update(const run_record& run, auto edit) {
-    const bool was_preemptible = is_preemptible(run);
     list(run, false);
     edit(runs_[run.handle]);
     list(run, true);
-    if (is_preemptible(run) != was_preemptible) nodes_.set_held(run.gpus, true, !was_preemptible);
+    nodes_.set_held(run.gpus, run.state);
   }
 
-  void set_idle(const run_record& run, bool idle) { runs_[run.handle].idle = idle; }
+  void set_idle(const run_record& run, bool idle) {
+    update(run, [idle](run_record& reported) { reported.idle = idle; });
+  }
 
   /// For a run that is detached.
   void move(const run_record& run, const block& gpus) {
@@ -115,7 +126,7 @@ class allocations {
   }
 
   /// Gives `made` its handle and its blocks, and attaches it.
-  claim_handle add(claim_record&& made, const block& gpus, const block& widened);
+  claim_handle add(claim_record&& made, const block& gpus, const block* widened);
   void attach(const claim_record& claim);
   void detach(const claim_record& claim);
 
@@ -147,10 +158,6 @@ class allocations {
     return replica.job << 32U | replica.attempt;
   }
 
-  [[nodiscard]] static bool is_preemptible(const run_record& run) {
-    return run.state == run_state::exposed || run.state == run_state::leaving;
-  }
-
   /// Takes the lowest run's GPUs out of `left`. Returns it, unless it holds some of `gpus` on an
   /// earlier node too.
   const run_record* take_holder(const block& gpus, node_id node, gpu_mask& left) const;
@@ -158,13 +165,14 @@ class allocations {
 
   node_table nodes_;
   block_store blocks_;
+  block new_block_;
   slab<run_handle, run_record> runs_;
   /// Good only for the GPUs that are held.
   table<gpu_number, run_handle> holders_;
   id_map<run_handle> replicas_;
   std::array<handle_set<run_handle>, 4> by_state_;
   std::array<int, 4> gpus_by_state_{};
-  table<account_id, buffer<run_handle>> expired_;
+  exposed_runs exposed_;
   int unfunded_gpus_ = 0;
   std::uint64_t starts_ = 0;
   duration longest_grace_{};
@@ -179,10 +187,12 @@ ALLOT_RARE allocations::allocations(cluster machines)
   add_account(account_id::root);
 }
 
-ALLOT_COMMON const run_record& allocations::add(run_record&& made, const block& gpus) {
+ALLOT_COMMON const run_record& allocations::add(run_record&& made, const block& gpus,
+                                                const job_record& job) {
   blocks_.copy(gpus, made.gpus);
   const run_handle handle = made.handle = runs_.acquire();
   made.sequence = ++starts_;
+  exposed_.note_terms(handle, job.is_funded());
   if (made.is_replica()) replicas_.insert(key_of(made.id), handle);
   attach(runs_[handle] = std::move(made));
   return runs_[handle];
@@ -201,7 +211,7 @@ ALLOT_COMMON void allocations::attach(const run_record& run) {
       holders_.ensure(gpu_number{first + take_bit(left)}) = run.handle;
   }
   list(run, true);
-  nodes_.set_held(run.gpus, true, is_preemptible(run));
+  nodes_.set_held(run.gpus, run.state);
   nodes_.count_load(run, 1);
   longest_grace_ = std::max(longest_grace_, run.grace);
 }
@@ -214,10 +224,10 @@ ALLOT_COMMON void allocations::recycle(const run_record& run) {
 }
 
 ALLOT_COMMON claim_handle allocations::add(claim_record&& made, const block& gpus,
-                                           const block& widened) {
+                                           const block* widened) {
   // Copied first, since `gpus` may lie in the table that is about to grow.
   blocks_.copy(gpus, made.gpus);
-  if (!widened.empty()) blocks_.copy(widened, made.widened);
+  if (widened != nullptr) blocks_.copy(*widened, made.widened);
   const claim_handle handle = made.handle = claims_.acquire();
   attach(claims_[handle] = std::move(made));
   return handle;
@@ -241,13 +251,16 @@ ALLOT_COMMON void allocations::set_touched(claim_handle claim, bool touched) {
 }
 
 ALLOT_COMMON void allocations::widen(const claim_record& claim, slice gpus, bool added) {
-  block all;
+  block& all = new_block_;
+  all.clear();
   for (const slice& part : claim.to_clear()) {
     const gpu_mask change = part.node == gpus.node ? gpus.gpus : 0;
     all.add({part.node, added ? part.gpus | change : part.gpus & ~change});
   }
   nodes_.set_claimed(claim, false);
-  claims_[claim.handle].widened = all == claim.gpus ? block{} : all;
+  block& widened = claims_[claim.handle].widened;
+  blocks_.recycle(widened);
+  all == claim.gpus ? widened.clear() : blocks_.copy(all, widened);
   nodes_.set_claimed(claim, true);
 }
 
@@ -285,13 +298,8 @@ ALLOT_COMMON void allocations::list(const run_record& run, bool listed) {
   const int gpus = listed ? run.width : -run.width;
   gpus_by_state_[index_of(run.state)] += gpus;
   if (run.state != run_state::exposed) return;
-  if (!run.is_funded()) {
-    unfunded_gpus_ += gpus;
-  } else if (listed) {
-    expired_[run.account].push_back(run.handle);
-  } else {
-    expired_[run.account].remove(run.handle);
-  }
+  exposed_.list(run, listed);
+  if (!run.is_funded()) unfunded_gpus_ += gpus;
 }
 #endif
 

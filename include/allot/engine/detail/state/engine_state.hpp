@@ -20,6 +20,8 @@ struct role_counts {
   std::size_t orderings = 0;
   std::size_t victim_orderings = 0;
   std::size_t displacements = 0;
+  /// Whether any of them may tell jobs apart by their exact spans or minimum runtimes.
+  bool exact_terms = true;
 };
 
 /// A run that a cancel or a failure will end, protected or not.
@@ -108,7 +110,8 @@ class engine_state {
 
   // Claims.
 
-  /// Tells the claims on `gpus` that a run or another claim there has changed.
+  /// Tells the claims on `gpus` that a run or another claim there has changed. The jobs that have
+  /// reserved beside them get another turn.
   void touch(const block& gpus);
 
   void detach(const claim_record& claim) {
@@ -160,7 +163,7 @@ class engine_state {
 
   /// Has the next pass try the account's jobs, if it has runs of its own that they might preempt.
   void retry_preemption(account_id account) {
-    if (displaces_ && !held.expired(account).empty()) queue.retry_all(account);
+    if (displaces_ && !held.exposed().of(account).empty()) queue.retry_all(account);
   }
 
  private:
@@ -173,7 +176,7 @@ class engine_state {
 #ifdef ALLOT_DEFINITIONS
 ALLOT_RARE engine_state::engine_state(allot::cluster machines, role_counts counts)
     : held{std::move(machines)},
-      queue{counts.account_orderings, counts.orderings},
+      queue{counts.account_orderings, counts.orderings, counts.exact_terms},
       decisions{cluster().size()},
       work{key_table{counts.victim_orderings}},
       displaces_{counts.displacements > 0} {}
@@ -185,8 +188,8 @@ ALLOT_COMMON instant engine_state::next_wakeup() const {
 }
 
 ALLOT_COMMON std::optional<account_id> engine_state::register_next_account() {
-  if (queue.accounts() == accounts.size()) return std::nullopt;
-  const auto added = static_cast<account_id>(queue.accounts());
+  if (queue.accounts().size() == accounts.size()) return std::nullopt;
+  const auto added = static_cast<account_id>(queue.accounts().size());
   queue.add_account(added, accounts.parent(added));
   held.add_account(added);
   return added;
@@ -224,8 +227,8 @@ ALLOT_COMMON void engine_state::set_terms(run_record& run, bool funded, instant 
 }
 
 ALLOT_COMMON const run_record& engine_state::start(run_record&& made, const block& gpus) {
-  const run_record& run = held.add(std::move(made), gpus);
-  job_record& job = jobs[run.job];
+  job_record& job = jobs[made.job];
+  const run_record& run = held.add(std::move(made), gpus, job);
   job.attempts = std::max(job.attempts, run.id.attempt);
   if (!job.is_service()) job.run = run.handle;
   return run;
@@ -274,11 +277,14 @@ ALLOT_COMMON void engine_state::evict_if_failed(const run_record& run) {
 }
 
 ALLOT_COMMON void engine_state::touch(const block& gpus) {
-  held.find_claim(gpus, [this](const claim_record& claim) {
-    held.set_touched(claim.handle, true);
-    if (claim.kind == claim_kind::reservation) queue.retry_reservations(jobs[claim.job].account);
-    return false;
-  });
+  for (const slice& part : gpus) {
+    for (const timeline::entry& next : nodes().timeline().on(part.node)) {
+      if (next.claim == claim_handle::booking) break;
+      if ((next.gpus & part.gpus) != 0) held.set_touched(next.claim, true);
+      if (held[next.claim].kind == claim_kind::reservation)
+        queue.retry_reservations(jobs[held[next.claim].job].account);
+    }
+  }
 }
 
 ALLOT_COMMON void engine_state::recycle(const claim_record& claim) {
@@ -320,11 +326,14 @@ ALLOT_COMMON std::span<const claim_handle> engine_state::ready_hand_overs() {
     return jobs[held[left].job].sequence < jobs[held[right].job].sequence;
   };
   work.claims.clear();
-  for (const claim_handle handle : held.of(claim_kind::hand_over)) {
-    const claim_record& claim = held[handle];
-    if (!claim.touched) continue;
-    const bool ready = !jobs[claim.job].is_running() && nodes().is_free(claim.to_clear());
-    ready ? work.claims.insert_sorted(handle, older) : held.set_touched(handle, false);
+  for (const claim_handle handle : held.touched()) {
+    if (held[handle].kind == claim_kind::hand_over) work.claims.insert_sorted(handle, older);
+  }
+  for (std::size_t at = work.claims.size(); at-- > 0;) {
+    const claim_record& claim = held[work.claims[at]];
+    if (!jobs[claim.job].is_running() && nodes().is_free(claim.to_clear())) continue;
+    held.set_touched(claim.handle, false);
+    work.claims.erase(&work.claims[at]);
   }
   return work.claims;
 }
