@@ -9,6 +9,10 @@
 
 namespace allot {
 
+namespace detail {
+class demand_watch;
+}  // namespace detail
+
 /// Learns a service's daily and weekly pattern from the demand that it has seen.
 ///
 /// It keeps the peak of each quarter of an hour for eight days. It predicts from the last three
@@ -39,10 +43,15 @@ class demand_history {
 
   void persist(auto& archive) {
     archive(peaks_, first_, newest_, level_, highest_, daily_error_, weekly_error_);
-    if constexpr (std::remove_reference_t<decltype(archive)>::loading) note_last_day();
+    if constexpr (std::remove_reference_t<decltype(archive)>::loading) {
+      note_lasting(newest_ - kept);
+      note_last_day();
+    }
   }
 
  private:
+  friend class detail::demand_watch;
+
   static constexpr std::int64_t day = std::chrono::hours{24} / bin;
   static constexpr std::int64_t week = 7 * day;
   static constexpr std::int64_t kept = week + day;
@@ -65,7 +74,14 @@ class demand_history {
   }
 
   /// The most that four bins in a row reached, this one among them.
-  [[nodiscard]] int lasting(std::int64_t number) const;
+  [[nodiscard]] int lasting(std::int64_t number) const {
+    return has(number) && number + 3 < newest_ && number - 3 > newest_ - kept
+               ? lasted_[slot(number)]
+               : find_lasting(number);
+  }
+  [[nodiscard]] int find_lasting(std::int64_t number) const;
+  /// Keeps it for the bins from this one on that can no longer change.
+  void note_lasting(std::int64_t from);
   /// A bin's peak, unless that is over half as much again as what lasted.
   [[nodiscard]] int without_spike(std::int64_t number) const;
   [[nodiscard]] std::optional<int> by_days(std::int64_t number) const;
@@ -89,9 +105,14 @@ class demand_history {
     }
   }
 
+  /// From `from` until the time returned, `likely_peak` is at most `gpus`. It looks no further than
+  /// `until`.
+  [[nodiscard]] instant may_pass(int gpus, instant from, instant until, int level) const;
+
   [[nodiscard]] bool trusts_week() const { return weekly_error_ < daily_error_; }
 
   std::vector<int> peaks_;
+  std::vector<int> lasted_;
   std::int64_t first_ = -1;
   std::int64_t newest_ = 0;
   int level_ = 0;
@@ -109,6 +130,7 @@ ALLOT_COMMON void demand_history::record(instant now, int gpus) {
   if (first_ < 0) {
     first_ = newest_ = now / bin;
     peaks_.resize(kept);
+    lasted_.resize(kept);
   }
   advance(now);
   int& peak = peaks_[slot(newest_)];
@@ -120,10 +142,12 @@ ALLOT_COMMON void demand_history::record(instant now, int gpus) {
 ALLOT_COMMON void demand_history::advance(instant now) {
   if (first_ < 0 || newest_ >= now / bin) return;
   newest_ = std::max(newest_, now / bin - kept);
+  const std::int64_t unsettled = newest_ - 3;
   while (newest_ < now / bin) {
     score(newest_);
     peaks_[slot(++newest_)] = level_;
   }
+  note_lasting(unsettled);
   note_last_day();
 }
 
@@ -132,12 +156,20 @@ ALLOT_COMMON void demand_history::note_last_day() {
   for (std::int64_t number = newest_ - 1; number >= newest_ - day && has(number); --number) {
     const int level = lasting(number);
     highest_lasting_ = std::max(highest_lasting_, level);
+    if (level == 0 || peaks_[slot(number)] <= surprise_) continue;
     if (const std::optional<int> guess = by_pattern(number); guess && level > *guess)
       surprise_ = std::max(surprise_, without_spike(number) - *guess);
   }
 }
 
-ALLOT_COMMON int demand_history::lasting(std::int64_t number) const {
+ALLOT_COMMON void demand_history::note_lasting(std::int64_t from) {
+  lasted_.resize(peaks_.size());
+  for (std::int64_t number = from; number + 3 < newest_; ++number) {
+    if (has(number)) lasted_[slot(number)] = find_lasting(number);
+  }
+}
+
+ALLOT_COMMON int demand_history::find_lasting(std::int64_t number) const {
   const auto at = [&](std::int64_t which) { return has(which) ? peaks_[slot(which)] : 0; };
   int most = 0;
   for (std::int64_t first = number - 3; first <= number; ++first)
@@ -179,6 +211,24 @@ ALLOT_COMMON int demand_history::likely_peak(instant time, int level) const {
   const std::optional<int> guess = by_pattern(time / bin);
   if (!guess) return std::max(highest_lasting_, level);
   return *guess + std::max(0, level - by_pattern(newest_).value_or(level)) + surprise_ * 2 / 3;
+}
+
+ALLOT_COMMON instant demand_history::may_pass(int gpus, instant from, instant until,
+                                              int level) const {
+  const int room =
+      gpus - std::max(0, level - by_pattern(newest_).value_or(level)) - surprise_ * 2 / 3;
+  std::int64_t number = from / bin;
+  const std::int64_t end = std::min(until / bin, std::max(number, newest_) + week);
+  for (; number <= end; ++number) {
+    // No guess is above the peak of a week before, where that is the guide.
+    const std::int64_t then = earlier(number, week);
+    if (trusts_week() && has(then) && peaks_[slot(then)] <= room) continue;
+    const std::optional<int> guess = by_pattern(number);
+    if (guess ? *guess > room : std::max(highest_lasting_, level) > gpus)
+      return std::max(from, instant{number * bin});
+    if (!trusts_week() && number >= std::max(from / bin, newest_) + day) break;
+  }
+  return never;
 }
 #endif
 

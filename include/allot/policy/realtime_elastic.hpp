@@ -13,11 +13,11 @@ struct realtime_elastic {
   using roles =
       allot::roles<role::setup, role::admission, role::upkeep, role::explainer,
                    role::observer<event::demand, event::submitted, event::started, event::noticed,
-                                  event::released, event::moved, event::unclaimed,
+                                  event::released, event::moved, event::claimed, event::unclaimed,
                                   event::health_changed, event::booked, event::booking_ended,
                                   event::replica_ready, event::replica_outdated>>;
   using state = detail::services_state;
-  static constexpr snapshot_section section{"allot.realtime_elastic", 2};
+  static constexpr snapshot_section section{"allot.realtime_elastic", 3};
 
   std::vector<service> services{};
   /// The period over which `max_swaps` is counted.
@@ -33,12 +33,14 @@ struct realtime_elastic {
     check_and_extend(own);
     for (std::size_t which = 0; which < services.size(); ++which) add(cycle, which, own);
     set_aside_minimums(cycle, own);
-    own.review_at = {};
+    list_claims(cycle, own);
+    own.review_all();
   }
 
   status admit(const auto& view, const application& job) const {
-    const gpu_pool& left = state_of<realtime_elastic>(view).left_for_jobs;
-    return services.empty() || detail::could_place(view, left, job)
+    const state& own = state_of<realtime_elastic>(view);
+    const gpu_pool& left = own.left_for_jobs;
+    return services.empty() || detail::could_place(view, left, job, own.found, own.usable)
                ? status{}
                : no_room(job, view.cluster(), left);
   }
@@ -46,15 +48,23 @@ struct realtime_elastic {
   void upkeep(auto& cycle) const {
     if (services.empty()) return;
     state& own = state_of<realtime_elastic>(cycle);
-    const bool moved =
-        std::ranges::any_of(cycle.claims(claim_kind::replica),
-                            [&](claim_handle claim) { return cycle[claim].touched; });
-    const bool hopeful = cycle.free_gpus() + cycle.gpus_in(run_state::exposed) > 0;
+    const auto is_launch = [&](claim_handle claim) {
+      return cycle[claim].kind == claim_kind::replica;
+    };
+    const bool takes_exposed = own.lack == detail::lack::any_gpus || own.always_afresh;
+    const int within_reach =
+        cycle.free_gpus() + (takes_exposed ? cycle.gpus_in(run_state::exposed) : 0);
     const bool is_due = own.review_at <= cycle.now();
-    if (is_due || moved || (own.wanting && hopeful)) review(cycle, own);
+    if (is_due || (own.lack != detail::lack::none && within_reach > 0) ||
+        std::ranges::any_of(cycle.touched_claims(), is_launch))
+      review(cycle, own);
     own.suspects_all |= is_due;
-    if (detail::way_maker{cycle, std::span{services}, own}.look()) review(cycle, own);
+    if (detail::way_maker{cycle, std::span{services}, own}.look()) {
+      own.review_all();
+      review(cycle, own);
+    }
     cycle.wake_at(own.review_at);
+    if (own.accounts_left > 0) cycle.wake_at(own.next_look);
   }
 
   /// Names the services that keep a job waiting.
@@ -80,7 +90,7 @@ struct realtime_elastic {
 
   static void observe(const event::demand& what, state& own, const facts& view) {
     own.services[what.service].seen.record(view.now(), std::min(what.gpus, max_cluster_gpus));
-    own.review_at = {};
+    own.review_soon(what.service);
   }
 
   static void observe(const event::submitted& what, state& own, const facts& /*view*/);
@@ -104,26 +114,45 @@ struct realtime_elastic {
     observe(event::started{what.job, what.run}, own, view);
   }
 
+  static void observe(const event::claimed& what, state& own, const facts& /*view*/) {
+    if (!is_kept(what.job, own)) return;
+    auto& claims = own.services[service_number(what.job.id)].claims(what.claim.kind);
+    // After `migrate`, it hears of those that `set_up` has listed.
+    if (std::ranges::count(claims, what.claim.handle) == 0) claims.push_back(what.claim.handle);
+  }
+
   static void observe(const event::unclaimed& what, state& own, const facts& /*view*/) {
-    if (what.broken && what.job.is_service()) own.review_at = {};
+    if (!is_kept(what.job, own)) return;
+    own.services[service_number(what.job.id)].claims(what.claim.kind).remove(what.claim.handle);
+    if (what.broken) own.review_soon(service_number(what.job.id));
   }
 
   static void observe(const event::health_changed& /*what*/, state& own, const facts& /*view*/) {
-    own.review_at = {};
+    own.review_all();
   }
 
   static void observe(const event::booked& /*what*/, state& own, const facts& /*view*/) {
-    own.review_at = {};
+    own.review_all();
   }
 
   static void observe(const event::booking_ended& /*what*/, state& own, const facts& /*view*/) {
-    own.review_at = {};
+    own.review_all();
   }
 
  private:
+  /// A review may take a replica or a claim from a service that it has left out.
   void review(auto& cycle, state& own) const {
-    detail::service_keeper{cycle, std::span{services}, own}.review();
+    for (std::size_t left = services.size() + 1; left > 0; --left) {
+      detail::service_keeper{cycle, std::span{services}, own}.review();
+      if (own.review_at > cycle.now()) return;
+    }
   }
+
+  [[nodiscard]] static bool is_kept(const job_record& job, const state& own) {
+    return job.is_service() && service_number(job.id) < own.services.size();
+  }
+
+  static void list_claims(const facts& view, state& own);
 
   static void suspect(const job_record& job, state& own) {
     if (!own.services.empty() && detail::is_choosy(job)) own.suspects.push_back(job.id);
@@ -134,7 +163,7 @@ struct realtime_elastic {
     detail::buffer<run_handle>& noted = own.services[service_number(replica.id.job)].*list;
     noted.remove(replica.handle);
     if (is_so) noted.push_back(replica.handle);
-    own.review_at = {};
+    own.review_soon(service_number(replica.id.job));
   }
 
   void name_services(const facts& view, const job_record& job, bool all_block, const state& own,
@@ -162,6 +191,7 @@ struct realtime_elastic {
   void set_aside_minimums(auto& cycle, state& own) const {
     const gpu_pool all = own.left_for_jobs = gpu_pool::full(cycle.cluster());
     own.picker.reset(cycle.cluster());
+    own.picker.survey_empty(cycle.cluster());
     const auto pick = [&](std::size_t which) {
       return own.picker.pick(cycle, {&cycle[own.services[which].record], {}, false}, {});
     };
@@ -197,7 +227,7 @@ ALLOT_COMMON void realtime_elastic::observe(const event::submitted& what, state&
   if (what.job.span() + grace <= own.longest_span && grace <= own.longest_grace) return;
   own.longest_span = std::max(own.longest_span, what.job.span() + grace);
   own.longest_grace = std::max(own.longest_grace, grace);
-  own.review_at = {};
+  own.review_all();
 }
 
 ALLOT_COMMON void realtime_elastic::observe(const event::started& what, state& own,
@@ -205,7 +235,7 @@ ALLOT_COMMON void realtime_elastic::observe(const event::started& what, state& o
   if (!what.run.is_replica()) return;
   const std::size_t which = service_number(what.job.id);
   own.services[which].replicas.push_back(what.run.handle);
-  own.review_at = {};
+  own.review_soon(which);
   if (!services[which].max_swaps) return;
   own.services[which].held.trim(view.now());
   own.services[which].held.gain(
@@ -238,8 +268,24 @@ ALLOT_RARE void realtime_elastic::check_and_extend(state& own) const {
     detail::reject("services", {"a service cannot be removed; set its demand to 0"});
   }
   own.by_priority.clear();
+  own.options_hash = 0;
+  for (const service& options : services)
+    own.options_hash = detail::hash_of(options, own.options_hash);
+  own.always_afresh = planned || std::ranges::any_of(services, [](const service& options) {
+                        return options.forecast == forecast::exact || options.max_swaps.has_value();
+                      });
   while (own.services.size() < services.size())
     own.services.push_back({.held = detail::swap_log{step}});
+}
+
+ALLOT_RARE void realtime_elastic::list_claims(const facts& view, state& own) {
+  for (const claim_kind kind : {claim_kind::forecast, claim_kind::replica}) {
+    for (detail::service_state& next : own.services) next.claims(kind).clear();
+    for (const claim_handle claim : view.claims(kind)) {
+      const std::size_t which = service_number(view[view[claim].job].id);
+      if (which < own.services.size()) own.services[which].claims(kind).push_back(claim);
+    }
+  }
 }
 
 ALLOT_RARE status realtime_elastic::no_room(const application& job, const cluster& machines,
@@ -265,7 +311,7 @@ ALLOT_COMMON void realtime_elastic::forget(const job_record& job, const run_reco
   const std::size_t which = service_number(job.id);
   if (!own.services[which].replicas.remove(run.handle)) return;
   if (services[which].max_swaps) own.services[which].held.lose(run.gpus, view.now());
-  own.review_at = {};
+  own.review_soon(which);
 }
 
 ALLOT_RARE void realtime_elastic::note(const job_record& record, std::size_t which,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/detail/min_tree.hpp>
 #include <allot/engine/facts.hpp>
 #include <allot/sim/detail/replica_set.hpp>
 #include <allot/sim/detail/script.hpp>
@@ -32,9 +33,11 @@ class simulator {
     } else if (!load.bookings.empty() || !load.changes.empty() || !load.others.empty()) {
       require({error_code::refused, "this scheduler takes no bookings, changes or other work"});
     }
+    next_demand_.reset(load.services.size());
+    next_settling_.reset(load.services.size());
     for (std::size_t which = 0; which < load.services.size(); ++which) {
       replicas_.emplace_back(which);
-      next_demand_.emplace_back();
+      next_demand_.set(which, 0);
     }
   }
 
@@ -128,10 +131,8 @@ class simulator {
   [[nodiscard]] instant next_instant() {
     while (!exits_.empty() && is_stale(exits_.top())) exits_.pop();
     instant next = std::min(scheduler_.next_wakeup(), exits_.empty() ? never : exits_.top().at);
-    next = std::min(next, next_scripted());
-    for (std::size_t which = 0; which < replicas_.size(); ++which) {
-      next = std::min({next, next_demand_[which], replicas_[which].next_warm()});
-    }
+    next = std::min(
+        {next, next_scripted(), instant{next_demand_.least()}, instant{next_settling_.least()}});
     return std::max(next, now_);
   }
 
@@ -146,7 +147,7 @@ class simulator {
     end_due_runs();
     if (!decide) return;
     events_.play_to(now, [this](std::size_t which) { apply(load_->events[which]); });
-    for (std::size_t which = 0; which < replicas_.size(); ++which) report_demand(which);
+    while (next_demand_.least() <= now.count()) report_demand(next_demand_.first());
     arrivals_.play_to(now, [this](std::size_t which) { submit(which); });
     if constexpr (takes_changes) {
       changes_.play_to(now, [this](std::size_t which) { change(which); });
@@ -156,7 +157,11 @@ class simulator {
       for (const decision& next : scheduler_.decide(now)) obey(next);
       end_due_runs();
     } while (scheduler_.next_wakeup() <= now);
-    for (detail::replica_set& service : replicas_) service.settle(now, out_);
+    while (next_settling_.least() <= now.count()) {
+      const std::size_t which = next_settling_.first();
+      replicas_[which].settle(now, out_);
+      next_settling_.set(which, replicas_[which].next_warm().count());
+    }
   }
 
   void submit(std::size_t which) {
@@ -217,10 +222,9 @@ class simulator {
   }
 
   void report_demand(std::size_t which) {
-    if (next_demand_[which] > now_) return;
     const traffic& service = load_->services[which];
     require(scheduler_.demand(now_, service.service, service.curve.at(now_)));
-    next_demand_[which] = service.curve.next_change(now_);
+    next_demand_.set(which, service.curve.next_change(now_).count());
   }
 
   void apply(const node_event& event) {
@@ -270,10 +274,12 @@ class simulator {
     if (next.what == action::preempt) return stop_replica(next.run, outcome::preempted);
     const duration warmup = now_ > instant::zero() ? load_->services[which].warmup : duration{};
     replicas_[which].launch({next.run, next.gpus, now_, now_ + warmup, next.funded});
+    next_settling_.set(which, now_.count());
   }
 
   void stop_replica(run_id run, outcome result) {
     replicas_[service_number(run.job)].stop(run, now_, out_);
+    next_settling_.set(service_number(run.job), now_.count());
     require(scheduler_.released(now_, run, result));
   }
 
@@ -312,7 +318,9 @@ class simulator {
   std::map<std::size_t, job<Data>> changed_;
   std::vector<progress> progress_;
   std::vector<detail::replica_set> replicas_;
-  std::vector<instant> next_demand_;
+  /// For each service: when its demand next changes, and when its replicas have or will.
+  allot::detail::min_tree next_demand_;
+  allot::detail::min_tree next_settling_;
   std::priority_queue<exit, std::vector<exit>, std::greater<>> exits_;
   job<Data> request_;
   std::size_t unfinished_ = 0;

@@ -31,8 +31,14 @@ class demand_watch {
   [[nodiscard]] std::optional<int> usual(instant time) const { return history_.usual(time); }
   [[nodiscard]] int likely_peak(instant time) const { return history_.likely_peak(time, level_); }
 
+  [[nodiscard]] instant may_pass(int gpus, instant from, instant until) const {
+    return history_.may_pass(gpus, from, until, level_);
+  }
+
   void persist(auto& archive) {
     archive(history_);
+    // These were taken when the newest bin began, and its peak has changed since.
+    if (archive.version() >= 3) archive(history_.highest_lasting_, history_.surprise_);
     if (archive.version() >= 2) return archive(level_, highest_, least_, since_);
     level_ = history_.level();
     highest_ = history_.highest();

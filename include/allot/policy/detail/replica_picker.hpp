@@ -1,7 +1,6 @@
 #pragma once
 
-#include <allot/policy.hpp>
-#include <allot/policy/detail/last_resort.hpp>
+#include <allot/policy/detail/gpu_survey.hpp>
 
 namespace allot::detail {
 
@@ -12,8 +11,7 @@ class replica_picker {
     const job_record* service = nullptr;
     /// When the GPUs must be clear.
     instant by{};
-    /// It is time to give notice, so this may take other jobs' claims and lesser services'
-    /// replicas.
+    /// It is time to give notice, so this may take others' claims, and replicas that are spare.
     bool due = false;
     /// Its swap cap has room for other GPUs than those that it lately held.
     bool may_swap = true;
@@ -34,18 +32,23 @@ class replica_picker {
     instant ready{};
   };
 
+  /// Lateness, then objections, harm, and whose GPU it was.
+  using cost = std::array<std::int64_t, 4>;
+  static constexpr cost any_cost{never.count()};
+
   /// Forgets all preferences.
   void reset(const cluster& machines);
 
   /// These GPUs were lately held by the service, so taking them back is no swap.
   void mark_recent(const cluster& machines, const block& gpus, job_id service) {
-    each(machines, gpus, [&](entry& gpu) { gpu.recent = service; });
+    has_recent_ |= !gpus.empty();
+    mark(machines, gpus, [&](marks& gpu) { gpu.recent = service; });
   }
 
   /// The GPUs of a service's claim, which is about to be made afresh.
   void mark_earmarked(const cluster& machines, const claim_record& claim) {
-    each(machines, claim.gpus, [&](entry& gpu) {
-      gpu.earmarked = true;
+    mark(machines, claim.gpus, [&](marks& gpu) {
+      if (!std::exchange(gpu.earmarked, true)) ++earmarked_;
       if (claim.kind == claim_kind::replica) gpu.cleared_for = claim.job;
     });
   }
@@ -53,9 +56,8 @@ class replica_picker {
   /// A block that an `exact` forecast counts on: a claim's, or that of a replica just retired.
   /// Picks that cut across such blocks could leave it enough GPUs, but no block.
   void mark_kept(const cluster& machines, const block& gpus, job_handle service) {
-    last_.reset();
     const bool is_wide = gpus.count() > 1;
-    each(machines, gpus, [&](entry& gpu) {
+    mark(machines, gpus, [&](marks& gpu) {
       gpu.is_counted_on = true;
       if (is_wide) gpu.kept_for = service;
     });
@@ -64,196 +66,250 @@ class replica_picker {
 
   /// A job needs these GPUs, so a service takes them only if no others are clear in time.
   void mark_in_the_way(const cluster& machines, const block& gpus) {
-    each(machines, gpus, [](entry& gpu) { gpu.in_the_way = true; });
+    mark(machines, gpus, [](marks& gpu) { gpu.in_the_way = true; });
   }
 
   /// No replica goes on these GPUs from `lead` before the booking until its end.
   void mark_booked(const cluster& machines, const booking_record& booking, duration lead) {
-    each(machines, booking.gpus, [&](entry& gpu) {
+    mark(machines, booking.gpus, [&](marks& gpu) {
       if (booking.from - lead >= gpu.closes) return;
       gpu.closes = booking.from - lead;
       gpu.reopens = booking.until;
     });
   }
 
-  /// Reads who holds and has claimed each GPU. `spare` says whether a replica may be taken.
-  void survey(const facts& view, auto spare) {
-    last_.reset();
-    for (entry& gpu : gpus_) {
-      gpu.ready = (view.healthy_on(gpu.place.node) & gpu.place.gpus) != 0 ? view.now() : never;
-      gpu.claimed_until = {};
-      gpu.harm = 0;
-      gpu.funded_width = 0;
-      gpu.kills = false;
-      gpu.replica = false;
-    }
-    view.each_run([&](const run_record& run) {
-      const bool replica = run.is_replica() && run.state == run_state::safe;
-      instant ready = view.clears_at(run);
-      if (run.state == run_state::safe && run.safe_until == never) {
-        const instant if_retired = spare(run) ? view.now() : never;
-        ready = replica ? if_retired : view.presumed_end(run);
-      }
-      const int harm = harm_of(view[run.job], run);
-      each(view.cluster(), run.gpus, [&](entry& gpu) {
-        gpu.ready = std::max(gpu.ready, ready);
-        gpu.harm = harm;
-        gpu.funded_width = run.is_funded() && run.state != run_state::leaving ? run.width : 0;
-        gpu.kills = needs_kill(view, run);
-        gpu.replica = replica;
-      });
+  /// A claim on these GPUs has gone, so they can be picked again after the next survey.
+  void give_back(const cluster& machines, const block& gpus) {
+    mark(machines, gpus, [this](marks& gpu) {
+      if (std::exchange(gpu.taken, false) && gpu.earmarked) ++earmarked_;
     });
-    for (const claim_kind kind : {claim_kind::reservation, claim_kind::hand_over}) {
-      for (const claim_handle handle : view.claims(kind)) {
-        each(view.cluster(), view[handle].gpus, [&](entry& gpu) {
-          gpu.claimed_until = std::max(gpu.claimed_until, view[handle].until);
-        });
-      }
-    }
   }
 
-  /// The best block for one replica, or null. GPUs that can be clear by `on_time` are as good as
-  /// punctual.
-  [[nodiscard]] const choice* pick(const auto& view, const request& wanted, instant on_time) {
-    cost bound{never.count()};
-    const block* kept = best_kept(view.cluster(), wanted, on_time, bound);
-    added_.clear();
+  /// Reads who holds and has claimed each GPU. No replica is spare until it is marked so.
+  void survey(const facts& view) {
+    survey_.catch_up(view);
+    now_ = view.now();
+    ++surveys_;
+    last_.reset();
+  }
+
+  /// The same, as if all were healthy and free.
+  void survey_empty(const cluster& machines) {
+    survey_.clear(machines);
+    now_ = {};
+    ++surveys_;
+  }
+
+  void mark_spare(const cluster& machines, const block& gpus) {
+    mark(machines, gpus, [this](marks& gpu) { gpu.spare_in = surveys_; });
+    for (const slice& part : gpus) spare_in_[part.node] = surveys_;
+  }
+
+  /// What a pick must cost less than, to be sooner or less harmful than the GPUs that a replica
+  /// waits for.
+  [[nodiscard]] cost to_better(const cluster& machines, const block& gpus, const request& wanted,
+                               instant on_time) const;
+
+  /// The best block for one replica whose GPUs cost less than `bound`, or null. Those that can be
+  /// clear by `on_time` are as good as punctual.
+  [[nodiscard]] const choice* pick(const auto& view, const request& wanted, instant on_time,
+                                   cost bound = any_cost) {
+    const cluster& machines = view.cluster();
+    const block* kept = best_kept(machines, wanted, on_time, bound);
     bool placed = false;
-    while (!placed && add_cheapest(wanted, on_time, bound, kept != nullptr))
+    while (!placed && add_cheapest(machines, wanted, on_time, bound, kept != nullptr))
       placed = view.place(pool_, wanted.service->size, chosen_.gpus);
-    if (!placed && kept != nullptr) {
-      chosen_.gpus = *kept;
-      each(view.cluster(), *kept, [&](entry& gpu) { added_.push_back(&gpu); });
-      placed = true;
-    }
-    return finish(wanted, placed, view.now());
+    if (!placed && kept != nullptr) chosen_.gpus = *kept;
+    return finish(machines, wanted, placed || kept != nullptr);
   }
 
  private:
-  using cost = std::array<std::int64_t, 4>;
-
-  struct entry {
-    slice place{};
-    instant ready{};
-    instant claimed_until{};
+  /// What this review has found out about a GPU.
+  struct marks {
     /// Around its next booking.
     instant closes = never;
     instant reopens{};
     /// The service that lately held it, or 0.
     job_id recent = 0;
+    /// The survey in which its replica may be taken.
+    std::uint64_t spare_in = 0;
     /// The service for which notice has been given there.
     job_handle cleared_for = job_handle::none;
     job_handle kept_for = job_handle::none;
-    int harm = 0;
-    int funded_width = 0;
-    bool kills = false;
-    bool replica = false;
     bool earmarked = false;
     bool is_counted_on = false;
     bool in_the_way = false;
     bool taken = false;
+    bool is_listed = false;
   };
 
-  /// The GPU that was last the cheapest for a request. None is cheaper now, and none above it is as
-  /// cheap, so the same request can go on from there.
+  struct priced {
+    cost price{};
+    std::uint32_t number = 0;
+    node_id node = 0;
+
+    /// Of equals, the highest is the better.
+    [[nodiscard]] bool operator>(const priced& other) const {
+      return price != other.price ? price > other.price : number < other.number;
+    }
+  };
+
+  /// A request whose cheapest GPUs are in `cheapest_`.
   struct bookmark {
     request wanted{};
     instant on_time{};
-    cost paid{};
-    std::size_t at = 0;
+    cost bound{};
+    bool spares_kept = false;
+
+    friend bool operator==(const bookmark&, const bookmark&) = default;
   };
 
-  /// What clearing a run would cost: nothing new if it is leaving, then unfunded, idle, resumable
-  /// and narrow runs first, and a kill last.
-  [[nodiscard]] static int harm_of(const job_record& job, const run_record& run) {
-    if (run.state == run_state::leaving) return 1;
-    const int kind = (run.is_funded() && job.is_fragile() ? 8 : 0) + (run.is_funded() ? 4 : 0) +
-                     (run.idle ? 0 : 2) + (job.resumable ? 0 : 1);
-    return 1 + kind * max_cluster_gpus + run.width;
-  }
-
-  [[nodiscard]] static bool is_open(const entry& gpu, const request& wanted) {
-    const bool is_needed = gpu.is_counted_on && gpu.cleared_for != wanted.service->handle;
-    if (wanted.is_by_choice &&
-        (gpu.replica || gpu.kills || gpu.in_the_way || is_needed || gpu.claimed_until > wanted.by ||
-         gpu.funded_width >= wanted.spares_width))
-      return false;
-    return (wanted.due || !gpu.replica) && (wanted.by < gpu.closes || wanted.by >= gpu.reopens);
-  }
-
-  [[nodiscard]] static instant ready_for(const entry& gpu, const request& wanted) {
-    return wanted.due ? gpu.ready : std::max(gpu.ready, gpu.claimed_until);
-  }
-
-  [[nodiscard]] static cost cost_of(const entry& gpu, const request& wanted, instant on_time) {
-    const auto is_another = [&](job_handle service) {
-      return service != job_handle::none && service != wanted.service->handle;
-    };
-    const auto pack = [](auto... objections) {
-      int bits = 0;
-      ((bits = 2 * bits + (objections ? 1 : 0)), ...);
-      return bits;
-    };
-    // Objections to taking it, the worst first.
-    const int taking = pack(
-        gpu.replica, wanted.due && gpu.claimed_until > wanted.by, is_another(gpu.cleared_for),
-        wanted.may_swap && is_another(gpu.kept_for), wanted.may_swap && gpu.kills && wanted.due,
-        wanted.may_swap && gpu.harm > 0 && wanted.is_urgent,
-        wanted.may_swap && gpu.in_the_way && gpu.cleared_for != wanted.service->handle,
-        gpu.recent != 0 && gpu.recent != wanted.service->id, gpu.recent == 0);
-    return {std::max({ready_for(gpu, wanted), wanted.by, on_time}).count(), taking,
-            wanted.due ? gpu.harm : 0, gpu.earmarked ? 0 : 1};
-  }
+  [[nodiscard]] bool is_open(std::size_t number, const request& wanted) const;
+  [[nodiscard]] instant ready_for(std::size_t number, const request& wanted) const;
+  [[nodiscard]] cost cost_of(std::size_t number, const request& wanted, instant on_time) const;
 
   /// The cheapest of the service's own kept blocks that is clear in time, or null. Its dearest GPU
   /// sets `bound`.
   const block* best_kept(const cluster& machines, const request& wanted, instant on_time,
-                         cost& bound);
+                         cost& bound) const;
 
   /// Moves the best GPU that is left, and cheaper than `bound`, to the pool. Returns false if there
   /// is none.
-  bool add_cheapest(const request& wanted, instant on_time, cost bound, bool spares_kept);
+  bool add_cheapest(const cluster& machines, const request& wanted, instant on_time, cost bound,
+                    bool spares_kept);
+
+  /// Lists the cheapest `count` GPUs, or all that there are.
+  void list_cheapest(const cluster& machines, const bookmark& asked, std::size_t count);
 
   /// Empties the pool, and gives back the GPUs that were not chosen.
-  const choice* finish(const request& wanted, bool placed, instant now);
+  const choice* finish(const cluster& machines, const request& wanted, bool placed);
 
-  void each(const cluster& machines, const block& gpus, auto visit) {
+  static void each(const cluster& machines, const block& gpus, auto visit) {
     for (const slice& part : gpus) {
-      for (gpu_mask left = part.gpus; left != 0;) {
-        visit(gpus_[machines.layout_of(part.node).first_gpu + take_bit(left)]);
-      }
+      for (gpu_mask left = part.gpus; left != 0;)
+        visit(machines.layout_of(part.node).first_gpu + take_bit(left));
     }
   }
 
-  buffer<entry> gpus_;
-  buffer<entry*> added_;
+  marks& marks_of(std::uint32_t number) {
+    if (!std::exchange(marks_[number].is_listed, true)) marked_.push_back(number);
+    return marks_[number];
+  }
+
+  void mark(const cluster& machines, const block& gpus, auto edit) {
+    last_.reset();
+    each(machines, gpus, [&](std::uint32_t number) { edit(marks_of(number)); });
+  }
+
+  gpu_survey survey_;
+  instant now_{};
+  std::uint64_t surveys_ = 0;
+  buffer<marks> marks_;
+  buffer<std::uint32_t> marked_;
+  /// For each node, the last survey in which a replica there was spare.
+  buffer<std::uint64_t> spare_in_;
+  /// The GPUs that are marked so, and not yet taken.
+  int earmarked_ = 0;
+  bool has_recent_ = false;
   std::vector<block> kept_;
   std::optional<bookmark> last_;
+  /// The cheapest last.
+  buffer<priced> cheapest_;
+  std::size_t looked_for_ = 0;
+  /// Fewer were found than were looked for, so there are no others.
+  bool has_all_ = false;
+  buffer<priced> added_;
   gpu_pool pool_;
   choice chosen_;
 };
 
 #ifdef ALLOT_DEFINITIONS
 ALLOT_COMMON void replica_picker::reset(const cluster& machines) {
-  gpus_.clear();
+  for (const std::uint32_t number : marked_) marks_[number] = {};
+  marked_.clear();
   kept_.clear();
   last_.reset();
-  for (node_id node = 0; node < machines.size(); ++node) {
-    for (int gpu = 0; gpu < machines[node].gpus; ++gpu)
-      gpus_.push_back({{node, gpu_run(gpu, 1)}, machines.has(node) ? instant{} : never});
-  }
-  if (pool_.nodes() != machines.size()) pool_ = gpu_pool{machines};
+  earmarked_ = 0;
+  has_recent_ = false;
+  if (pool_.nodes() == machines.size()) return;
+  pool_ = gpu_pool{machines};
+  marks_.resize(gpu_survey::numbers_in(machines));
+  spare_in_.resize(machines.size());
+  for (buffer<priced>* list : {&cheapest_, &added_}) list->reserve(marks_.size());
+  marked_.reserve(marks_.size());
+}
+
+ALLOT_COMMON bool replica_picker::is_open(std::size_t number, const request& wanted) const {
+  const gpu_survey::gpu& gpu = survey_[number];
+  const marks& marked = marks_[number];
+  const bool is_held = gpu.held_by != job_handle::none;
+  if (marked.taken || gpu.is_awaited || (is_held && marked.spare_in != surveys_)) return false;
+  // A forecast's claim gives way only to a sooner need.
+  if (!wanted.due && gpu.wanted_from <= wanted.by) return false;
+  const bool is_needed = marked.is_counted_on && marked.cleared_for != wanted.service->handle;
+  if (wanted.is_by_choice &&
+      (is_held || gpu.kills || marked.in_the_way || is_needed || gpu.claimed_until > wanted.by ||
+       gpu.funded_width >= wanted.spares_width))
+    return false;
+  return (wanted.due || !is_held) && (wanted.by < marked.closes || wanted.by >= marked.reopens);
+}
+
+ALLOT_COMMON instant replica_picker::ready_for(std::size_t number, const request& wanted) const {
+  const gpu_survey::gpu& gpu = survey_[number];
+  const instant ready = gpu.held_by != job_handle::none ? now_ : gpu.ready(now_);
+  return wanted.due ? ready : std::max(ready, gpu.claimed_until);
+}
+
+ALLOT_COMMON replica_picker::cost replica_picker::cost_of(std::size_t number, const request& wanted,
+                                                          instant on_time) const {
+  const gpu_survey::gpu& gpu = survey_[number];
+  const marks& marked = marks_[number];
+  const job_handle own = wanted.service->handle;
+  const auto is_another = [&](job_handle service) {
+    return service != job_handle::none && service != own;
+  };
+  const auto pack = [](auto... objections) {
+    int bits = 0;
+    ((bits = 2 * bits + (objections ? 1 : 0)), ...);
+    return bits;
+  };
+  // Objections to taking it, the worst first.
+  const int taking =
+      pack(gpu.held_by != job_handle::none, wanted.due && gpu.claimed_until > wanted.by,
+           is_another(marked.cleared_for), wanted.may_swap && is_another(marked.kept_for),
+           wanted.may_swap && gpu.kills && wanted.due,
+           wanted.may_swap && gpu.harm > 0 && wanted.is_urgent,
+           wanted.may_swap && marked.in_the_way && marked.cleared_for != own,
+           marked.recent != 0 && marked.recent != wanted.service->id, marked.recent == 0);
+  const bool is_earmarked = marked.earmarked || (wanted.due && gpu.wanted_by == own);
+  return {std::max({ready_for(number, wanted), wanted.by, on_time}).count(), taking,
+          wanted.due ? gpu.harm : 0,
+          is_earmarked                        ? 0
+          : gpu.wanted_by == job_handle::none ? 1
+                                              : 2};
+}
+
+ALLOT_COMMON replica_picker::cost replica_picker::to_better(const cluster& machines,
+                                                            const block& gpus,
+                                                            const request& wanted,
+                                                            instant on_time) const {
+  cost dearest{};
+  each(machines, gpus, [&](std::uint32_t number) {
+    dearest = std::max(dearest, cost_of(number, wanted, on_time));
+  });
+  // The last three objections say nothing of when a replica launches.
+  return {dearest[0], dearest[0] > on_time.count() ? 0 : dearest[1] & ~7};
 }
 
 ALLOT_COMMON const block* replica_picker::best_kept(const cluster& machines, const request& wanted,
-                                                    instant on_time, cost& bound) {
+                                                    instant on_time, cost& bound) const {
   const block* best = nullptr;
   for (const block& gpus : kept_) {
     cost dearest{};
     bool will_do = gpus.count() == wanted.service->size.gpus;
-    each(machines, gpus, [&](const entry& gpu) {
-      will_do &= gpu.kept_for == wanted.service->handle && !gpu.taken && is_open(gpu, wanted);
-      if (will_do) dearest = std::max(dearest, cost_of(gpu, wanted, on_time));
+    each(machines, gpus, [&](std::uint32_t number) {
+      will_do &= marks_[number].kept_for == wanted.service->handle && is_open(number, wanted);
+      if (will_do) dearest = std::max(dearest, cost_of(number, wanted, on_time));
     });
     if (!will_do || dearest[0] > std::max(wanted.by, on_time).count() || dearest >= bound) continue;
     bound = dearest;
@@ -262,51 +318,80 @@ ALLOT_COMMON const block* replica_picker::best_kept(const cluster& machines, con
   return best;
 }
 
-ALLOT_COMMON bool replica_picker::add_cheapest(const request& wanted, instant on_time, cost bound,
-                                               bool spares_kept) {
-  entry* best = nullptr;
-  const auto is_cheaper = [&](entry& gpu) {
-    if (gpu.taken || gpu.ready.count() > bound[0] || !is_open(gpu, wanted)) return false;
-    if (spares_kept && gpu.kept_for != job_handle::none) return false;
-    const cost next = cost_of(gpu, wanted, on_time);
-    if (next >= bound) return false;
-    bound = next;
-    best = &gpu;
-    return true;
-  };
-  const bool goes_on =
-      !spares_kept && last_ && last_->wanted == wanted && last_->on_time == on_time;
-  const std::size_t from = goes_on ? last_->at : gpus_.size();
-  bool is_settled = false;
-  for (std::size_t at = from; !is_settled && at-- > 0;)
-    is_settled = is_cheaper(gpus_[at]) && goes_on && bound == last_->paid;
-  if (!is_settled && goes_on) {
-    // Of equals, the highest wins.
-    if (best != nullptr) ++bound.back();
-    for (std::size_t at = gpus_.size(); at-- > from;) is_cheaper(gpus_[at]);
+ALLOT_COMMON bool replica_picker::add_cheapest(const cluster& machines, const request& wanted,
+                                               instant on_time, cost bound, bool spares_kept) {
+  const bookmark asked{wanted, on_time, bound, spares_kept};
+  if (last_ != asked) {
+    list_cheapest(machines, asked, static_cast<std::size_t>(wanted.service->size.gpus));
+  } else if (cheapest_.empty() && !has_all_) {
+    list_cheapest(machines, asked, 4 * looked_for_);
   }
-  last_.reset();
-  if (best == nullptr) return false;
-  if (!spares_kept) {
-    last_ = {wanted, on_time, cost_of(*best, wanted, on_time),
-             static_cast<std::size_t>(best - gpus_.begin())};
-  }
-  best->taken = true;
+  if (cheapest_.empty()) return false;
+  const priced best = cheapest_.back();
+  cheapest_.pop_back();
+  marks_of(best.number).taken = true;
   added_.push_back(best);
-  pool_.add({best->place});
+  const std::uint32_t first = machines.layout_of(best.node).first_gpu;
+  pool_.set(best.node, pool_[best.node] | gpu_run(static_cast<int>(best.number - first), 1));
   return true;
 }
 
-ALLOT_COMMON const replica_picker::choice* replica_picker::finish(const request& wanted,
-                                                                  bool placed, instant now) {
-  chosen_.ready = now;
-  for (entry* gpu : added_) {
-    pool_.set(gpu->place.node, 0);
-    gpu->taken = placed && (chosen_.gpus.on(gpu->place.node) & gpu->place.gpus) != 0;
-    if (gpu->taken) chosen_.ready = std::max(chosen_.ready, ready_for(*gpu, wanted));
-    if (!gpu->taken) last_.reset();
+ALLOT_COMMON void replica_picker::list_cheapest(const cluster& machines, const bookmark& asked,
+                                                std::size_t count) {
+  const request& wanted = asked.wanted;
+  const instant punctual = std::max(wanted.by, asked.on_time);
+  // Nothing costs less, so the search can end there.
+  const cost floor{punctual.count(), has_recent_ ? 0 : 1, 0, earmarked_ > 0 || wanted.due ? 0 : 1};
+  const auto better = [](const priced& one, const priced& other) { return other > one; };
+  cost bound = asked.bound;
+  cheapest_.clear();
+  for (node_id node = machines.size(); node-- > 0 && bound > floor;) {
+    const gpu_survey::summary& all = survey_.of_node(node);
+    const bool takes_claims = wanted.due || all.last_wanted_from > wanted.by;
+    const instant ready = takes_claims ? all.ready : all.unclaimed_ready;
+    if (spare_in_[node] != surveys_ && (ready.count() > bound[0] || ready >= never)) continue;
+    const cluster::layout& layout = machines.layout_of(node);
+    for (auto number = layout.first_gpu + static_cast<std::uint32_t>(std::bit_width(layout.gpus));
+         number-- > layout.first_gpu;) {
+      if (ready_for(number, wanted).count() > bound[0] || !is_open(number, wanted) ||
+          (asked.spares_kept && marks_[number].kept_for != job_handle::none))
+        continue;
+      const priced next{cost_of(number, wanted, asked.on_time), number, node};
+      if (next.price >= bound) continue;
+      if (cheapest_.size() == count) {
+        std::pop_heap(cheapest_.begin(), cheapest_.end(), better);
+        cheapest_.pop_back();
+      }
+      cheapest_.push_back(next);
+      std::push_heap(cheapest_.begin(), cheapest_.end(), better);
+      if (cheapest_.size() == count) bound = cheapest_[0].price;
+    }
   }
-  added_.clear();
+  std::sort(cheapest_.begin(), cheapest_.end(), std::greater{});
+  last_ = asked;
+  looked_for_ = count;
+  has_all_ = cheapest_.size() < count;
+}
+
+ALLOT_COMMON const replica_picker::choice* replica_picker::finish(const cluster& machines,
+                                                                  const request& wanted,
+                                                                  bool placed) {
+  for (const priced& gpu : added_) {
+    pool_.set(gpu.node, 0);
+    marks_[gpu.number].taken = false;
+  }
+  chosen_.ready = now_;
+  if (placed) {
+    each(machines, chosen_.gpus, [&](std::uint32_t number) {
+      chosen_.ready = std::max(chosen_.ready, ready_for(number, wanted));
+      marks_of(number).taken = true;
+      earmarked_ -= marks_[number].earmarked ? 1 : 0;
+    });
+  }
+  // They were the cheapest, so the list stays in order.
+  for (; !added_.empty(); added_.pop_back()) {
+    if (!marks_[added_.back().number].taken) cheapest_.push_back(added_.back());
+  }
   return placed ? &chosen_ : nullptr;
 }
 #endif

@@ -1,36 +1,39 @@
 #pragma once
 
-#include <allot/policy/detail/service_plan.hpp>
+#include <allot/policy/detail/earmark_plan.hpp>
 
 namespace allot::detail {
 
-/// One review of all services: it retires and launches replicas, gives notice for those that are
-/// due, and earmarks GPUs for each one that the forecast foresees.
+/// One review of the services that need it: it retires and launches replicas, gives notice for
+/// those that are due, and earmarks GPUs for each one that the forecast foresees. Claims that are
+/// still right stay as they are.
 template <class Cycle>
-class service_keeper : service_plan {
+class service_keeper : earmark_plan {
  public:
   service_keeper(Cycle& cycle, std::span<const service> options, services_state& state)
-      : service_plan{cycle, options, state}, cycle_{cycle} {}
+      : earmark_plan{cycle, options, state}, cycle_{cycle} {}
 
   void review() {
     begin();
     for (const claim_handle claim : state_.old_claims) cycle_.drop(claim);
-    for (const std::size_t which : state_.by_priority) {
+    const buffer<std::size_t>& reviewed = state_.reviewed;
+    for (const std::size_t which : reviewed) {
+      if (!progress_of(which).is_due) continue;
       catch_up(which);
       shrink(which);
+      any_surplus_ |= has_surplus(which);
     }
+    for (const std::size_t which : reviewed) take_up_claims(which);
     for (const bool only_minimum : {true, false}) {
-      for (const std::size_t which : state_.by_priority) grow(which, only_minimum);
+      for (const std::size_t which : reviewed) grow(which, only_minimum);
     }
-    while (std::ranges::any_of(state_.by_priority,
-                               [this](std::size_t which) { return move_next(which); })) {
+    while (std::ranges::any_of(reviewed, [this](std::size_t which) { return move_next(which); })) {
       note_widest_in_the_way();
-      for (const std::size_t which : state_.by_priority)
-        state_.services[which].moving = next_to_move(which);
+      for (const std::size_t which : reviewed) state_.services[which].moving = next_to_move(which);
     }
-    for (const std::size_t which : state_.by_priority) keep_within_most(which);
+    for (const std::size_t which : reviewed) keep_within_most(which);
     earmark();
-    state_.review_at = review_at_;
+    end();
   }
 
  private:
@@ -57,11 +60,47 @@ class service_keeper : service_plan {
     }
   }
 
+  /// Sees to the claims of earlier reviews for replicas that are due. Each launches once it is
+  /// free, and its runs get notice once they may.
+  void take_up_claims(std::size_t which) {
+    const service_state& own = state_.services[which];
+    const auto is_touched = [this](claim_handle claim) { return cycle_[claim].touched; };
+    if (!progress_of(which).is_due && std::ranges::none_of(own.launches, is_touched)) return;
+    if (own.launches.empty()) return;
+    const duration warmup = options_[which].warmup;
+    const int launch = serving_within(which, warmup);
+    progress_of(which).to_launch = launch;
+    int room = serving_within(which, warmup + notice()) - count(which);
+    list_awaited(which);
+    for (const auto& next : state_.awaiting) {
+      const claim_record& claim = cycle_[next.claim];
+      if (!may_stand(claim) || room-- <= 0) {
+        state_.picker.mark_earmarked(cycle_.cluster(), claim);
+        cycle_.drop(next.claim);
+        progress_of(which).is_due = true;
+        continue;
+      }
+      const bool launches = count(which) < launch && cycle_.is_free(claim.gpus);
+      bool needs_notice = false;
+      cycle_.each_holder(claim.gpus, [&](const run_record& run) {
+        needs_notice |= run.state == run_state::exposed;
+      });
+      cycle_.tighten(claim, claim.from);
+      review_by(which, next.ready - notice());
+      if (launches || (needs_notice && next.ready <= now_ + notice()))
+        enact_take(which, {claim.gpus, next.ready}, launches);
+    }
+  }
+
   /// Launches the replicas that are needed now, and clears GPUs for those needed within the grace.
   void grow(std::size_t which, bool only_minimum) {
+    if (only_minimum && count(which) >= minimum(which)) return;
+    service_state& own = state_.services[which];
+    if (!progress_of(which).is_due && !progress_of(which).to_launch && !is_hopeful(which)) return;
     const duration warmup = options_[which].warmup;
     const int launch = only_minimum ? minimum(which) : serving_within(which, warmup);
     const int due = only_minimum ? launch : serving_within(which, warmup + notice());
+    better_claims(which, launch, only_minimum);
     bool changed = true;
     for (int have = count(which) + claimed(which); have < due; ++have) {
       if (changed) survey(which, only_minimum);
@@ -70,14 +109,56 @@ class service_keeper : service_plan {
           now_ + notice());
       if (found == nullptr || !may_change(which, found->gpus, run_handle::none)) break;
       changed = !cycle_.is_free(found->gpus);
-      const bool at_once = have < launch && has_room(which, found->gpus) &&
+      // Claims of earlier reviews may clear later than these GPUs.
+      const bool at_once = (is_afresh_ ? have : count(which)) < launch &&
+                           has_room(which, found->gpus) &&
                            may_change(which, found->gpus, run_handle::none);
       enact_take(which, *found, at_once);
     }
-    state_.wanting |= count(which) < launch;
+    progress_of(which).to_launch = launch;
+    own.lack = count(which) < launch ? lack::any_gpus : lack::none;
     if (!only_minimum && std::ssize(state_.services[which].replicas) > count(which)) {
       if (warmup == duration::zero()) shrink(which);
       review_when_warm(which);
+    }
+  }
+
+  /// Whether a service that lacks replicas could find what an earlier one in this review did not.
+  [[nodiscard]] bool is_hopeful(std::size_t which) const {
+    const lack own = state_.services[which].lack;
+    const int within_reach =
+        cycle_.free_gpus() + (own == lack::any_gpus ? cycle_.gpus_in(run_state::exposed) : 0);
+    if (own == lack::none) return false;
+    return any_surplus_ || (within_reach > 0 && options_[which].gpus_per_replica <
+                                                    unfound_[static_cast<std::size_t>(own)]);
+  }
+
+  /// Moves the claims that are the last to clear to GPUs that do so sooner.
+  void better_claims(std::size_t which, int launch, bool only_minimum) {
+    if (claimed(which) == 0 || is_afresh_) return;
+    list_awaited(which);
+    const instant on_time = now_ + notice();
+    for (; !state_.awaiting.empty(); state_.awaiting.pop_back()) {
+      const auto last = state_.awaiting.back();
+      const bool is_urgent = count(which) < launch;
+      if (last.ready == instant{} || (last.ready <= on_time && !is_urgent)) return;
+      survey(which, only_minimum);
+      const replica_picker::request wanted{&record(which), now_, true, true, false, is_urgent};
+      const block before = cycle_[last.claim].gpus;
+      auto bound = state_.picker.to_better(cycle_.cluster(), before, wanted, on_time);
+      if (!progress_of(which).is_due) bound = std::min(bound, {on_time.count() + 1});
+      const auto* found = state_.picker.pick(cycle_, wanted, on_time, bound);
+      if (found == nullptr) return note_unfound(which, last.ready > on_time);
+      cycle_.drop(last.claim);
+      state_.picker.give_back(cycle_.cluster(), before);
+      enact_take(which, *found, is_urgent);
+    }
+  }
+
+  void note_unfound(std::size_t which, bool any_would_do) {
+    for (const lack kind : {lack::free_gpus, any_would_do ? lack::any_gpus : lack::free_gpus}) {
+      int& width = unfound_[static_cast<std::size_t>(kind)];
+      width = std::min(width, options_[which].gpus_per_replica);
     }
   }
 
@@ -92,7 +173,7 @@ class service_keeper : service_plan {
 
   void review_when_warm(std::size_t which) {
     for (const run_handle run : state_.services[which].replicas)
-      review_by(warm_time(which, cycle_[run]));
+      review_by(which, warm_time(which, cycle_[run]));
   }
 
   /// Launches a successor for the replica that is to move, and retires that one once the others are
@@ -122,12 +203,12 @@ class service_keeper : service_plan {
 
   /// Returns false if there are no GPUs for one, even later.
   bool launch_successor(std::size_t which, run_handle old) {
-    state_.picker.survey(cycle_, [](const run_record& /*run*/) { return false; });
+    state_.picker.survey(cycle_);
     replica_picker::request wanted{&record(which), now_, true, may_swap(which), true};
     if (is_in_the_way(which, cycle_[old])) wanted.spares_width = state_.clearing.gpus.count();
     const auto* found = state_.picker.pick(cycle_, wanted, now_ + notice());
     if (found == nullptr || !may_change(which, found->gpus, old)) {
-      review_by(now_ + patience);
+      review_by(which, now_ + patience);
       return false;
     }
     return enact_take(which, *found, true);
@@ -135,7 +216,7 @@ class service_keeper : service_plan {
 
   /// The runs on those GPUs get their notice in a later review, if they cannot have it yet.
   bool enact_take(std::size_t which, const replica_picker::choice& found, bool launch) {
-    review_by(found.ready - notice());
+    review_by(which, found.ready - notice());
     return cycle_.enact([&](proposals& change) { return take(change, which, found, launch); });
   }
 
@@ -150,20 +231,57 @@ class service_keeper : service_plan {
            });
   }
 
-  /// Claims GPUs for each further replica that a forecast calls for.
+  /// Claims GPUs for each further replica that a forecast calls for. The soonest choose first,
+  /// whatever their service, since they have the fewest GPUs to choose from.
   void earmark() {
-    foresee_all();
-    for (const auto& next : state_.foreseen) {
+    state_.foreseen.clear();
+    state_.old_claims.clear();
+    for (const std::size_t which : state_.reviewed) {
+      const service_state& own = state_.services[which];
+      if (own.in_review.is_due || own.in_review.earmarks_before != own.earmarks.size())
+        foresee(which);
+    }
+    for (const claim_handle claim : state_.old_claims) {
+      state_.picker.mark_earmarked(cycle_.cluster(), cycle_[claim]);
+      cycle_.drop(claim);
+    }
+    if (state_.foreseen.empty()) return;
+    std::sort(state_.foreseen.begin(), state_.foreseen.end());
+    state_.picker.survey(cycle_);
+    for (std::size_t at = 0; at < state_.foreseen.size(); ++at) {
+      const auto next = state_.foreseen[at];
       const job_record& service = record(next.which);
       const auto* found = state_.picker.pick(cycle_, {&service, next.at, false}, now_ + notice());
       if (found == nullptr) continue;
+      const bool displaces = put_back_later_claims(found->gpus);
       cycle_.enact([&](auto& change) {
         const instant from = std::max(next.at, found->ready);
         return change.reserve(service, found->gpus, from, false) != claim_handle::none;
       });
+      if (displaces) state_.picker.survey(cycle_);
     }
   }
 
+  /// Drops the forecasts' claims on these GPUs, to be made again in their turn. Returns whether
+  /// there were any.
+  bool put_back_later_claims(const block& gpus) {
+    const auto is_earmark = [](const claim_record& claim) {
+      return claim.kind == claim_kind::forecast;
+    };
+    const std::size_t before = state_.foreseen.size();
+    for (claim_handle claim{};
+         (claim = cycle_.find_claim(gpus, is_earmark)) != claim_handle::none;) {
+      state_.foreseen.insert_sorted(
+          {cycle_[claim].from, service_number(cycle_[cycle_[claim].job].id)}, std::less{});
+      cycle_.drop(claim);
+    }
+    return state_.foreseen.size() > before;
+  }
+
+  /// For each kind of lack, the narrowest replica for which this review has found nothing.
+  std::array<int, 3> unfound_{0, INT_MAX, INT_MAX};
+  /// A service that was due keeps replicas that another may take.
+  bool any_surplus_ = false;
   Cycle& cycle_;
 };
 

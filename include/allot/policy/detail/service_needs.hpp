@@ -1,6 +1,7 @@
 #pragma once
 
 #include <allot/core/cluster.hpp>
+#include <allot/detail/random.hpp>
 #include <allot/parts/account_tree.hpp>
 #include <allot/policy/detail/demand_watch.hpp>
 #include <allot/policy/service.hpp>
@@ -19,6 +20,9 @@ namespace allot::detail {
 
 void check_service(const service& options);
 
+/// Adds to a hash the options that say how many replicas a service needs.
+[[nodiscard]] std::uint64_t hash_of(const service& options, std::uint64_t hash);
+
 /// How many replicas a service needs, now and later, by its forecast.
 class service_needs {
  public:
@@ -36,6 +40,10 @@ class service_needs {
 
   /// The next time after `time` at which either may change.
   [[nodiscard]] instant next_change(instant time) const;
+
+  /// The next time after `time`, and by `until`, at which it may need more than `have` replicas; or
+  /// a later one.
+  [[nodiscard]] instant next_rise(instant time, instant until, int have) const;
 
   /// The most replicas that may hold GPUs, warming or serving, from `from` until before `until`.
   [[nodiscard]] int most_between(instant from, instant until) const {
@@ -100,6 +108,18 @@ ALLOT_RARE void check_service(const service& options) {
   }
 }
 
+ALLOT_RARE std::uint64_t hash_of(const service& options, std::uint64_t hash) {
+  const auto add = [&](auto... fields) {
+    ((hash = random{hash + static_cast<std::uint64_t>(fields)}.next()), ...);
+  };
+  add(options.min_gpus, options.max_gpus.value_or(-1), options.gpus_per_replica,
+      options.warmup.count(), options.forecast, std::bit_cast<std::uint64_t>(options.headroom),
+      std::bit_cast<std::uint64_t>(options.priority), scale_down_delay(options).count(),
+      options.awaits_ready, options.curve.repeat.count());
+  for (const demand_point& point : options.curve.points) add(point.at.count(), point.gpus);
+  return hash;
+}
+
 ALLOT_COMMON int service_needs::least() const {
   if (options_.forecast != forecast::peak) return replicas_for(0);
   const int known =
@@ -129,6 +149,16 @@ ALLOT_COMMON instant service_needs::next_change(instant time) const {
   if (options_.forecast == forecast::exact) return options_.curve.next_change(time);
   if (options_.forecast == forecast::peak) return never;
   return time - time % demand_history::bin + demand_history::bin;
+}
+
+ALLOT_COMMON instant service_needs::next_rise(instant time, instant until, int have) const {
+  const instant next = next_change(time);
+  if (options_.forecast != forecast::history || next < now_ + options_.warmup + demand_history::bin)
+    return next;
+  if (have >= replicas_for(max_cluster_gpus)) return never;
+  const double served = std::floor(have * options_.gpus_per_replica / (1 + options_.headroom));
+  const auto gpus = static_cast<int>(served);
+  return padded(gpus) > have ? next : seen_.may_pass(gpus, next, until);
 }
 
 ALLOT_COMMON int service_needs::replicas_for(int gpus) const {

@@ -11,8 +11,11 @@ class service_plan {
   service_plan(const facts& view, std::span<const service> options, services_state& state)
       : view_{view}, options_{options}, state_{state}, now_{view.now()} {}
 
-  /// Lists the services' claims, which each review makes afresh.
+  /// Lists the services that are due or lack replicas. If the review starts afresh that is all of
+  /// them, and it lists their claims too.
   void begin();
+  /// Says when the next review is due.
+  void end();
   void catch_up(std::size_t which);
 
   [[nodiscard]] const job_record& record(std::size_t which) const {
@@ -64,9 +67,31 @@ class service_plan {
   /// How far ahead of a launch notice must be given.
   [[nodiscard]] duration notice() const { return state_.longest_grace; }
 
-  void review_by(instant time) {
-    if (time > now_) review_at_ = std::min(review_at_, time);
+  void review_by(std::size_t which, instant time) {
+    if (time > now_)
+      progress_of(which).next_review = std::min(progress_of(which).next_review, time);
   }
+
+  [[nodiscard]] service_state::progress& progress_of(std::size_t which) {
+    return state_.services[which].in_review;
+  }
+
+  /// Whether a claim of an earlier review may stay.
+  [[nodiscard]] bool may_stand(const claim_record& claim) const {
+    return !claim.gpus.overlaps(state_.clearing.gpus) &&
+           std::ranges::none_of(view_.bookings(), [&](const booking_record& next) {
+             return next.from - lead_ <= std::max(now_, claim.from) &&
+                    claim.gpus.overlaps(next.gpus);
+           });
+  }
+
+  [[nodiscard]] std::uint32_t first_gpu(const block& gpus) const {
+    return view_.cluster().layout_of(gpus.begin()->node).first_gpu +
+           static_cast<std::uint32_t>(std::countr_zero(gpus.begin()->gpus));
+  }
+
+  /// Lists the service's claims for replicas that are due, the soonest to clear first.
+  void list_awaited(std::size_t which);
 
   void keep_if_counted_on(job_handle service, const block& gpus) {
     if (options_[service_number(view_[service].id)].forecast == forecast::exact)
@@ -87,59 +112,71 @@ class service_plan {
   /// A replica may be taken by a service of higher priority, for another's minimum, or if its own
   /// service only keeps it in case demand returns.
   void survey(std::size_t which, bool for_minimum);
-  [[nodiscard]] int claimed(std::size_t which) const;
 
-  /// Proposes to launch a replica on the chosen GPUs, or else to clear them for it.
-  bool take(proposals& change, std::size_t which, const replica_picker::choice& found,
-            bool launch) const;
-
-  /// Lists each further replica that a forecast calls for. The soonest choose first, whatever their
-  /// service, since they have the fewest GPUs to choose from.
-  void foresee_all();
-
-  const facts& view_;
-  std::span<const service> options_;
-  services_state& state_;
-  instant now_;
-  instant review_at_ = never;
-  /// How long before a booking a replica must begin to move, for its successor to be warm in time.
-  duration lead_{};
-  int widest_in_the_way_ = 0;
-
- private:
-  void foresee(std::size_t which);
+  /// Whether the service comes before the other, whose replicas it may then take.
+  [[nodiscard]] bool outranks(std::size_t which, std::size_t other) const {
+    return other != which &&
+           (options_[other].priority < options_[which].priority || count(which) < minimum(which));
+  }
 
   [[nodiscard]] bool has_surplus(std::size_t which) const {
     const service_state& own = state_.services[which];
     return own.moving == run_handle::none && count(which) > own.needed;
   }
 
-  /// With a learnt forecast demand may come back at any time, and beyond the swap cap only the
-  /// same GPUs would do.
-  [[nodiscard]] int recently_held(std::size_t which) const {
-    const service& options = options_[which];
-    if (!options.max_swaps || options.forecast != forecast::history) return 0;
-    int most = 0;
-    state_.services[which].held.each_recent(
-        now_, [&](const block& gpus) { most = std::max(most, gpus.count()); });
-    return (most - *options.max_swaps) / options.gpus_per_replica;
+  [[nodiscard]] int claimed(std::size_t which) const {
+    return static_cast<int>(state_.services[which].launches.size());
+  }
+
+  /// Proposes to launch a replica on the chosen GPUs, or else to clear them for it.
+  bool take(proposals& change, std::size_t which, const replica_picker::choice& found,
+            bool launch) const;
+
+  const facts& view_;
+  std::span<const service> options_;
+  services_state& state_;
+  instant now_;
+  /// How long before a booking a replica must begin to move, for its successor to be warm in time.
+  duration lead_{};
+  int widest_in_the_way_ = 0;
+  bool is_afresh_ = false;
+
+ private:
+  /// Whether GPUs are being cleared for a service that this one comes before.
+  [[nodiscard]] bool has_lesser_claims(std::size_t which) const {
+    return std::ranges::any_of(state_.reviewed, [&](std::size_t other) {
+      return claimed(other) > 0 && outranks(which, other);
+    });
   }
 };
 
 #ifdef ALLOT_DEFINITIONS
 ALLOT_COMMON void service_plan::begin() {
-  state_.wanting = false;
   state_.picker.reset(view_.cluster());
-  for (std::size_t which = 0; which < options_.size(); ++which) {
+  for (std::size_t which = 0; which < options_.size() && !view_.bookings().empty(); ++which) {
     lead_ = std::max(lead_, options_[which].warmup + notice() + record(which).protection.grace);
   }
-  for (const booking_record& booking : view_.bookings()) {
-    review_by(booking.from - lead_);
+  for (const booking_record& booking : view_.bookings())
     state_.picker.mark_booked(view_.cluster(), booking, lead_);
-  }
   state_.picker.mark_in_the_way(view_.cluster(), state_.clearing.gpus);
   note_widest_in_the_way();
+  is_afresh_ = state_.starts_afresh || state_.always_afresh;
+  // In case a hook throws before the end.
+  state_.review_all();
+  state_.reviewed.clear();
+  for (const std::size_t which : state_.by_priority) {
+    service_state& own = state_.services[which];
+    // Replicas leave a clearing in an order that spans services.
+    const bool is_due = is_afresh_ || own.review_at <= now_ || own.moving != run_handle::none ||
+                        widest_in_the_way_ > 0;
+    if (!is_due && own.lack == lack::none && own.launches.empty()) continue;
+    state_.reviewed.push_back(which);
+    own.in_review = {is_due, is_due ? never : own.review_at, own.earmarks.size(),
+                     own.replicas.size()};
+    for (const booking_record& booking : view_.bookings()) review_by(which, booking.from - lead_);
+  }
   state_.old_claims.clear();
+  if (!is_afresh_) return;
   for (const claim_kind kind : {claim_kind::forecast, claim_kind::replica}) {
     for (const claim_handle claim : view_.claims(kind)) {
       state_.old_claims.push_back(claim);
@@ -147,6 +184,45 @@ ALLOT_COMMON void service_plan::begin() {
       keep_if_counted_on(view_[claim].job, view_[claim].gpus);
     }
   }
+}
+
+ALLOT_COMMON void service_plan::end() {
+  state_.starts_afresh = false;
+  for (const std::size_t which : state_.reviewed) {
+    service_state& own = state_.services[which];
+    const bool was_robbed =
+        !own.in_review.is_due && own.replicas.size() < own.in_review.replicas_before;
+    own.review_at = was_robbed ? instant{} : own.in_review.next_review;
+    if (own.lack == lack::none || !own.in_review.to_launch) continue;
+    const auto is_in_hand = [&](claim_handle claim) {
+      return !view_.is_shielded(view_[claim].gpus);
+    };
+    const bool has_all = count(which) + claimed(which) >= *own.in_review.to_launch &&
+                         std::ranges::all_of(own.launches, is_in_hand);
+    own.lack = has_all ? lack::free_gpus : lack::any_gpus;
+    state_.starts_afresh |=
+        !has_all && !is_afresh_ && own.in_review.is_due && has_lesser_claims(which);
+  }
+  state_.review_at = state_.starts_afresh ? instant{} : never;
+  state_.lack = lack::none;
+  for (const service_state& own : state_.services) {
+    state_.review_at = std::min(state_.review_at, own.review_at);
+    state_.lack = std::max(state_.lack, own.lack);
+  }
+}
+
+ALLOT_COMMON void service_plan::list_awaited(std::size_t which) {
+  state_.awaiting.clear();
+  for (const claim_handle claim : state_.services[which].launches) {
+    const block& gpus = view_[claim].gpus;
+    instant ready = now_;
+    view_.each_holder(gpus, [&](const run_record& run) {
+      const bool goes_on = run.state == run_state::safe && run.safe_until == never;
+      ready = std::max(ready, goes_on ? view_.presumed_end(run) : view_.clears_at(run));
+    });
+    state_.awaiting.push_back({view_.is_free(gpus) ? instant{} : ready, first_gpu(gpus), claim});
+  }
+  std::sort(state_.awaiting.begin(), state_.awaiting.end());
 }
 
 ALLOT_COMMON void service_plan::note_widest_in_the_way() {
@@ -185,7 +261,7 @@ ALLOT_COMMON int service_plan::to_keep(std::size_t which) {
   const bool is_known = options.forecast == forecast::exact;
   const bool is_as_known = is_known && own.seen.level() <= options.curve.at(now_);
   own.lately.note(now_, is_as_known ? 0 : own.needed, delay);
-  review_by(own.lately.falls_at(delay));
+  review_by(which, own.lately.falls_at(delay));
   const int soon = is_known ? serving_within(which, options.warmup + notice() + delay) : 0;
   return std::min(std::max({own.needed, own.lately.peak(), soon}), most_replicas(which));
 }
@@ -211,8 +287,12 @@ ALLOT_COMMON run_handle service_plan::next_to_move(std::size_t which) const {
 
 ALLOT_COMMON int service_plan::count(std::size_t which, instant time) const {
   const buffer<run_handle>& replicas = state_.services[which].replicas;
+  const bool are_sound = view_.bookings().empty() && view_.healthy_gpus() == view_.cluster().gpus();
+  const bool are_warm = time == never || (options_[which].warmup == duration::zero() &&
+                                          !options_[which].awaits_ready);
+  if (are_sound && are_warm) return static_cast<int>(replicas.size());
   return static_cast<int>(std::ranges::count_if(replicas, [&](run_handle run) {
-    return warm_time(which, view_[run]) <= time && is_sound(view_[run]);
+    return warm_time(which, view_[run]) <= time && (are_sound || is_sound(view_[run]));
   }));
 }
 
@@ -223,8 +303,8 @@ ALLOT_COMMON int service_plan::serving_within(std::size_t which, duration ahead)
   for (; time <= now_ + ahead; time = need.next_change(time)) {
     most = std::max(most, need.serving(time));
   }
-  review_by(need.next_change(now_));
-  if (time != never) review_by(time - ahead);
+  review_by(which, need.next_change(now_));
+  if (time != never) review_by(which, time - ahead);
   return most;
 }
 
@@ -243,7 +323,7 @@ ALLOT_COMMON bool service_plan::may_change(std::size_t which, const block& more,
   // After a failure the cap may be broken already; then a change must not make that worse.
   if (changed.swaps(now_) <= std::max(own.held.swaps(now_), *options_[which].max_swaps))
     return true;
-  review_by(own.held.eases_at(now_));
+  review_by(which, own.held.eases_at(now_));
   return false;
 }
 
@@ -255,29 +335,31 @@ ALLOT_COMMON const run_record* service_plan::first_to_retire(std::size_t which, 
                                         run.gpus.begin()->node, run.gpus.begin()->gpus};
   };
   const run_record* first = nullptr;
+  std::array<std::uint64_t, 4> least{};
   for (const run_handle handle : state_.services[which].replicas) {
     const run_record& run = view_[handle];
-    const bool better = first == nullptr || rank(run) < rank(*first);
-    if (is_sound(run) == sound && better && may_change(which, {}, handle)) first = &run;
+    const auto next = rank(run);
+    if ((first != nullptr && next >= least) || is_sound(run) != sound ||
+        !may_change(which, {}, handle))
+      continue;
+    first = &run;
+    least = next;
   }
   return first;
 }
 
 ALLOT_COMMON void service_plan::survey(std::size_t which, bool for_minimum) {
-  state_.picker.survey(view_, [&](const run_record& run) {
-    if (!run.is_replica()) return false;
-    const std::size_t other = service_number(run.id.job);
-    return other != which && count(other) > minimum(other) &&
-           (for_minimum || options_[other].priority < options_[which].priority ||
-            has_surplus(other)) &&
-           may_change(other, {}, run.handle);
-  });
-}
-
-ALLOT_COMMON int service_plan::claimed(std::size_t which) const {
-  return static_cast<int>(std::ranges::count_if(
-      view_.claims(claim_kind::replica),
-      [&](claim_handle claim) { return view_[claim].job == state_.services[which].record; }));
+  state_.picker.survey(view_);
+  for (std::size_t other = 0; other < options_.size(); ++other) {
+    const service_state& own = state_.services[other];
+    const bool is_lesser = for_minimum || options_[other].priority < options_[which].priority;
+    if (other == which || (!is_lesser && std::ssize(own.replicas) <= own.needed) ||
+        count(other) <= minimum(other) || !(is_lesser || has_surplus(other)))
+      continue;
+    for (const run_handle run : own.replicas) {
+      if (may_change(other, {}, run)) state_.picker.mark_spare(view_.cluster(), view_[run].gpus);
+    }
+  }
 }
 
 ALLOT_COMMON bool service_plan::take(proposals& change, std::size_t which,
@@ -296,47 +378,6 @@ ALLOT_COMMON bool service_plan::take(proposals& change, std::size_t which,
     if (run.state == run_state::exposed) cleared &= change.preempt(run, cause::service, &service);
   });
   return cleared && change.reserve(service, found.gpus, now_) != claim_handle::none;
-}
-
-ALLOT_COMMON void service_plan::foresee_all() {
-  state_.foreseen.clear();
-  for (const std::size_t which : state_.by_priority) foresee(which);
-  if (state_.foreseen.empty()) return;
-  state_.picker.survey(view_, [](const run_record& /*run*/) { return false; });
-}
-
-ALLOT_COMMON void service_plan::foresee(std::size_t which) {
-  const service& options = options_[which];
-  if (state_.services[which].fluid) return;
-  // A reservation can begin one span from now and last another. Past a week, patterns repeat.
-  const duration margin = std::chrono::hours{1};
-  const duration ahead = std::min<duration>(2 * state_.longest_span, std::chrono::hours{8 * 24});
-  const service_needs need = needs(which);
-  int have = count(which) + claimed(which);
-  if (state_.services[which].moving != run_handle::none && have > state_.services[which].needed)
-    --have;
-  for (const run_handle replica : state_.services[which].replicas) {
-    instant moves = never;
-    for (const booking_record& next : view_.bookings()) {
-      if (view_[replica].gpus.overlaps(next.gpus)) moves = std::min(moves, next.from - lead_);
-    }
-    if (moves == never || !is_sound(view_[replica])) continue;
-    if (moves > now_ + ahead + margin) {
-      review_by(moves - ahead);
-    } else {
-      state_.foreseen.insert_sorted({moves, which}, std::less{});
-    }
-  }
-  const int most = view_.healthy_gpus() / options.gpus_per_replica;
-  const int recent = recently_held(which);
-  instant time = now_;
-  for (; time <= now_ + ahead + margin + options.warmup; time = need.next_change(time)) {
-    for (const int wanted = std::min(std::max(need.possible(time), recent), most); have < wanted;
-         ++have) {
-      state_.foreseen.insert_sorted({std::max(now_, time - options.warmup), which}, std::less{});
-    }
-  }
-  if (time != never) review_by(std::max(now_ + margin, time - ahead - options.warmup));
 }
 #endif
 

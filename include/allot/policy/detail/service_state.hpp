@@ -1,11 +1,19 @@
 #pragma once
 
 #include <allot/policy/detail/replica_picker.hpp>
+#include <allot/policy/detail/service_ground.hpp>
 #include <allot/policy/detail/service_needs.hpp>
 #include <allot/policy/detail/swap_log.hpp>
 #include <allot/policy/detail/trailing_peak.hpp>
 
 namespace allot::detail {
+
+/// What would get a service the replicas that it needs now any sooner.
+enum class lack : std::uint8_t {
+  none,
+  free_gpus,  ///< it waits only for runs that have notice
+  any_gpus,   ///< free ones, or those of exposed runs
+};
 
 /// What is known of one service.
 struct service_state {
@@ -25,10 +33,31 @@ struct service_state {
   /// From the last review: the replicas that demand needs, and the one that is being replaced.
   int needed = 0;
   run_handle moving = run_handle::none;
+  /// Its claims, in no order: for replicas that are due, and for those that a forecast foresees.
+  buffer<claim_handle> launches{};
+  buffer<claim_handle> earmarks{};
+  instant review_at{};
+  detail::lack lack = lack::none;
+
+  /// What a review that is under way has found.
+  struct progress {
+    /// If not, it only sees to the replicas that wait for GPUs.
+    bool is_due = false;
+    instant next_review = never;
+    std::size_t earmarks_before = 0;
+    std::size_t replicas_before = 0;
+    /// Empty if it has not looked for GPUs.
+    std::optional<int> to_launch{};
+  } in_review{};
+
+  [[nodiscard]] buffer<claim_handle>& claims(claim_kind kind) {
+    return kind == claim_kind::replica ? launches : earmarks;
+  }
 
   void persist(auto& archive) {
     archive(seen, replicas, held);
     if (archive.version() >= 2) archive(lately, ready, outdated, needed, moving);
+    if (archive.version() >= 3) archive(review_at, lack);
   }
 };
 
@@ -50,6 +79,17 @@ struct services_state {
     }
   };
 
+  /// A claim for a replica that is due, and when its GPUs can be clear.
+  struct awaited {
+    instant ready{};
+    std::uint32_t first_gpu = 0;
+    claim_handle claim = claim_handle::none;
+
+    bool operator<(const awaited& other) const {
+      return ready != other.ready ? ready < other.ready : first_gpu > other.first_gpu;
+    }
+  };
+
   std::vector<service_state> services{};
   /// Positions in `services`, the highest priority first.
   buffer<std::size_t> by_priority{};
@@ -58,29 +98,64 @@ struct services_state {
   /// The longest that any job so far has needed to be cleared, and its longest grace.
   duration longest_span{};
   duration longest_grace{};
+  /// The soonest and the worst of the services' own.
   instant review_at{};
-  /// A service lacks a replica, so every decision looks for one.
-  bool wanting = false;
+  detail::lack lack = lack::none;
+  /// Something has happened that bears on every claim, so the next review makes them all afresh.
+  bool starts_afresh = true;
+  /// So does every review where claims depend on each other: under an `exact` forecast, a swap cap
+  /// or a planner.
+  bool always_afresh = false;
+  /// Tells whether a snapshot was taken under the same options.
+  std::uint64_t options_hash = 0;
   detail::clearing clearing{};
   /// Waiting jobs that services might block, to be looked at; or all of them.
   buffer<job_id> suspects{};
   bool suspects_all = true;
   /// One was blocked, and no way was found for it, so each run that ends is worth another look.
   bool has_blocked = false;
+  /// Accounts take turns to be looked at: the last that was, and how many are still to be.
+  std::size_t last_account = 0;
+  std::size_t accounts_left = 0;
+  instant next_look{};
   replica_picker picker{};
+  service_ground ground{};
+  // Memory for reviews.
   gpu_pool beside_services{};
+  mutable gpu_pool usable{};
+  mutable block found{};
+  buffer<gpu_mask> movable{};
+  buffer<const block*> in_the_way{};
+  buffer<std::size_t> reviewed{};
+  buffer<awaited> awaiting{};
   buffer<claim_handle> old_claims{};
+  buffer<instant> times{};
   buffer<launch> foreseen{};
+
+  void review_soon(std::size_t which) { review_at = services[which].review_at = {}; }
+
+  void review_all() {
+    review_at = {};
+    starts_afresh = true;
+  }
 
   /// Services that were added since keep their fresh state.
   void persist(auto& archive) {
     std::size_t count = services.size();
+    bool wanting = lack != lack::none;
     archive(count, longest_span, longest_grace, review_at, wanting);
     archive.require(count <= services.size(), "it has a service that this scheduler lacks");
     for (service_state& next : std::span{services}.first(count)) archive(next);
     if (archive.version() >= 2)
       archive(clearing.job, clearing.gpus, suspects, suspects_all, has_blocked);
-    if (count < services.size()) review_at = {};
+    if (archive.version() >= 3) {
+      std::uint64_t saved_hash = options_hash;
+      archive(lack, starts_afresh, last_account, accounts_left, next_look, saved_hash);
+      if (saved_hash != options_hash) review_all();
+    } else if (wanting) {
+      lack = lack::any_gpus;
+    }
+    if (count < services.size()) review_all();
   }
 };
 

@@ -15,9 +15,8 @@ ALLOT_RARE std::string service_text(const facts& view, const service& options,
                                     const service_state& own) {
   int claimed = 0;
   instant from = never;
-  for (const claim_kind kind : {claim_kind::forecast, claim_kind::replica}) {
-    for (const claim_handle handle : view.claims(kind)) {
-      if (view[handle].job != own.record) continue;
+  for (const buffer<claim_handle>* claims : {&own.launches, &own.earmarks}) {
+    for (const claim_handle handle : *claims) {
       claimed += view[handle].gpus.count();
       from = std::min(from, view[handle].from);
     }

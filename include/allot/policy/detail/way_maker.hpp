@@ -2,7 +2,6 @@
 
 #include <allot/engine/detail/search/resource_fit.hpp>
 #include <allot/policy/detail/service_state.hpp>
-#include <map>
 
 namespace allot::detail {
 
@@ -17,7 +16,11 @@ template <class Cycle>
 class way_maker {
  public:
   way_maker(const Cycle& cycle, std::span<const service> options, services_state& state)
-      : cycle_{cycle}, options_{options}, state_{state}, pool_{state.beside_services} {}
+      : cycle_{cycle},
+        options_{options},
+        state_{state},
+        pool_{state.beside_services},
+        found_{state.found} {}
 
   /// Returns whether the clearing has changed.
   bool look() {
@@ -30,13 +33,18 @@ class way_maker {
       state_.suspects_all = true;
       served = nullptr;
     }
-    if (!state_.suspects_all && state_.suspects.empty()) return has_ended;
+    if (std::exchange(state_.suspects_all, false)) {
+      state_.accounts_left = cycle_.accounts().size() - 1;
+      state_.has_blocked = false;
+      state_.next_look = {};
+    }
+    if (!is_time_for_accounts() && state_.suspects.empty()) return has_ended;
     if (served != nullptr && has_replicas(state_.clearing.gpus)) {
       state_.suspects.clear();
-      state_.suspects_all = false;
+      state_.accounts_left = 0;
       return false;
     }
-    if (state_.suspects_all) state_.has_blocked = false;
+    state_.ground.catch_up(cycle_, longest_min_runtime + state_.longest_grace);
     // A job that has yet to claim its cleared GPUs keeps them from those that go after it.
     const job_record* first = served != nullptr && !served->has_claim() ? served : nullptr;
     bool is_new = false;
@@ -55,6 +63,13 @@ class way_maker {
 
   /// How many blocks are tried for one job.
   static constexpr int most_tries = 8;
+  /// After so many accounts and jobs, the rest wait for the next review, or for a pause.
+  static constexpr std::size_t enough_at_once = 48;
+  static constexpr duration pause = std::chrono::minutes{5};
+
+  [[nodiscard]] bool is_time_for_accounts() const {
+    return state_.accounts_left > 0 && state_.next_look <= cycle_.now();
+  }
 
   /// The job, if it is one to make way for.
   [[nodiscard]] const job_record* find(job_id id) const {
@@ -67,9 +82,16 @@ class way_maker {
       const bool is_served = job.has_claim() && cycle_[job.claim].kind == claim_kind::hand_over;
       if (is_choosy(job) && !is_served && find(job.id) != nullptr) visit(job);
     };
-    if (std::exchange(state_.suspects_all, false)) {
-      for (std::size_t at = 1; at < cycle_.accounts().size(); ++at)
-        cycle_.each_first_of(static_cast<account_id>(at), look_at);
+    const std::size_t accounts = cycle_.accounts().size() - 1;
+    for (std::size_t looked_at = 0; is_time_for_accounts(); --state_.accounts_left) {
+      state_.last_account = state_.last_account % accounts + 1;
+      const auto account = static_cast<account_id>(state_.last_account);
+      ++looked_at;
+      cycle_.each_first_of(account, [&](const job_record& job) {
+        ++looked_at;
+        look_at(job);
+      });
+      if (looked_at >= enough_at_once) state_.next_look = cycle_.now() + pause;
     }
     for (const job_id id : state_.suspects) {
       if (const job_record* job = cycle_.find(id)) look_at(*job);
@@ -111,14 +133,13 @@ class way_maker {
 
   /// Leaves the GPUs within reach in the pool, whether or not services hold them.
   void fill_pool(const job_record& job, reach within) {
-    if (pool_.nodes() != cycle_.cluster().size()) pool_ = gpu_pool{cycle_.cluster()};
-    for (node_id node = 0; node < pool_.nodes(); ++node) pool_.set(node, cycle_.healthy_on(node));
-    if (within == reach::ever) return;
+    if (within == reach::ever) {
+      pool_ = state_.ground.beside_services();
+      for (node_id node = 0; node < pool_.nodes(); ++node) pool_.set(node, cycle_.healthy_on(node));
+      return;
+    }
+    pool_ = state_.ground.soon();
     const instant limit = cycle_.now() + longest_min_runtime + state_.longest_grace;
-    cycle_.each_run([&](const run_record& run) {
-      if (!run.is_replica() && (cycle_.clears_at(run) > limit || needs_kill(cycle_, run)))
-        pool_.remove(run.gpus);
-    });
     for (const booking_record& next : cycle_.bookings()) {
       if (next.until > limit && next.from < limit + job.span() &&
           !is_open_to(next, job.account, cycle_.accounts()))
@@ -130,38 +151,39 @@ class way_maker {
     each_holding(job, [&](std::size_t /*which*/, const block& gpus) { pool_.remove(gpus); });
   }
 
-  /// Looks for the job's block in what its filters, CPUs and memory leave of the pool.
-  [[nodiscard]] bool fits(const job_record& job) {
-    if (!cycle_.is_filtered(job) && !job.per_gpu.any())
-      return cycle_.place(pool_, job.size, found_);
-    gpu_pool usable = pool_;
-    for (node_id node = 0; node < usable.nodes(); ++node) {
+  /// Looks for the job's block in what its filters, CPUs and memory leave of a pool.
+  [[nodiscard]] bool fits(const job_record& job, const gpu_pool& pool) {
+    if (!could_place(cycle_, pool, job, found_, state_.usable)) return false;
+    const auto is_allowed = [&](const slice& part) { return cycle_.allows(job, part.node); };
+    if (!cycle_.is_filtered(job) || std::ranges::all_of(found_, is_allowed)) return true;
+    gpu_pool& usable = state_.usable = pool;
+    pool.each_node([&](node_id node) {
       if (!cycle_.allows(job, node)) usable.set(node, 0);
-    }
-    if (job.per_gpu.any()) keep_served(usable, cycle_.cluster(), job.per_gpu);
-    return cycle_.place(usable, job.size, found_);
+    });
+    return could_place(cycle_, usable, job, found_, usable);
   }
 
   /// Returns whether it has chosen a clearing for the job.
   bool make_way(const job_record& job) {
-    // What leaves a block to a job of a longer span leaves it to this one.
-    if (surveyed_for_ >= job.span() && fits(job)) return false;
+    const service_ground& ground = state_.ground;
+    // Nearly always the first or the second of these settles it.
+    if (cycle_.bookings().empty() && fits(job, ground.soon_beside_services())) return false;
+    const bool could_be_soon = fits(job, ground.soon());
+    if (!could_be_soon && fits(job, ground.beside_services())) return false;
     for (const reach within : {reach::soon, reach::ever}) {
+      if (within == reach::soon && !could_be_soon) continue;
       fill_pool(job, within);
       leave_out_services(job);
-      surveyed_for_.reset();
-      if (fits(job)) {
-        if (within == reach::soon && cycle_.bookings().empty()) surveyed_for_ = job.span();
-        return false;
-      }
-      if (!has_enough_gpus(job) || cycle_.refusal_for(job)) return false;
+      if (fits(job, pool_) || !has_enough_gpus(job) || cycle_.refusal_for(job)) return false;
       if (choose_gpus(job, within)) return true;
     }
     return false;
   }
 
   bool choose_gpus(const job_record& job, reach within) {
-    std::vector<gpu_mask> movable(pool_.nodes());
+    buffer<gpu_mask>& movable = state_.movable;
+    movable.clear();
+    movable.resize(pool_.nodes());
     fill_pool(job, within);
     each_holding(job, [&](std::size_t which, const block& gpus) {
       const service& options = options_[which];
@@ -176,7 +198,8 @@ class way_maker {
       const std::optional<node_id> last = open_nodes(job, movable);
       if (!last) break;
       if (have_room_beside(job, within)) {
-        state_.clearing = {job.id, found_};
+        state_.clearing.job = job.id;
+        state_.clearing.gpus = found_;
         return true;
       }
       state_.has_blocked = true;
@@ -186,12 +209,12 @@ class way_maker {
   }
 
   /// Opens the nodes where services hold the least, until the job fits. Returns the last of them.
-  std::optional<node_id> open_nodes(const job_record& job, const std::vector<gpu_mask>& movable) {
+  std::optional<node_id> open_nodes(const job_record& job, const buffer<gpu_mask>& movable) {
     for (int held = 1; held <= cycle_.cluster().largest_node(); ++held) {
       for (node_id node = 0; node < pool_.nodes(); ++node) {
         if (std::popcount(movable[node]) != held) continue;
         pool_.add({{node, movable[node]}});
-        if (fits(job)) return node;
+        if (fits(job, pool_)) return node;
       }
     }
     return std::nullopt;
@@ -208,15 +231,19 @@ class way_maker {
       if (run.is_funded() && run.width >= spared_width && run.state != run_state::leaving)
         pool_.remove(run.gpus);
     });
-    std::multimap<int, block, std::greater<>> moving;
-    each_holding(job, [&](std::size_t which, const block& gpus) {
-      if (gpus.overlaps(found_)) moving.emplace(options_[which].gpus_per_replica, gpus);
+    buffer<const block*>& moving = state_.in_the_way;
+    moving.clear();
+    const auto wider = [](const block* one, const block* other) {
+      return one->count() > other->count();
+    };
+    each_holding(job, [&](std::size_t /*which*/, const block& gpus) {
+      if (gpus.overlaps(found_)) moving.insert_sorted(&gpus, wider);
     });
     block elsewhere;
-    for (const auto& [width, old] : moving) {
-      if (!cycle_.place(pool_, {.gpus = width}, elsewhere)) return false;
+    for (const block* old : moving) {
+      if (!cycle_.place(pool_, {.gpus = old->count()}, elsewhere)) return false;
       pool_.remove(elsewhere);
-      for (const slice& part : old) pool_.add({{part.node, part.gpus & ~found_.on(part.node)}});
+      for (const slice& part : *old) pool_.add({{part.node, part.gpus & ~found_.on(part.node)}});
     }
     return true;
   }
@@ -225,9 +252,7 @@ class way_maker {
   std::span<const service> options_;
   services_state& state_;
   gpu_pool& pool_;
-  /// The span for which the pool holds all that services leave within reach soon, if it does.
-  std::optional<duration> surveyed_for_;
-  block found_;
+  block& found_;
 };
 
 }  // namespace allot::detail

@@ -21,10 +21,7 @@ class replica_set {
 
   explicit replica_set(std::size_t service) : service_{service} {}
 
-  void launch(const replica& fresh) {
-    replicas_.push_back(fresh);
-    changed_ = true;
-  }
+  void launch(const replica& fresh) { replicas_.push_back(fresh); }
 
   void stop(run_id run, instant now, schedule& out) {
     const auto gone = std::find_if(replicas_.begin(), replicas_.end(),
@@ -32,12 +29,10 @@ class replica_set {
     if (!gone->warm) write_warming(*gone, now, out);
     interrupted_ |= gone->warm;
     replicas_.erase(gone);
-    changed_ = true;
   }
 
-  /// Call this once all decisions of an instant are made.
+  /// Call this once all decisions of an instant are made, if a replica has come, gone or warmed.
   void settle(instant now, schedule& out) {
-    if (!std::exchange(changed_, false) && now < next_warm_) return;
     next_warm_ = never;
     block serving;
     for (replica& next : replicas_) {
@@ -89,7 +84,6 @@ class replica_set {
   instant since_{};
   instant next_warm_ = never;
   bool funded_ = false;
-  bool changed_ = false;
   bool interrupted_ = false;
 };
 
