@@ -1,6 +1,6 @@
 find_package(benchmark REQUIRED)
 
-add_executable(allot_benchmarks allocations.cpp alone.cpp event.cpp place.cpp plan.cpp)
+add_executable(allot_benchmarks allocations.cpp alone.cpp event.cpp mixed.cpp place.cpp plan.cpp)
 target_link_libraries(allot_benchmarks PRIVATE allot_internals allot_strict benchmark::benchmark_main)
 target_compile_definitions(allot_benchmarks PRIVATE ALLOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 

@@ -25,11 +25,14 @@ inline void timed_by_event(benchmark::internal::Benchmark* timed) {
   timed->UseManualTime()->Unit(benchmark::kMicrosecond);
 }
 
-void time_policies(benchmark::State& state, const testing::cluster_scale& size,
-                   const auto& policies, duration warm_up = usual_warm_up) {
-  testing::busy_cluster host{make_scheduler(size.machines(), policies), size};
+void time_host(benchmark::State& state, auto host, duration warm_up = usual_warm_up) {
   host.warm_up(warm_up);
   testing::time_events<std::chrono::steady_clock>(state, host, allocations);
+}
+
+void time_policies(benchmark::State& state, const testing::cluster_scale& size,
+                   const auto& policies, duration warm_up = usual_warm_up) {
+  time_host(state, testing::busy_cluster{make_scheduler(size.machines(), policies), size}, warm_up);
 }
 
 }  // namespace allot::bench

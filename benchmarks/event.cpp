@@ -10,7 +10,9 @@ namespace {
 
 void event(benchmark::State& state) {
   const testing::cluster_scale size = scale_of(state);
-  time_policies(state, size, presets::fair_share(size.options()));
+  // Eight days of the largest cluster are fifteen million events.
+  time_policies(state, size, presets::fair_share(size.options()),
+                size.gpus > 10240 ? 24h : usual_warm_up);
 }
 
 /// As `event`, where nodes have 12 CPUs and 48 GiB for each GPU. Jobs ask for one of `range(1)`
@@ -83,7 +85,7 @@ void memory(benchmark::State& state) {
   }
 }
 
-BENCHMARK(event)->Arg(1024)->Arg(10240)->Iterations(100'000)->Apply(timed_by_event);
+BENCHMARK(event)->Arg(1024)->Arg(10240)->Arg(102400)->Iterations(100'000)->Apply(timed_by_event);
 BENCHMARK(event_resources)
     ->Args({1024, 4})
     ->Args({1024, 16})

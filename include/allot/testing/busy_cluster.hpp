@@ -33,8 +33,8 @@ struct cluster_scale {
 };
 
 /// Keeps a scheduler in a steady state: the cluster full, and the queue at one length. Each job
-/// that ends is replaced by one of the same account, drawn from the demo's mix. Services are told
-/// of no demand, so they hold their minimums.
+/// that ends is replaced by one of the same account, drawn from the demo's mix. Services hear of
+/// the demand that is given, and otherwise hold their minimums.
 template <class Scheduler>
 class busy_cluster {
  public:
@@ -42,10 +42,14 @@ class busy_cluster {
   /// Fills in the `data` of a job that is about to be submitted at that time.
   using decorator = std::function<void(job_type&, instant)>;
 
-  /// The scheduler must be new, on `size.machines()`. Throws `std::invalid_argument` here or later
-  /// if it refuses a job.
-  busy_cluster(Scheduler scheduler, const cluster_scale& size, decorator decorate = {})
-      : scheduler_{std::move(scheduler)}, decorate_{std::move(decorate)} {
+  /// The scheduler must be new, on as many GPUs as `size.machines()`. Throws
+  /// `std::invalid_argument` here or later if it refuses a job.
+  busy_cluster(Scheduler scheduler, const cluster_scale& size, decorator decorate = {},
+               std::vector<sim::traffic> services = {})
+      : scheduler_{std::move(scheduler)},
+        decorate_{std::move(decorate)},
+        services_{std::move(services)},
+        next_demand_(services_.size()) {
     for (int number = 0; number < size.accounts; ++number)
       names_.push_back(cluster_scale::account(number));
     // About one job runs for each eight GPUs.
@@ -69,10 +73,23 @@ class busy_cluster {
     for (const decision& next : decisions_) obey(next);
     decisions_ = {};
     while (!exits_.empty() && exits_.top().number != jobs_[exits_.top().run.job].exit) exits_.pop();
+    const auto demand = std::min_element(next_demand_.begin(), next_demand_.end());
+    const instant next_exit = exits_.empty() ? never : exits_.top().at;
     if (ended_) {
       next_ = kind::submit;
       draw(*std::exchange(ended_, std::nullopt));
-    } else if (exits_.empty() || scheduler_.next_wakeup() < exits_.top().at) {
+    } else if (!retired_.empty()) {
+      next_ = kind::release;
+      leaving_ = {now_, retired_.back(), outcome::preempted};
+      retired_.pop_back();
+    } else if (demand != next_demand_.end() && *demand < never &&
+               *demand <= std::min(next_exit, scheduler_.next_wakeup())) {
+      next_ = kind::demand;
+      now_ = *demand;
+      asking_ = static_cast<std::size_t>(demand - next_demand_.begin());
+      asked_ = services_[asking_].curve.at(now_);
+      *demand = services_[asking_].curve.next_change(now_);
+    } else if (exits_.empty() || scheduler_.next_wakeup() < next_exit) {
       next_ = kind::expiry;
       now_ = scheduler_.next_wakeup();
       if (now_ >= never) require({error_code::refused, "no job runs, and none ever will"});
@@ -81,14 +98,16 @@ class busy_cluster {
       leaving_ = exits_.top();
       exits_.pop();
       now_ = leaving_.at;
-      if (leaving_.result == outcome::completed) ended_ = leaving_.run.job;
+      if (leaving_.result == outcome::completed || !jobs_[leaving_.run.job].resumable)
+        ended_ = leaving_.run.job;
     }
   }
 
-  /// One submit, release or expiry, with its `decide`.
+  /// One submit, release, expiry or change of demand, with its `decide`.
   std::span<const decision> event() {
     if (next_ == kind::submit) require(scheduler_.submit(now_, request_));
     if (next_ == kind::release) require(scheduler_.released(now_, leaving_.run, leaving_.result));
+    if (next_ == kind::demand) require(scheduler_.demand(now_, services_[asking_].service, asked_));
     return decisions_ = scheduler_.decide(now_);
   }
 
@@ -96,10 +115,11 @@ class busy_cluster {
   [[nodiscard]] instant now() const { return now_; }
 
  private:
-  enum class kind { submit, release, expiry };
+  enum class kind { submit, release, expiry, demand };
 
   struct progress {
     duration left{};
+    bool resumable = true;
     instant ends = never;
     /// The one of its exits that still holds.
     std::uint64_t exit = 0;
@@ -127,11 +147,14 @@ class busy_cluster {
     request_.account = names_[id % names_.size()];
     request_.user = request_.account;
     if (decorate_) decorate_(request_, now_);
-    jobs_[id] = {task.length};
+    jobs_[id] = {task.length, request_.resumable};
   }
 
   void obey(const decision& next) {
-    if (next.is_replica()) return;
+    if (next.is_replica()) {
+      if (next.what == action::preempt) retired_.push_back(next.run);
+      return;
+    }
     progress& job = jobs_[next.run.job];
     if (next.what == action::start) {
       job.ends = now_ + job.left;
@@ -147,6 +170,12 @@ class busy_cluster {
 
   Scheduler scheduler_;
   decorator decorate_;
+  std::vector<sim::traffic> services_;
+  std::vector<instant> next_demand_;
+  /// The service whose demand is the next event, and its GPUs.
+  std::size_t asking_ = 0;
+  int asked_ = 0;
+  std::vector<run_id> retired_;
   std::vector<std::string> names_;
   std::vector<progress> jobs_;
   std::priority_queue<exit, std::vector<exit>, std::greater<>> exits_;
