@@ -86,6 +86,8 @@ class proposals {
 
   [[nodiscard]] bool fits(const job_record& job, const block& gpus, bool funded, instant from,
                           instant until) const;
+  [[nodiscard]] bool is_barred(const job_record& job, const block& gpus, bool funded, instant from,
+                               instant until) const;
   /// Whether the job has the CPUs and memory. If so, widens the reservations that it must join.
   [[nodiscard]] bool secure_resources(const resource_fit& fit, const block& gpus,
                                       const block& cleared);
@@ -193,15 +195,21 @@ ALLOT_RARE void proposals::roll_back() {
 
 ALLOT_COMMON bool proposals::fits(const job_record& job, const block& gpus, bool funded,
                                   instant from, instant until) const {
-  if (!open_ || job.cancelled || job.held || !state_.nodes().suits(job.size, gpus)) return false;
-  if (!state_.is_barred(job, gpus, funded, from, until)) return true;
-  state_.work.trace.note_span();
-  return false;
+  return open_ && !job.cancelled && !job.held && state_.nodes().suits(job.size, gpus) &&
+         !is_barred(job, gpus, funded, from, until);
+}
+
+ALLOT_COMMON bool proposals::is_barred(const job_record& job, const block& gpus, bool funded,
+                                       instant from, instant until) const {
+  const bool barred = state_.is_barred(job, gpus, funded, from, until);
+  // A job of another span might not be.
+  if (barred) state_.work.trace.note_span();
+  return barred;
 }
 
 ALLOT_COMMON bool proposals::secure_resources(const resource_fit& fit, const block& gpus,
                                               const block& cleared) {
-  state_.work.trace.note_span();
+  for (const slice& part : gpus) fit.note_claims(part.node, state_.work.trace);
   if (!fit.allows(gpus, cleared)) return false;
   for (const slice& part : gpus) {
     const claim_handle joined = fit.must_join(part, cleared.on(part.node));
@@ -256,9 +264,8 @@ ALLOT_COMMON claim_handle proposals::claim(const job_record& job, const block& g
                                            const block& cleared, claim_kind type, bool funded,
                                            instant from, instant until) {
   const bool widened = &cleared != &gpus;
-  if (widened) state_.work.trace.note_span();
   if (from >= never || !fits(job, gpus, funded, from, until) ||
-      (widened && state_.is_barred(job, cleared, funded, from, until)) ||
+      (widened && is_barred(job, cleared, funded, from, until)) ||
       (job.per_gpu.any() &&
        !secure_resources({state_, job, from, type == claim_kind::hand_over ? until : never}, gpus,
                          cleared)))

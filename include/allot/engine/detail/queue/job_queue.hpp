@@ -70,8 +70,8 @@ class job_queue {
   }
 
   /// As their jobs do, if accounts are ranked: an account's own come after those below it.
-  [[nodiscard]] bool goes_before(account_id left, account_id right) const {
-    return ranks_before(left, right) || (left > right && !ranks_before(right, left));
+  [[nodiscard]] bool goes_before(account_id one, account_id other) const {
+    return ranks_before(one, other) || (one > other && !ranks_before(other, one));
   }
 
   // Jobs.

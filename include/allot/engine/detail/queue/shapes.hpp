@@ -59,7 +59,7 @@ struct allowance {
   const int flags = (form.kind.resumable ? 1 : 0) + (form.kind.is_short ? 2 : 0) +
                     (form.sent_back ? 4 : 0) + (form.promoted ? 8 : 0) +
                     16 * static_cast<int>(form.needs);
-  std::uint64_t hash = std::bit_cast<std::uint64_t>(form.kind.size.models);
+  auto hash = std::bit_cast<std::uint64_t>(form.kind.size.models);
   for (const std::int64_t field :
        {std::int64_t{flags}, std::int64_t{form.kind.size.gpus}, std::int64_t{form.kind.size.nodes},
         form.span.count(), form.min_runtime.count(), form.per_gpu.cpus, form.per_gpu.memory})

@@ -34,6 +34,13 @@ class resource_fit {
   /// one took `gpus` of them.
   [[nodiscard]] int strands(node_id node, int gpus, const resources& mean) const;
 
+  /// Notes the claims on a node that a job which is gone sooner or later would count otherwise.
+  void note_claims(node_id node, search_trace& trace) const {
+    if (until_ == never) return;
+    for (const timeline::entry& claim : state_.nodes().timeline().on(node))
+      trace.note_claim(claim.from, until_);
+  }
+
  private:
   [[nodiscard]] bool fits_alone(slice gpus, gpu_mask cleared) const {
     return fits_in(need(gpus.gpus), spare({gpus.node, cleared}, gpus.gpus, job_.claim)) ||

@@ -251,10 +251,7 @@ ALLOT_COMMON bool search_pool::is_booked(node_id id) const {
 
 ALLOT_COMMON void search_pool::fit(slice offered) {
   if (std::popcount(offered.gpus) < least_part_) return work_.fitted.set(offered.node, 0);
-  if (!exclusive_ && state_.nodes()[offered.node].claimed != 0) {
-    for (const timeline::entry& claim : state_.nodes().timeline().on(offered.node))
-      work_.trace.note_claim(claim.from, std::max(needed_until_, state_.now()));
-  }
+  if (state_.nodes()[offered.node].claimed != 0) resources().note_claims(offered.node, work_.trace);
   allot::resources best;
   const gpu_mask served = resources().trim(offered, best);
   work_.fitted.set(offered.node, std::popcount(served) >= least_part_ ? served : 0);
