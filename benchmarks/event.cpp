@@ -9,10 +9,11 @@ namespace allot::bench {
 namespace {
 
 void event(benchmark::State& state) {
-  const testing::cluster_scale size = scale_of(state);
+  testing::cluster_scale size = scale_of(state);
   // Eight days of the largest cluster are fifteen million events.
+  size.starts_settled = size.gpus > 10240;
   time_policies(state, size, presets::fair_share(size.options()),
-                size.gpus > 10240 ? 24h : usual_warm_up);
+                size.starts_settled ? 48h : usual_warm_up);
 }
 
 /// As `event`, where nodes have 12 CPUs and 48 GiB for each GPU. Jobs ask for one of `range(1)`

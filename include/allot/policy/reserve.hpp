@@ -13,9 +13,9 @@ namespace allot {
 /// waiting would lose its share. So that this cannot starve a wide job, an overdue one reserves out
 /// of turn, over narrower runs of any rank, once its account's share has paid for it.
 struct reserve {
-  using roles =
-      allot::roles<role::setup, role::blockage, role::upkeep,
-                   role::observer<event::claimed, event::unclaimed, event::started, event::funded>>;
+  using roles = allot::roles<role::setup, role::blockage, role::upkeep,
+                             role::observer<event::claimed, event::unclaimed, event::started,
+                                            event::funded, event::extended>>;
   using needs = allot::needs<shares>;
 
   /// The wait after which a job is overdue.
@@ -46,6 +46,8 @@ struct reserve {
     detail::buffer<job_handle> holders{};
     /// How often the right to reserve has been passed on since the last grant or claim.
     int passed_on = 0;
+    /// Until a run has been protected to its time limit, no reservation can count on one.
+    bool knows_limits = false;
 
     void persist(auto& archive) {
       archive(accounts, broken, round, improvements, last_looked_at, tick);
@@ -57,14 +59,22 @@ struct reserve {
   static void set_up(auto& cycle) {
     cycle.tick_every(std::chrono::minutes{5});
     for (state::account& next : state_of<reserve>(cycle).accounts) next.overdue_from = {};
+    cycle.each_job([&](const job_record& job) {
+      state_of<reserve>(cycle).knows_limits |= job.limit.protects();
+    });
   }
 
   static void observe(const event::started& /*what*/, state& own, const facts& /*view*/) {
     own.passed_on = 0;
   }
 
-  static void observe(const event::funded& /*what*/, state& own, const facts& /*view*/) {
+  static void observe(const event::funded& what, state& own, const facts& /*view*/) {
     own.passed_on = 0;
+    own.knows_limits |= what.job.limit.protects();
+  }
+
+  static void observe(const event::extended& what, state& own, const facts& /*view*/) {
+    own.knows_limits |= what.job.limit.protects();
   }
 
   static void observe(const event::claimed& what, state& own, const facts& /*view*/) {
@@ -101,7 +111,7 @@ struct reserve {
     drop_refused(cycle, own, ticked);
     tend_reservations(cycle, own, ticked);
     mend_broken(cycle, own);
-    if (has_open_node(cycle)) offer_open_nodes(cycle, own);
+    if (own.knows_limits && has_open_node(cycle)) offer_open_nodes(cycle, own);
     const std::size_t accounts = cycle.accounts().size() - 1;
     // A quiet cluster has had too few decisions since the last tick.
     const std::size_t most = looks_in_a_decision + (ticked ? own.looks_left : 0);

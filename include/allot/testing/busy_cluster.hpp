@@ -15,6 +15,9 @@ struct cluster_scale {
   int gpus = 1024;
   int waiting = 3000;
   int accounts = 150;
+  /// The first jobs are all of a node or more, as nearly all that wait are in the end. That spares
+  /// a vast cluster the millions of events in which the small ones would leave.
+  bool starts_settled = false;
 
   [[nodiscard]] cluster machines() const { return cluster::uniform(gpus / 8, 8, "H100"); }
 
@@ -57,6 +60,7 @@ class busy_cluster {
     jobs_.resize(static_cast<std::size_t>(jobs));
     for (job_id id = 0; id < jobs_.size(); ++id) {
       draw(id);
+      while (size.starts_settled && request_.gpus < 8) draw(id);
       require(scheduler_.submit(now_, request_));
     }
     prepare();
