@@ -193,6 +193,14 @@ struct shortcuts<caps> {
     if (refused.why != cause::cap) return std::nullopt;
     return caps::books(view).allowance_after(job, refused.account);
   }
+
+  /// Whether a cap refuses the job by itself. The room that is kept for others is not known until
+  /// `caps` has had its upkeep, since no snapshot has it.
+  static bool refuses_alone(const auto& view, const job_record& job) {
+    cap_books sums = caps::books(view);
+    sums.keeps_room = false;
+    return !job.has_claim() && sums.over_cap(job, caps::least_gpu_hours(view, job));
+  }
 };
 }  // namespace detail
 

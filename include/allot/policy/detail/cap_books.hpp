@@ -34,6 +34,8 @@ struct cap_books {
   const caps_state& own;
   const share_table& shares;
   const usage_ledger& books;
+  /// Whether to count the room that this decision keeps for other jobs and runs.
+  bool keeps_room = true;
 
   [[nodiscard]] static double gpu_hours(std::int64_t rate, const footprint& size, duration length) {
     return static_cast<double>(rate * size.gpus) / cost_scale * to_hours(length);
@@ -96,6 +98,7 @@ struct cap_books {
   /// Without this, small jobs would take each hour as the window gave it back, and a large one
   /// would never find room. What is spared for fragile runs is kept from every job.
   [[nodiscard]] double kept_from(const job_record& job, account_id capped) const {
+    if (!keeps_room) return 0;
     const std::optional<caps_state::first_job>& kept = own.first_in_line[capped];
     const job_record* first = kept ? view.find(kept->id) : nullptr;
     if (!kept || first == nullptr || first->is_running() || first->has_claim() ||

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <allot/engine/detail/search/resource_fit.hpp>
+#include <allot/policy/caps.hpp>
 #include <allot/policy/detail/service_state.hpp>
 
 namespace allot::detail {
@@ -99,6 +100,13 @@ class way_maker {
     state_.suspects.clear();
   }
 
+  [[nodiscard]] bool is_refused(const job_record& job) const {
+    if constexpr (Cycle::template has_policy<caps>) {
+      if (shortcuts<caps>::refuses_alone(cycle_, job)) return true;
+    }
+    return cycle_.template refusal_besides<caps>(job).has_value();
+  }
+
   [[nodiscard]] bool has_enough_gpus(const job_record& job) const {
     int wanted = job.size.gpus;
     for (std::size_t which = 0; which < options_.size(); ++which)
@@ -174,7 +182,7 @@ class way_maker {
       if (within == reach::soon && !could_be_soon) continue;
       fill_pool(job, within);
       leave_out_services(job);
-      if (fits(job, pool_) || !has_enough_gpus(job) || cycle_.refusal_for(job)) return false;
+      if (fits(job, pool_) || !has_enough_gpus(job) || is_refused(job)) return false;
       if (choose_gpus(job, within)) return true;
     }
     return false;
