@@ -11,6 +11,12 @@
 #include "support/daemon.hpp"
 #include "text/input_error.hpp"
 
+#ifdef __has_feature
+#if __has_feature(undefined_behavior_sanitizer)
+#define ALLOT_SANITIZED
+#endif
+#endif
+
 namespace allot::test {
 namespace {
 
@@ -94,6 +100,7 @@ TEST_CASE("an answer of many megabytes comes whole, and without what its task pr
   CHECK((result.bytes() == runtime::last_message(large).bytes()));
 }
 
+#ifndef ALLOT_SANITIZED  // UBSan opens a pipe to check a pointer, and reports a fault if it cannot.
 TEST_CASE("an answer comes however few files the daemon can still open") {
   work_site site;
   rlimit usual{};
@@ -107,6 +114,7 @@ TEST_CASE("an answer comes however few files the daemon can still open") {
     CHECK(result.text("out") == "whole");
   }
 }
+#endif
 
 TEST_CASE("an answer that fails says why") {
   work_site site;
