@@ -4,8 +4,10 @@ string(REGEX MATCH "MAJOR ([0-9]+).*MINOR ([0-9]+).*PATCH ([0-9]+)" version_head
 project(allot VERSION ${CMAKE_MATCH_1}.${CMAKE_MATCH_2}.${CMAKE_MATCH_3}
   DESCRIPTION "GPU scheduling policies that compose" LANGUAGES CXX)
 
-option(ALLOT_BUILD_PROGRAM "Build the allot program and allot::runtime" ${PROJECT_IS_TOP_LEVEL})
+option(ALLOT_BUILD_PROGRAM "Build the allot program, allot::runtime and allot::c" ${PROJECT_IS_TOP_LEVEL})
 option(ALLOT_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(ALLOT_BUILD_C "Build allot::c even without the program" OFF)
+option(ALLOT_BUILD_PYTHON "Build the native part of the Python package, as pip does" OFF)
 option(ALLOT_INSTALL "Make install rules and packages" ${PROJECT_IS_TOP_LEVEL})
 option(ALLOT_WARNINGS_AS_ERRORS "Treat warnings in allot's own code as errors" OFF)
 option(ALLOT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -19,16 +21,24 @@ target_include_directories(allot INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DI
 target_compile_features(allot INTERFACE cxx_std_20)
 target_link_libraries(allot INTERFACE range-v3::range-v3 Boost::headers)
 
-if(ALLOT_BUILD_PROGRAM OR ALLOT_BUILD_TESTS)
+if(ALLOT_BUILD_PROGRAM OR ALLOT_BUILD_TESTS OR ALLOT_BUILD_C OR ALLOT_BUILD_PYTHON)
+  set(builds_runtime TRUE)
   include(cmake/own_code.cmake)
+else()
+  set(builds_runtime FALSE)
 endif()
 
 include(cmake/compiled.cmake)
 allot_add_compiled(include/allot/compiled.cpp)
 
-if(ALLOT_BUILD_PROGRAM OR ALLOT_BUILD_TESTS)
+if(builds_runtime)
   target_link_libraries(allot_compiled PRIVATE allot_strict)
+  fit_for_shared_library(allot_compiled)
   add_subdirectory(runtime)
+endif()
+
+if(ALLOT_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()
 
 if(ALLOT_BUILD_TESTS)

@@ -1,7 +1,8 @@
 find_package(benchmark REQUIRED)
 
-add_executable(allot_benchmarks allocations.cpp alone.cpp event.cpp mixed.cpp place.cpp plan.cpp)
-target_link_libraries(allot_benchmarks PRIVATE allot_internals allot_strict benchmark::benchmark_main)
+add_executable(allot_benchmarks allocations.cpp alone.cpp event.cpp event_c.cpp mixed.cpp place.cpp plan.cpp)
+# The shared library comes first, so that event_c calls it and not the archive.
+target_link_libraries(allot_benchmarks PRIVATE allot::c allot_internals allot_strict benchmark::benchmark_main)
 target_compile_definitions(allot_benchmarks PRIVATE ALLOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_executable(allot_planning_study planning_study.cpp)

@@ -1,9 +1,14 @@
-# find_package(allot) gives allot::allot and allot::compiled. COMPONENTS runtime adds allot::runtime.
+# find_package(allot) gives allot::allot and allot::compiled. The components are `runtime`, for
+# allot::runtime and allot_add_c_library, and `c`, for allot::c.
 
 include(CMakeFindDependencyMacro)
-find_dependency(range-v3)
-find_dependency(Boost 1.74 CONFIG)
-include(${CMAKE_CURRENT_LIST_DIR}/allot-targets.cmake)
+
+# A project in C alone needs none of the C++ library.
+if(CMAKE_CXX_COMPILER_LOADED OR NOT allot_FIND_COMPONENTS STREQUAL "c")
+  find_dependency(range-v3)
+  find_dependency(Boost 1.74 CONFIG)
+  include(${CMAKE_CURRENT_LIST_DIR}/allot-targets.cmake)
+endif()
 
 if(NOT TARGET allot::compiled AND CMAKE_CXX_COMPILER_LOADED)
   include(${CMAKE_CURRENT_LIST_DIR}/compiled.cmake)
@@ -14,13 +19,16 @@ endif()
 foreach(component IN LISTS allot_FIND_COMPONENTS)
   set(allot_${component}_FOUND FALSE)
   if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/allot-${component}-targets.cmake)
-    find_dependency(SQLiteCpp)
-    find_dependency(Threads)
+    if(component STREQUAL "runtime")
+      find_dependency(SQLiteCpp)
+      find_dependency(Threads)
+      include(${CMAKE_CURRENT_LIST_DIR}/c_library.cmake)
+    endif()
     include(${CMAKE_CURRENT_LIST_DIR}/allot-${component}-targets.cmake)
     set(allot_${component}_FOUND TRUE)
   elseif(allot_FIND_REQUIRED_${component})
     set(allot_FOUND FALSE)
     set(allot_NOT_FOUND_MESSAGE "This installation of allot has no component '${component}'. "
-      "The only one is 'runtime', which needs ALLOT_BUILD_PROGRAM=ON.")
+      "There are 'runtime' and 'c', which ALLOT_BUILD_PROGRAM=ON builds.")
   endif()
 endforeach()

@@ -34,6 +34,12 @@ function(compile_as_one target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${ALLOT_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
+# Only allot.h is ever exported, so no call needs to go through a table.
+function(fit_for_shared_library target)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition -ffunction-sections -fdata-sections)
+endfunction()
+
 add_library(allot_strict INTERFACE)
 target_compile_options(allot_strict INTERFACE
   -Wall -Wextra -Wconversion $<$<BOOL:${ALLOT_WARNINGS_AS_ERRORS}>:-Werror>)

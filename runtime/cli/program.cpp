@@ -10,8 +10,8 @@
 #include "hosts/slurm/serve.hpp"
 #include "os/console.hpp"
 #include "protocol/state_folder.hpp"
+#include "study/commands/replay_commands.hpp"
 #include "study/import/command.hpp"
-#include "study/replay/commands.hpp"
 #include "text/input_error.hpp"
 #include "topology/commands.hpp"
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "daemon/words.hpp"
+#include "formats/usage_json.hpp"
 #include "formats/why.hpp"
 #include "text/json.hpp"
 #include "text/table.hpp"
@@ -78,16 +79,8 @@ std::string usage_answer(const daemon_view& daemon, const unfunded_hours& unfund
     return usage_table(accounts, free) + "\nUse is over the last " + to_string(window) + ".\n";
   json made{{"window_s", json_number(to_seconds(window))}, {"accounts", json::array()}};
   for (const account_usage& next : accounts) {
-    made["accounts"].push_back({{"account", next.account},
-                                {"share", json_number(next.share)},
-                                {"used_gpu_hours", json_number(next.used_gpu_hours)},
-                                {"promised_gpu_hours", json_number(next.promised_gpu_hours)},
-                                {"cap_gpu_hours", json_number(next.cap_gpu_hours)},
-                                {"rank", json_number(next.rank)},
-                                {"running_gpus", next.running_gpus},
-                                {"waiting_gpus", next.waiting_gpus},
-                                {"waiting_jobs", next.waiting_jobs},
-                                {"unfunded_gpu_hours", json_number(hours_of(free, next.account))}});
+    json& line = made["accounts"].emplace_back(usage_json(next));
+    line["unfunded_gpu_hours"] = json_number(hours_of(free, next.account));
   }
   return json_text(made);
 }
@@ -111,12 +104,7 @@ message why_answer(const daemon_view& daemon, const job_entry& job, foresight ah
     report.not_before = future.not_before();
     if (report.state.empty()) report.state = to_string(report.details.state);
   }
-  const auto view = daemon.served.scheduler().view();
-  for (const booking_record& next : view.bookings()) {
-    if (next.id != report.details.booking) continue;
-    report.booked = {next.account ? std::string{view.accounts().name(*next.account)} : "",
-                     next.from, next.until};
-  }
+  report.booked = booking_in_the_way_of(report.details, daemon.served.scheduler().view());
   std::string& summary = report.details.summary;
   if (!job.note.empty()) summary += (summary.empty() ? "" : " ") + as_sentence(job.note);
   if (as_json) return last_message(why_json(report));

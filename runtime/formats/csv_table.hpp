@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <span>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "formats/table_text.hpp"
+#include "formats/text_file.hpp"
 #include "formats/values.hpp"
 
 namespace allot::runtime {
@@ -108,9 +108,8 @@ enum class other_columns { noted, kept };
 /// A CSV file as people save it: any delimiter, a title above the header, empty rows, and headers
 /// in any case and order. Other columns that are kept follow those asked for. Adds to `notes` a
 /// line for each thing that it passes over. Throws `input_error`.
-[[nodiscard]] csv_table read_csv(const std::filesystem::path& file,
-                                 std::span<const csv_column> columns, conventions given,
-                                 std::vector<std::string>& notes,
+[[nodiscard]] csv_table read_csv(const input_file& file, std::span<const csv_column> columns,
+                                 conventions given, std::vector<std::string>& notes,
                                  other_columns others = other_columns::noted);
 
 /// `text` as one CSV field that a spreadsheet shows as text, and that a table reads back the same.

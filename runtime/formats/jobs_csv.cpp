@@ -240,8 +240,8 @@ bool is_interactive(std::string_view text) {
   return kind == "interactive";
 }
 
-job_list read_jobs(const std::filesystem::path& file, conventions given,
-                   std::vector<std::string>& notes, other_columns others) {
+job_list read_jobs(const input_file& file, conventions given, std::vector<std::string>& notes,
+                   other_columns others) {
   const csv_table table = read_csv(file, job_columns, given, notes, others);
   time_reader times{table.style()};
   job_list list;
@@ -277,7 +277,7 @@ job_list read_jobs(const std::filesystem::path& file, conventions given,
   read_outcomes(table, list, notes);
   read_time_limits(table, list.jobs, notes);
   read_resources(table, list.jobs, notes);
-  note_oddities(file, list, times.has_dates(), notes);
+  note_oddities(file.path, list, times.has_dates(), notes);
   return list;
 }
 

@@ -84,14 +84,15 @@ std::vector<csv_column> match_header(const table_text& text, std::span<const csv
 
 }  // namespace
 
-csv_table read_csv(const std::filesystem::path& file, std::span<const csv_column> columns,
-                   conventions given, std::vector<std::string>& notes, other_columns others) {
+csv_table read_csv(const input_file& file, std::span<const csv_column> columns, conventions given,
+                   std::vector<std::string>& notes, other_columns others) {
   const std::string whole = read_text(file);
-  const table_text text = find_table(
-      whole, file, [&](std::string_view name) { return column_named(name, columns) != no_column; });
+  const table_text text = find_table(whole, file.path, [&](std::string_view name) {
+    return column_named(name, columns) != no_column;
+  });
   if (text.known == 0) {
     text.check_layout();
-    throw input_error{file, 1,
+    throw input_error{file.path, 1,
                       "there is no header; begin the file with " + required_names(columns) +
                           ", or convert it with allot import"};
   }

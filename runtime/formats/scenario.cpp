@@ -70,10 +70,10 @@ void note_uncounted(scenario& made, std::string_view key, double job<fields>::*a
       made.jobs_file, key));
 }
 
-void add_jobs(scenario& made, const fs::path& file, const job_source& source) {
+void add_jobs(scenario& made, const input_file& file, const job_source& source) {
   job_list list = read_jobs(file, source.style, made.notes,
                             has_own_scheduler() ? other_columns::kept : other_columns::noted);
-  made.jobs_file = made.files.emplace_back(file);
+  made.jobs_file = made.files.emplace_back(file.path);
   made.job_lines = std::move(list.lines);
   made.observed_starts = std::move(list.observed_starts);
   made.observed_outcomes = std::move(list.observed_outcomes);
@@ -92,7 +92,7 @@ void add_jobs(scenario& made, const fs::path& file, const job_source& source) {
     if (job.submit >= made.load.until.value_or(never)) ++late;
     for (const service& other : made.setup.options.realtime.services) {
       if (other.name != job.name) continue;
-      throw input_error{file, made.job_lines[at],
+      throw input_error{file.path, made.job_lines[at],
                         "the id " + in_quotes(job.name) + " is also a service's name; change one"};
     }
   }
@@ -140,7 +140,9 @@ job_source read_workload(toml_section& section, scenario& made) {
   return jobs;
 }
 
-std::string scenario_file(const fs::path& path) {
+input_file scenario_file(const input_file& given) {
+  if (given.text) return given;
+  const fs::path& path = given.path;
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) return path / "scenario.toml";
   const std::string ending = lower_case(path.extension().string());
@@ -207,14 +209,15 @@ void take_from_import(scenario& made, bool has_other_jobs) {
 
 }  // namespace
 
-scenario read_scenario(const fs::path& path, const std::optional<fs::path>& jobs,
+scenario read_scenario(const input_file& given, const std::optional<input_file>& jobs,
                        std::span<const setting> settings) {
-  const std::string file = scenario_file(path);
-  toml::table document = parse_toml(file);
+  const input_file input = scenario_file(given);
+  const std::string file = input.path;
+  toml::table document = parse_toml(input);
   scenario made;
   const job_source source = read_document(document, file, settings, made);
   const toml_section section = toml_section{document, file, "a scenario"}.section("workload");
-  if (made.imported) take_from_import(made, jobs && !is_same_file(*jobs, source.file));
+  if (made.imported) take_from_import(made, jobs && !is_same_file(jobs->path, source.file));
   if (jobs || source.file) {
     add_jobs(made, jobs ? *jobs : existing(*source.file, section, "jobs"), source);
   } else if (!made.load.until) {
@@ -227,11 +230,12 @@ scenario read_scenario(const fs::path& path, const std::optional<fs::path>& jobs
   return made;
 }
 
-void check_settings(const fs::path& path, std::span<const setting> settings) {
-  const std::string file = scenario_file(path);
-  toml::table document = parse_toml(file);
-  scenario unused;
-  read_document(document, file, settings, unused);
+scenario read_without_jobs(const input_file& given, std::span<const setting> settings) {
+  const input_file input = scenario_file(given);
+  toml::table document = parse_toml(input);
+  scenario made;
+  read_document(document, input.path, settings, made);
+  return made;
 }
 
 }  // namespace allot::runtime

@@ -9,6 +9,7 @@
 
 #include "formats/job_outcome.hpp"
 #include "formats/provenance.hpp"
+#include "formats/text_file.hpp"
 #include "formats/workload.hpp"
 
 namespace allot::runtime {
@@ -54,11 +55,12 @@ struct scenario {
 
 /// Reads a scenario file, or a folder's `scenario.toml`, and the files that it names. `jobs`
 /// replaces its job list, and `settings` its own values. Throws `input_error`.
-[[nodiscard]] scenario read_scenario(const std::filesystem::path& path,
-                                     const std::optional<std::filesystem::path>& jobs = {},
+[[nodiscard]] scenario read_scenario(const input_file& given,
+                                     const std::optional<input_file>& jobs = {},
                                      std::span<const setting> settings = {});
 
-/// Throws what `read_scenario` would for these settings, without reading a job list.
-void check_settings(const std::filesystem::path& path, std::span<const setting> settings);
+/// The same with no job list, and so no changes to jobs.
+[[nodiscard]] scenario read_without_jobs(const input_file& given,
+                                         std::span<const setting> settings);
 
 }  // namespace allot::runtime

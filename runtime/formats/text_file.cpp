@@ -49,12 +49,6 @@ const char* wide_encoding(std::string_view bytes) {
   return nullptr;
 }
 
-/// Most files are all ASCII, which is passed over six times as fast as it is validated.
-bool is_utf8(std::string_view bytes) {
-  const auto is_ascii = [](char byte) { return (byte & 0x80) == 0; };
-  return utf8::is_valid(std::find_if_not(bytes.begin(), bytes.end(), is_ascii), bytes.end());
-}
-
 void unify_line_ends(std::string& text) {
   std::size_t kept = text.find('\r');
   if (kept == std::string::npos) return;
@@ -117,7 +111,15 @@ bool write_all(std::FILE* out, std::string_view text) {
 
 }  // namespace
 
-std::string read_text(const fs::path& file) { return decode_text(read_bytes(file), file); }
+bool is_utf8(std::string_view bytes) {
+  // Most text is all ASCII, which is passed over six times as fast as it is validated.
+  const auto is_ascii = [](char byte) { return (byte & 0x80) == 0; };
+  return utf8::is_valid(std::find_if_not(bytes.begin(), bytes.end(), is_ascii), bytes.end());
+}
+
+std::string read_text(const input_file& file) {
+  return decode_text(file.text ? std::string{*file.text} : read_bytes(file.path), file.path);
+}
 
 void check_writable(const fs::path& file) {
   std::error_code ignored;

@@ -13,12 +13,12 @@
 
 namespace allot::runtime {
 
-toml::table parse_toml(const std::string& file) {
+toml::table parse_toml(const input_file& file) {
   const std::string text = read_text(file);
   try {
-    return toml::parse(text, std::string_view{file});
+    return toml::parse(text, std::string_view{file.path.native()});
   } catch (const toml::parse_error& wrong) {
-    throw input_error{file, wrong.source().begin.line,
+    throw input_error{file.path, wrong.source().begin.line,
                       fmt::format("this is not valid TOML ({}); text, durations, percentages and "
                                   "names with / need straight quotes, as in \"15m\"",
                                   wrong.description())};

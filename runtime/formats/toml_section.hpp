@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/text_file.hpp"
 #include "text/input_error.hpp"
 
 namespace allot::runtime {
@@ -79,6 +80,6 @@ class toml_section {
 };
 
 /// Throws `input_error`.
-[[nodiscard]] toml::table parse_toml(const std::string& file);
+[[nodiscard]] toml::table parse_toml(const input_file& file);
 
 }  // namespace allot::runtime

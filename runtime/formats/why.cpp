@@ -41,7 +41,7 @@ std::string expected_start_text(const why_report& report) {
   return "not before " + when(*report.not_before, report) + "; --full looks further";
 }
 
-table_rows facts(const why_report& report) {
+table_rows fact_rows(const why_report& report) {
   const explanation& details = report.details;
   table_rows rows;
   if (details.why != cause::none) rows.push_back({"Cause", std::string{to_string(details.why)}});
@@ -93,12 +93,21 @@ table_rows obstacles(const why_report& report) {
 
 }  // namespace
 
+std::optional<booking_in_the_way> booking_in_the_way_of(const explanation& details,
+                                                        const facts& view) {
+  for (const booking_record& next : view.bookings()) {
+    if (next.id != details.booking) continue;
+    return {{next.account ? view.accounts().name(*next.account) : "", next.from, next.until}};
+  }
+  return std::nullopt;
+}
+
 std::string why_text(const why_report& report) {
   const explanation& details = report.details;
   std::string text = printable(fmt::format("{} at {}: {}", report.job, time_text(report.at, report),
                                            details.summary)) +
                      "\n";
-  if (const table_rows rows = facts(report); !rows.empty()) text += "\n" + aligned(rows, 2);
+  if (const table_rows rows = fact_rows(report); !rows.empty()) text += "\n" + aligned(rows, 2);
   if (!details.standings.empty()) text += "\n" + aligned(standings(details));
   if (!details.in_the_way.empty()) text += "\n" + aligned(obstacles(report), 4);
   return text;
@@ -141,7 +150,7 @@ std::string why_json(const why_report& report) {
     made["interruption"] = {
         {"cause", to_string(notice->why)},
         {"at_s", seconds_or_null(notice->at)},
-        {"for_job", notice->for_job ? json(report.name_of(*notice->for_job)) : json{}}};
+        {"for_job", notice->for_job ? text_or_null(report.name_of(*notice->for_job)) : json{}}};
   }
   for (const standing& level : details.standings) {
     made["standings"].push_back({{"account", level.account},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <allot/core/explanation.hpp>
+#include <allot/engine/facts.hpp>
 #include <functional>
 #include <string>
 
@@ -13,6 +14,9 @@ struct booking_in_the_way {
   instant from{};
   instant until{};
 };
+
+[[nodiscard]] std::optional<booking_in_the_way> booking_in_the_way_of(const explanation& details,
+                                                                      const facts& view);
 
 /// The answer to "why is this job where it is?".
 struct why_report {

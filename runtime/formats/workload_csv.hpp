@@ -25,7 +25,7 @@ struct job_list {
 [[nodiscard]] bool is_interactive(std::string_view text);
 
 /// Other columns that are kept become the `fields` of each job. Throws `input_error`.
-[[nodiscard]] job_list read_jobs(const std::filesystem::path& file, conventions given,
+[[nodiscard]] job_list read_jobs(const input_file& file, conventions given,
                                  std::vector<std::string>& notes,
                                  other_columns others = other_columns::noted);
 

@@ -3,6 +3,7 @@
 #include <allot/core/block.hpp>
 #include <bit>
 #include <span>
+#include <string_view>
 
 namespace allot::detail {
 
@@ -25,6 +26,13 @@ struct stretch {
   const int lowest = std::countr_zero(mask);
   mask &= mask - 1;
   return static_cast<unsigned>(lowest);
+}
+
+/// A hash that is the same on every machine, and under which any one wrong byte shows.
+[[nodiscard]] constexpr std::uint64_t fnv_1a(std::string_view bytes) {
+  std::uint64_t sum = 0xcbf29ce484222325U;
+  for (const char byte : bytes) sum = (sum ^ static_cast<unsigned char>(byte)) * 0x100000001b3U;
+  return sum;
 }
 
 [[nodiscard]] constexpr std::size_t words_for(std::size_t bits) { return (bits + 63) / 64; }

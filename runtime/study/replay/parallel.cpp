@@ -38,7 +38,7 @@ void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work
 progress_line::progress_line(std::size_t replays, std::FILE* terminal,
                              std::chrono::milliseconds patience)
     : parts_(replays) {
-  if (isatty(fileno(terminal)) == 0) return;
+  if (terminal == nullptr || isatty(fileno(terminal)) == 0) return;
   drawing_ = std::async(std::launch::async, &progress_line::draw_until, this, ended_.get_future(),
                         terminal, patience);
 }

@@ -22,8 +22,8 @@ void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work
 /// terminal, and only once they have taken `patience`.
 class progress_line {
  public:
-  explicit progress_line(std::size_t replays, std::FILE* terminal = stderr,
-                         std::chrono::milliseconds patience = std::chrono::seconds{1});
+  progress_line(std::size_t replays, std::FILE* terminal,
+                std::chrono::milliseconds patience = std::chrono::seconds{1});
   ~progress_line() { ended_.set_value(); }
 
   /// From 0 to 1, for any thread to set.

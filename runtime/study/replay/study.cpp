@@ -85,7 +85,7 @@ comparison run_study(const study& plan, const scenario& first) {
   made.columns.resize(replays + (plan.with_observed && has_starts ? 1 : 0));
   const std::size_t boxes = plan.with_charts ? boxes_in_a_page / made.columns.size() : 0;
 
-  progress_line progress{replays};
+  progress_line progress{replays, plan.progress};
   in_parallel(made.columns.size(), [&](std::size_t at) {
     column_result& column = made.columns[at];
     if (at == replays) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <allot/sim/schedule.hpp>
+#include <cstdio>
 #include <functional>
 #include <vector>
 
@@ -36,12 +37,13 @@ struct study {
   /// Replays this policy once more, as if the jobs that do not say could all checkpoint.
   std::optional<std::string> again_with_checkpoints{};
   bool with_charts = false;
+  /// Shows how far the replays are, if it is a terminal.
+  std::FILE* progress = nullptr;
   /// Sees each policy's schedule, which the comparison does not keep.
   std::function<void(const sim::schedule&)> on_schedule{};
 };
 
-/// Runs the replays in parallel, and shows their progress on a terminal. `first` is the scenario's
-/// first variant. Throws `input_error`.
+/// Runs the replays in parallel. `first` is the scenario's first variant. Throws `input_error`.
 [[nodiscard]] comparison run_study(const study& plan, const scenario& first);
 
 /// What really happened: each job runs once, from its observed start, on GPUs that are not known.

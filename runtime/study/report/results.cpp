@@ -15,36 +15,6 @@
 namespace allot::runtime {
 namespace {
 
-json column_json(const column_result& from) {
-  json made{{"policy", from.policy}};
-  for (const setting& next : from.settings) made["settings"][next.key] = next.value;
-  made["end_s"] = json_number(to_seconds(from.end));
-  for (const auto& figure : cluster_figures) {
-    made[std::string{figure.key}] = json_number(figure.of(from.figures, from));
-  }
-  const auto& [assumed, interrupted] = from.resumable;
-  made["assumed_resumable"] =
-      from.is_observed() ? json{}
-                         : json{{"jobs", assumed.jobs},
-                                {"gpu_hours", json_number(assumed.gpu_hours)},
-                                {"interrupted_jobs", interrupted.jobs},
-                                {"interrupted_gpu_hours", json_number(interrupted.gpu_hours)}};
-  for (std::size_t at = 0; from.is_observed() && at < outcome_names.size(); ++at) {
-    made["outcomes"][std::string{outcome_names.at(at)}] = from.outcome_counts.at(at);
-  }
-  // Names are unique already, and an ordered object would search for each one.
-  json::object_t accounts;
-  for (const sim::account_figures& account : from.figures.accounts) {
-    json own;
-    for (const auto& figure : account_figures) {
-      own[std::string{figure.key}] = json_number(figure.of(account, from));
-    }
-    accounts.emplace_back(account.account, std::move(own));
-  }
-  made["accounts"] = std::move(accounts);
-  return made;
-}
-
 std::string swept_value(const column_result& column, std::size_t which) {
   return which < column.settings.size() ? column.settings[which].value : "";
 }
@@ -114,6 +84,21 @@ std::string accounts_table(const comparison& done) {
   return text;
 }
 
+/// Calls `visit(name, account, run)` on each row of a schedule. A rejected job has no run.
+void each_row(const workload& load, const sim::schedule& done, auto visit) {
+  const term_history terms{load, done};
+  for (const sim::row& run : done.runs)
+    visit(load.jobs[run.owner].name, terms.of(run).account, &run);
+  for (const sim::row& stretch : done.service_rows) {
+    const sim::traffic& service = load.services[stretch.owner];
+    visit(service.service, service.account, &stretch);
+  }
+  for (const sim::rejection& refused : done.rejections) {
+    const task& job = load.jobs[refused.job];
+    visit(job.name, job.request.account, nullptr);
+  }
+}
+
 }  // namespace
 
 std::string figures_table(const comparison& done) {
@@ -163,7 +148,35 @@ std::string comparison_text(const comparison& done) {
   return text;
 }
 
-std::string result_json(const column_result& only) { return json_text(column_json(only)); }
+json column_json(const column_result& from) {
+  json made{{"policy", from.policy}};
+  for (const setting& next : from.settings) made["settings"][next.key] = next.value;
+  made["end_s"] = json_number(to_seconds(from.end));
+  for (const auto& figure : cluster_figures) {
+    made[std::string{figure.key}] = json_number(figure.of(from.figures, from));
+  }
+  const auto& [assumed, interrupted] = from.resumable;
+  made["assumed_resumable"] =
+      from.is_observed() ? json{}
+                         : json{{"jobs", assumed.jobs},
+                                {"gpu_hours", json_number(assumed.gpu_hours)},
+                                {"interrupted_jobs", interrupted.jobs},
+                                {"interrupted_gpu_hours", json_number(interrupted.gpu_hours)}};
+  for (std::size_t at = 0; from.is_observed() && at < outcome_names.size(); ++at) {
+    made["outcomes"][std::string{outcome_names.at(at)}] = from.outcome_counts.at(at);
+  }
+  // Names are unique already, and an ordered object would search for each one.
+  json::object_t accounts;
+  for (const sim::account_figures& account : from.figures.accounts) {
+    json own;
+    for (const auto& figure : account_figures) {
+      own[std::string{figure.key}] = json_number(figure.of(account, from));
+    }
+    accounts.emplace_back(account.account, std::move(own));
+  }
+  made["accounts"] = std::move(accounts);
+  return made;
+}
 
 std::string comparison_json(const comparison& done) {
   json made = json::object();
@@ -178,23 +191,34 @@ std::string schedule_csv(const cluster& machines, const workload& load, const si
     return with_accounts ? "," + csv_field(account) + "\n" : "\n";
   };
   std::string text = "job,start,funded,notice,end,gpus,outcome" + line_end("account");
-  const auto add = [&](const std::string& name, const sim::row& run, std::string_view account) {
-    text +=
-        fmt::format("{},{},{},{},{},{},{}{}", csv_field(name), csv_seconds(run.start),
-                    csv_seconds(run.funded), csv_seconds(run.notice), csv_seconds(run.end),
-                    gpu_list(machines, done.gpus(run)), to_string(run.outcome), line_end(account));
-  };
-  const term_history terms{load, done};
-  for (const sim::row& run : done.runs) add(load.jobs[run.owner].name, run, terms.of(run).account);
-  for (const sim::row& stretch : done.service_rows) {
-    const sim::traffic& service = load.services[stretch.owner];
-    add(service.service, stretch, service.account);
-  }
-  for (const sim::rejection& refused : done.rejections) {
-    const task& job = load.jobs[refused.job];
-    text += csv_field(job.name) + ",,,,,,rejected" + line_end(job.request.account);
-  }
+  each_row(load, done, [&](std::string_view name, std::string_view account, const sim::row* run) {
+    text += csv_field(name);
+    text += run == nullptr ? ",,,,,,rejected"
+                           : fmt::format(",{},{},{},{},{},{}", csv_seconds(run->start),
+                                         csv_seconds(run->funded), csv_seconds(run->notice),
+                                         csv_seconds(run->end), gpu_list(machines, done.gpus(*run)),
+                                         to_string(run->outcome));
+    text += line_end(account);
+  });
   return text;
+}
+
+json schedule_json(const cluster& machines, const workload& load, const sim::schedule& done) {
+  json rows = json::array();
+  each_row(load, done, [&](std::string_view name, std::string_view account, const sim::row* run) {
+    const auto time = [run](instant sim::row::*which) {
+      return seconds_or_null(run != nullptr ? run->*which : never);
+    };
+    rows.push_back({{"job", name},
+                    {"account", account},
+                    {"start_s", time(&sim::row::start)},
+                    {"funded_s", time(&sim::row::funded)},
+                    {"notice_s", time(&sim::row::notice)},
+                    {"end_s", time(&sim::row::end)},
+                    {"gpus", gpu_numbers(machines, run != nullptr ? done.gpus(*run) : block{})},
+                    {"outcome", run != nullptr ? to_string(run->outcome) : "rejected"}});
+  });
+  return rows;
 }
 
 }  // namespace allot::runtime

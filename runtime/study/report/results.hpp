@@ -6,6 +6,7 @@
 
 #include "formats/workload.hpp"
 #include "study/report/comparison.hpp"
+#include "text/json.hpp"
 
 namespace allot::runtime {
 
@@ -16,7 +17,7 @@ namespace allot::runtime {
 [[nodiscard]] std::string comparison_text(const comparison& done);
 
 /// One column's figures as a JSON object.
-[[nodiscard]] std::string result_json(const column_result& only);
+[[nodiscard]] json column_json(const column_result& from);
 
 /// An object with each column's figures under its name.
 [[nodiscard]] std::string comparison_json(const comparison& done);
@@ -33,5 +34,9 @@ struct page_heading {
 /// A schedule as CSV: one row a run, in order of start; then services' rows; then rejected jobs.
 [[nodiscard]] std::string schedule_csv(const cluster& machines, const workload& load,
                                        const sim::schedule& done);
+
+/// The same rows as objects, each with its account.
+[[nodiscard]] json schedule_json(const cluster& machines, const workload& load,
+                                 const sim::schedule& done);
 
 }  // namespace allot::runtime

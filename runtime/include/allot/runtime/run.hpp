@@ -13,7 +13,7 @@ namespace allot::runtime {
 template <class Recipe>
 [[nodiscard]] int run(int count, char** arguments, std::string_view name, Recipe recipe) {
   set_own_scheduler(name, [name, recipe](const config& setup, const host_rules& rule) {
-    std::unique_ptr<any_scheduler> opened = open_preset(recipe, setup, rule);
+    std::unique_ptr<any_scheduler> opened = open_preset<saving::no_snapshots>(recipe, setup, rule);
     tell_warnings_once(name, opened->warnings());
     return opened;
   });

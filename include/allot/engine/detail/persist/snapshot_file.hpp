@@ -1,5 +1,6 @@
 #pragma once
 
+#include <allot/detail/bits.hpp>
 #include <allot/detail/text.hpp>
 #include <allot/engine/detail/persist/archive.hpp>
 #include <allot/engine/roles.hpp>
@@ -26,7 +27,7 @@ class snapshot_file {
     }
     whole.require(found <= format,
                   join({"it has format ", std::to_string(found), ", from a newer allot"}));
-    whole.require(found == format && sum == checksum(body) && whole.unread().empty(),
+    whole.require(found == format && sum == fnv_1a(body) && whole.unread().empty(),
                   "it is corrupt");
     archive<true>{format, body}(sections_);
   }
@@ -36,7 +37,7 @@ class snapshot_file {
     body(sections_);
     archive<false> whole{format};
     std::uint32_t written = format;
-    std::uint64_t sum = checksum(body.written());
+    std::uint64_t sum = fnv_1a(body.written());
     whole(written, body.written(), sum);
     return join({mark, whole.written()});
   }
@@ -92,13 +93,6 @@ class snapshot_file {
 
   static constexpr std::string_view mark = "allot snapshot\n";
   static constexpr std::uint32_t format = 1;
-
-  /// FNV-1a, under which any one wrong byte shows.
-  [[nodiscard]] static std::uint64_t checksum(std::string_view bytes) {
-    std::uint64_t sum = 0xcbf29ce484222325U;
-    for (const char byte : bytes) sum = (sum ^ static_cast<unsigned char>(byte)) * 0x100000001b3U;
-    return sum;
-  }
 
   [[nodiscard]] std::vector<section>::iterator find(std::string_view name) {
     return std::find_if(sections_.begin(), sections_.end(),

@@ -5,6 +5,7 @@
 #include <allot/core/explanation.hpp>
 #include <allot/core/past.hpp>
 #include <allot/engine/facts.hpp>
+#include <allot/engine/roles.hpp>
 #include <allot/runtime/detail/config.hpp>
 #include <allot/runtime/fields.hpp>
 #include <functional>
@@ -55,8 +56,9 @@ struct usage_sources {
 
 [[nodiscard]] std::vector<account_usage> list_usage(const facts& view, const usage_sources& from);
 
-/// A scheduler, whichever its policies. The simulator, the node runtime and the Slurm bridge all
-/// drive this, so each composition is compiled once. `allot::scheduler` describes the methods.
+/// A scheduler, whichever its policies. The simulator, the node runtime, the Slurm bridge and the
+/// C interface all drive this, so each composition is compiled once. `allot::scheduler` describes
+/// the methods.
 class any_scheduler {
  public:
   any_scheduler() = default;
@@ -84,6 +86,7 @@ class any_scheduler {
   virtual status set_outdated(instant now, run_id replica) = 0;
   virtual status adopt(instant now, const job<fields>& request, const job_past& past) = 0;
   virtual status adopt_replica(instant now, run_id replica, const found_run& run) = 0;
+  virtual status relocate(instant now, std::span<const placement> runs) = 0;
   virtual status seed_usage(instant now, const past_use& use) = 0;
   virtual status add_node(instant now, const node& added) = 0;
   virtual status remove_node(instant now, node_id node) = 0;
@@ -109,8 +112,14 @@ class any_scheduler {
   /// Each parent comes before its children.
   [[nodiscard]] virtual std::vector<account_usage> usage() const = 0;
   [[nodiscard]] virtual facts view() const = 0;
+  [[nodiscard]] virtual const fields& data(const job_record& job) const = 0;
   [[nodiscard]] virtual std::vector<std::string> warnings() const = 0;
   [[nodiscard]] virtual std::unique_ptr<any_scheduler> copy() const = 0;
+
+  /// These throw `std::logic_error` unless it was made `with_snapshots`. `load` migrates if it is
+  /// given `changed`.
+  [[nodiscard]] virtual std::string snapshot() const = 0;
+  virtual status load(std::string_view snapshot, migration* changed) = 0;
 
  protected:
   any_scheduler(const any_scheduler&) = default;

@@ -5,8 +5,11 @@
 
 namespace allot::runtime {
 
+/// A host that takes no snapshots must not ask its user's policies to be fit for them.
+enum class saving { with_snapshots, no_snapshots };
+
 /// The scheduler whose policies `Recipe` makes from a config.
-template <class Recipe>
+template <class Recipe, saving Saving>
 class scheduler_of final : public any_scheduler {
  public:
   scheduler_of(Recipe recipe, const config& setup, const host_rules& rule)
@@ -63,6 +66,9 @@ class scheduler_of final : public any_scheduler {
   status adopt_replica(instant now, run_id replica, const found_run& run) override {
     return inner_.adopt_replica(now, replica, run);
   }
+  status relocate(instant now, std::span<const placement> runs) override {
+    return inner_.relocate(now, runs);
+  }
   status seed_usage(instant now, const past_use& use) override {
     return inner_.seed_usage(now, use);
   }
@@ -86,6 +92,7 @@ class scheduler_of final : public any_scheduler {
     return inner_.earliest_for(now, wanted);
   }
   facts view() const override { return inner_.view(); }
+  const fields& data(const job_record& job) const override { return inner_.view().data(job); }
   std::vector<std::string> warnings() const override { return inner_.warnings(); }
 
   std::vector<account_usage> usage() const override {
@@ -101,6 +108,18 @@ class scheduler_of final : public any_scheduler {
     return std::make_unique<scheduler_of>(*this);
   }
 
+  std::string snapshot() const override {
+    if constexpr (Saving == saving::with_snapshots) return inner_.snapshot();
+    throw std::logic_error{"this scheduler takes no snapshots"};
+  }
+
+  status load([[maybe_unused]] std::string_view snapshot,
+              [[maybe_unused]] migration* changed) override {
+    if constexpr (Saving == saving::with_snapshots)
+      return changed != nullptr ? inner_.migrate(snapshot, *changed) : inner_.load(snapshot);
+    throw std::logic_error{"this scheduler loads no snapshots"};
+  }
+
  private:
   using policies = decltype(std::declval<Recipe>()(config{}));
   using plain = decltype(make_scheduler<fields>(cluster{}, std::declval<policies>()));
@@ -111,15 +130,17 @@ class scheduler_of final : public any_scheduler {
   decltype(make_scheduler<fields>(cluster{}, host_policy{}, std::declval<policies>())) inner_;
 };
 
-template <class Recipe>
+template <saving Saving = saving::with_snapshots, class Recipe>
 [[nodiscard]] std::unique_ptr<any_scheduler> open_with(Recipe recipe, const config& setup,
                                                        const host_rules& rule) {
-  return std::make_unique<scheduler_of<Recipe>>(recipe, setup, rule);
+  return std::make_unique<scheduler_of<Recipe, Saving>>(recipe, setup, rule);
 }
 
 /// For a recipe that takes only the `presets::options`.
+template <saving Saving = saving::with_snapshots>
 [[nodiscard]] auto open_preset(auto preset, const config& setup, const host_rules& rule) {
-  return open_with([preset](const config& given) { return preset(given.options); }, setup, rule);
+  return open_with<Saving>([preset](const config& given) { return preset(given.options); }, setup,
+                           rule);
 }
 
 }  // namespace allot::runtime

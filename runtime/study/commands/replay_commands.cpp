@@ -1,4 +1,4 @@
-#include "study/replay/commands.hpp"
+#include "study/commands/replay_commands.hpp"
 
 #include <fmt/format.h>
 
@@ -85,6 +85,7 @@ comparison run_and_report(study plan, const scenario& given, const replay_option
                           const std::optional<page_heading>& about = {}) {
   check_output(options.report, given);
   plan.with_charts = options.report.has_value();
+  plan.progress = stderr;
   comparison done = run_study(plan, given);
   for (const column_result& column : done.columns) {
     for (const std::string& line : column.warnings) tell(line);
@@ -123,7 +124,7 @@ std::string simulate(const replay_options& options) {
     };
   }
   const comparison done = run_and_report(plan, given, options);
-  return options.json ? result_json(done.columns[0]) : tables(done);
+  return options.json ? json_text(column_json(done.columns[0])) : tables(done);
 }
 
 std::string compare(const replay_options& options) {
@@ -144,7 +145,7 @@ std::string compare(const replay_options& options) {
     }
   }
   for (std::size_t variant = 1; variant < plan.settings.variants.size(); ++variant) {
-    check_settings(options.scenario, plan.settings.settings_of(variant));
+    static_cast<void>(read_without_jobs(options.scenario, plan.settings.settings_of(variant)));
   }
   plan.read = [&options](std::span<const setting> settings) {
     return read_scenario(options.scenario, options.jobs, settings);
