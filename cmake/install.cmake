@@ -5,6 +5,13 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/allot)
 
+# Where the tarball has its libraries. The build gets the same path: CMake would otherwise pad one
+# with empty entries, and those mean the current folder.
+function(load_libraries_from target folder)
+  set_target_properties(${target} PROPERTIES
+    INSTALL_RPATH ${folder} INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+endfunction()
+
 install(DIRECTORY include/allot TYPE INCLUDE)
 install(TARGETS allot EXPORT allot-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT allot-targets NAMESPACE allot:: DESTINATION ${package_dir})
@@ -18,7 +25,7 @@ if(TARGET allot_shared)
   install(FILES runtime/include/allot.h TYPE INCLUDE)
   install(TARGETS allot_shared EXPORT allot-c-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(EXPORT allot-c-targets NAMESPACE allot:: DESTINATION ${package_dir})
-  set_target_properties(allot_shared PROPERTIES INSTALL_RPATH $ORIGIN/allot)
+  load_libraries_from(allot_shared $ORIGIN/allot)
   # Its paths are relative to itself, so that an unpacked tarball works anywhere.
   cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}
     OUTPUT_VARIABLE lib_to_include)
@@ -32,8 +39,8 @@ if(TARGET allot_program)
   install(TARGETS allot_runtime EXPORT allot-runtime-targets)
   install(EXPORT allot-runtime-targets NAMESPACE allot:: DESTINATION ${package_dir})
   install(TARGETS allot_program)
-  # Where the tarball has its libraries. Unlike a RUNPATH, an RPATH serves theirs too.
-  set_target_properties(allot_program PROPERTIES INSTALL_RPATH $ORIGIN/../lib/allot)
+  load_libraries_from(allot_program $ORIGIN/../lib/allot)
+  # Unlike a RUNPATH, an RPATH serves their own libraries too.
   target_link_options(allot_program PRIVATE LINKER:--disable-new-dtags)
   install(DIRECTORY examples packaging TYPE DOC USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
   install(DIRECTORY ${PROJECT_BINARY_DIR}/share/man/ TYPE MAN)

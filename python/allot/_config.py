@@ -1,0 +1,47 @@
+"""A scenario as the C interface takes it."""
+
+import os
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from ._errors import ConfigError
+from ._time import MILLISECOND, from_ms, to_ms
+
+Path = str | os.PathLike[str]
+Settings = Mapping[str, str | float | timedelta]
+
+
+class Config(NamedTuple):
+    path: bytes | None
+    toml: str | None
+    policy: str | None
+    settings: list[tuple[str, str]]
+    awaits_ready: bool
+
+
+def config_of(
+    path: Path | None,
+    toml: str | None,
+    policy: str | None,
+    settings: Settings | None,
+    awaits_ready: bool = False,
+) -> Config:
+    name = None if path is None else os.fsencode(path)
+    if name is not None and (b"\n" in name or b"\0" in name):
+        raise ConfigError("that is no path; pass a scenario's text as toml=...")
+    values = [(key, written(value)) for key, value in (settings or {}).items()]
+    return Config(name, toml, policy, values, awaits_ready)
+
+
+def written(value: object) -> str:
+    """A value as allot's files have it. Python's and pandas' missing values are empty."""
+    if isinstance(value, str):
+        return value
+    if str(value) in ("None", "nan", "NaT", "<NA>"):
+        return ""
+    if isinstance(value, timedelta):
+        return f"{value // MILLISECOND}ms"
+    if isinstance(value, datetime):
+        return str(from_ms(to_ms(value)))
+    return str(value).lower() if isinstance(value, bool) else str(value)
