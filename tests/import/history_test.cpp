@@ -50,6 +50,12 @@ TEST_CASE("a limit is raised to the length of a job that overran it") {
   CHECK(counts_of(found.changed) == "over_time_limit 1");
 }
 
+TEST_CASE("an import says which jobs fair-share may kill for want of a time limit") {
+  CHECK(
+      mentions(imported_month{}.err, "no checkpoint: 1 job with 384 GPU-hours; --map time_limit"));
+  CHECK(!mentions(imported_month{replaced(month_of_jobs, "UNLIMITED", "3-00:00:00")}.err, "kill"));
+}
+
 TEST_CASE("imported history is compared as jobs are, and as if all checkpointed") {
   const nlohmann::json results = imported_month{}.compared();
   CHECK(results["fair-share"]["killed"] == 1);

@@ -40,7 +40,7 @@ TEST_CASE("a job that outgrows its memory is killed, and says so") {
       node.submit("grep allot- /proc/self/cgroup > group; " + take_mib(256), small, other_user());
   CHECK(node.allot({"wait", greedy}).code == 137);
   CHECK(mentions(node.job(greedy).at("note").get<std::string>(), "lack of memory"));
-  CHECK(mentions(node.allot({"logs", greedy}).out, "the job's limit is 0.0625 GiB"));
+  CHECK(mentions(node.allot({"logs", greedy}).out, "the job's limit is 64 MiB"));
   CHECK_FALSE(std::filesystem::exists(cgroup_in(node, "group", "memory")));
 
   CHECK(node.allot({"wait", node.submit(take_mib(16), small)}).code == 0);

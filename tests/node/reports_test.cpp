@@ -111,6 +111,7 @@ TEST_CASE("import reads the history's CSV with no flags, and names stay text the
   CHECK(imported.code == 0);
   CHECK(std::ranges::count(imported.out, '\n') == 3);
   CHECK(mentions(imported.out, "lab/free"));
+  CHECK(!mentions(imported.err, "\"priority\""));
   CHECK(mentions(imported.out, "lab/paid"));
 }
 

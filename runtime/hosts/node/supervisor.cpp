@@ -8,6 +8,7 @@
 
 #include <csignal>
 
+#include "daemon/words.hpp"
 #include "hosts/node/supervisor_base.hpp"
 #include "os/cgroup.hpp"
 
@@ -40,8 +41,8 @@ class supervisor final : public supervisor_base {
     limit_log();
     if (std::ranges::any_of(cgroups_, &cgroup::ran_out_of_memory)) {
       report_.out_of_memory = true;
-      log(fmt::format("a process was killed for lack of memory; the job's limit is {:g} GiB",
-                      order_.memory_gib));
+      log(fmt::format("a process was killed for lack of memory; the job's limit is {}",
+                      memory_text(order_.memory_gib)));
     }
     for (const cgroup& group : cgroups_) group.remove();
     report_.ended = wall_time();

@@ -214,7 +214,7 @@ void add_replay_commands(std::vector<command>& commands) {
       {"simulate",
        "Replay a workload through one policy",
        {"allot simulate examples/squatting --schedule runs.csv --report runs.html",
-        "allot simulate examples/squatting --why train-3 --at 90m"},
+        "allot simulate examples/squatting --why tune-1 --at 3h"},
        {scenario,
         jobs,
         {"--policy", "NAME", "One of " + names, &given->policy},

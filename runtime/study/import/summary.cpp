@@ -65,6 +65,18 @@ void add_history(const trace& history, bool for_scenario, std::vector<std::strin
         for_scenario ? "the scenario takes it that none can, and compare shows both ways"
                      : "a replay assumes so"));
   }
+  job_tally unprotected;
+  for (const trace_job& job : history.jobs) {
+    const bool can_save = job.resumable.value_or(!for_scenario);
+    if (!can_save && !job.time_limit && job.length > longest_min_runtime)
+      unprotected.add(job.gpu_hours());
+  }
+  if (unprotected.jobs > 0) {
+    lines.push_back(fmt::format(
+        "fair-share may kill what runs for over {} with no time limit and no checkpoint: {}; "
+        "--map time_limit=COLUMN gives limits",
+        to_string(longest_min_runtime), total_text(unprotected)));
+  }
 }
 
 json tally_json(const tally& rows) {
@@ -91,7 +103,8 @@ std::vector<std::string> summary_lines(const imported& found) {
   }
   for (const node_guess& group : found.nodes) {
     lines.push_back(fmt::format(
-        "the scenario has {} of {}. {}", so_many(static_cast<std::size_t>(group.count), "node"),
+        "the scenario {} {} of {}. {}", &group == found.nodes.data() ? "has" : "also has",
+        so_many(static_cast<std::size_t>(group.count), "node"),
         so_many(static_cast<std::size_t>(group.gpus), group.model.empty() ? "GPU" : group.model),
         fmt::join(group.reasons, " ")));
   }

@@ -9,10 +9,11 @@
 namespace allot::runtime {
 namespace {
 
-/// Elsewhere than in a job list of allot's own, these names mostly mean other things: `model` a
-/// neural network, and `priority` a scheduler's score.
+/// Elsewhere than in allot's own job lists and histories, these names mostly mean other things:
+/// `model` a neural network, and `priority` a scheduler's score.
 void drop_false_friends(const table_text& text, column_map& map) {
   if (text.count_of("id submit duration gpus") == 4) return;
+  if (text.count_of("id fundedgpuhours unfundedgpuhours") == 3) return;
   for (const std::size_t role : {trace_role::priority, trace_role::model, trace_role::kind}) {
     if (!map[role].chosen) map[role] = {};
   }
