@@ -191,6 +191,8 @@ class arguments {
     made.time_limit = span(job, "time_limit");
     made.cpus = member<double>(job, "cpus");
     made.memory_gib = member<double>(job, "memory_gib");
+    if (const nb::object fields = get(job, "fields"); !fields.is_none())
+      std::tie(made.fields, made.field_count) = list<allot_pair>(get(fields, "items")(), "a field");
     made.flags = flag_if(job, "resumable", ALLOT_NOT_RESUMABLE, false);
     if (made.min_runtime == 0 && !min_runtime.is_none()) made.flags |= ALLOT_UNFUNDED;
   }

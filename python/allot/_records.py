@@ -1,6 +1,6 @@
 """What goes into a scheduler, and the decisions that come out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
@@ -45,6 +45,8 @@ class Job:
     """When you will end it."""
     cpus: float = 0
     memory_gib: float = 0
+    fields: Mapping[str, str] | None = None
+    """For a policy of your own to read."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -206,6 +206,7 @@ def test_never_is_none():
         (Job("y", account="a", gpus=2**40), allot.InvalidError, "gpus is out of range"),
         (Job("x\0y", account="a"), allot.InvalidError, "id has a NUL"),
         (Job("\udc80", account="a"), allot.InvalidError, "id is not UTF-8"),
+        (Job("y", fields={"id": "z"}), allot.InvalidError, "cannot be called id"),
         (Job(None), allot.InvalidError, "job.id"),
         (Job(7), TypeError, "id must be a str, not int"),
         (Job("y", gpus="2"), TypeError, "gpus must be an int, not str"),
