@@ -105,13 +105,13 @@ TEST_CASE("a gate that shuts ends every reservation, on reconsider or by the nex
   CHECK(scheduler.view().claims(claim_kind::reservation).empty());
 }
 
-TEST_CASE("a snapshot that is loaded under a higher minimum has the service reviewed") {
+TEST_CASE("a snapshot that is loaded under a higher minimum has the service reviewed at once") {
   auto before = on_nodes(1, {.realtime = {{{.name = "a", .min_gpus = 1}, {.name = "b"}}}});
   REQUIRE(count(before.decide(0s), action::start) == 1);
   auto after = on_nodes(1, {.realtime = {{{.name = "a", .min_gpus = 2}, {.name = "b"}}}});
   REQUIRE(after.load(before.snapshot()));
-  REQUIRE(after.demand(2min, "b", 0));
-  CHECK(count(after.decide(2min), action::start) == 1);
+  CHECK(after.next_wakeup() == 0s);
+  CHECK(count(after.decide(1min), action::start) == 1);
 }
 
 }  // namespace

@@ -218,6 +218,13 @@ struct realtime_elastic {
   void forget(const job_record& job, const run_record& run, state& own, const facts& view) const;
 };
 
+namespace detail {
+template <>
+struct shortcuts<realtime_elastic> {
+  static bool has_new_options(const realtime_elastic::state& own) { return own.has_new_options; }
+};
+}  // namespace detail
+
 #ifdef ALLOT_DEFINITIONS
 ALLOT_COMMON void realtime_elastic::observe(const event::submitted& what, state& own,
                                             const facts& /*view*/) {

@@ -108,6 +108,7 @@ struct services_state {
   bool always_afresh = false;
   /// Tells whether a snapshot was taken under the same options.
   std::uint64_t options_hash = 0;
+  bool has_new_options = false;
   detail::clearing clearing{};
   /// Waiting jobs that services might block, to be looked at; or all of them.
   buffer<job_id> suspects{};
@@ -148,14 +149,15 @@ struct services_state {
     for (service_state& next : std::span{services}.first(count)) archive(next);
     if (archive.version() >= 2)
       archive(clearing.job, clearing.gpus, suspects, suspects_all, has_blocked);
+    std::uint64_t saved_hash = options_hash;
     if (archive.version() >= 3) {
-      std::uint64_t saved_hash = options_hash;
       archive(lack, starts_afresh, last_account, accounts_left, next_look, saved_hash);
-      if (saved_hash != options_hash) review_all();
     } else if (wanting) {
       lack = lack::any_gpus;
     }
-    if (count < services.size()) review_all();
+    if (count == services.size() && saved_hash == options_hash) return;
+    has_new_options = true;
+    review_all();
   }
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <allot/engine/detail/compose/composition.hpp>
+#include <allot/engine/detail/compose/shortcuts.hpp>
 #include <allot/engine/detail/events/set_up.hpp>
 #include <allot/engine/detail/persist/catch_up.hpp>
 #include <allot/engine/detail/persist/persistence.hpp>
@@ -74,6 +75,11 @@ status load(Engine& target, std::string_view bytes, migration* told, Blank blank
     const bool afresh = !changed.made_afresh.empty() || file.names().size() > 1;
     file.take(order_section,
               [&](auto& archive) { persistence::of_order(archive, engine, accounts, afresh); });
+    detail::each_section(engine, [&]<class Policy>(const Policy& /*policy*/, const auto& state) {
+      if constexpr (requires { shortcuts<Policy>::has_new_options(state); }) {
+        if (shortcuts<Policy>::has_new_options(state)) engine.time.note_change();
+      }
+    });
     if (told == nullptr) file.require_all_taken();
     changed.dropped = file.names();
     if (!changed.dropped.empty()) detail::let_go_of_orphans(engine);
