@@ -3,14 +3,19 @@
 
 include(CMakeFindDependencyMacro)
 
-# A project in C alone needs none of the C++ library.
-if(CMAKE_CXX_COMPILER_LOADED OR NOT allot_FIND_COMPONENTS STREQUAL "c")
+if(allot_FIND_COMPONENTS STREQUAL "c")
+  # It does without the C++ library.
+  find_package(range-v3 QUIET)
+  find_package(Boost 1.74 CONFIG QUIET)
+else()
   find_dependency(range-v3)
   find_dependency(Boost 1.74 CONFIG)
+endif()
+if(range-v3_FOUND AND Boost_FOUND)
   include(${CMAKE_CURRENT_LIST_DIR}/allot-targets.cmake)
 endif()
 
-if(NOT TARGET allot::compiled AND CMAKE_CXX_COMPILER_LOADED)
+if(TARGET allot::allot AND NOT TARGET allot::compiled AND CMAKE_CXX_COMPILER_LOADED)
   include(${CMAKE_CURRENT_LIST_DIR}/compiled.cmake)
   get_target_property(allot_include_dir allot::allot INTERFACE_INCLUDE_DIRECTORIES)
   allot_add_compiled(${allot_include_dir}/allot/compiled.cpp)

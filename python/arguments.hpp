@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -16,7 +17,7 @@ namespace allot::python {
 namespace nb = nanobind;
 
 /// Raises the package's exception for a code of allot.h.
-[[noreturn]] inline void raise(int code, const char* message) {
+[[noreturn]] inline void raise(std::uint32_t code, const char* message) {
   const nb::object error = nb::module_::import_("allot._errors").attr("error_for")(code, message);
   PyErr_SetObject(error.type().ptr(), error.ptr());
   throw nb::python_error{};
@@ -50,6 +51,12 @@ class arguments {
       made |= std::uint64_t{1} << gpu;
     }
     return made;
+  }
+
+  /// From bytes, or None.
+  const char* path(nb::handle given) {
+    if (given.is_none()) return nullptr;
+    return nb::cast<nb::bytes>(objects_.emplace_back(nb::borrow(given))).c_str();
   }
 
   /// From a timedelta, or None for 0.
@@ -87,7 +94,10 @@ class arguments {
   }
 
   static nb::object get(nb::handle record, const char* name) {
-    return nb::getattr(record, interned(name));
+    nb::object found = nb::getattr(record, interned(name), nb::handle{});
+    if (!found.is_valid())
+      wrong_type(record, "the argument", (std::string{"a record with a field "} + name).c_str());
+    return found;
   }
 
   template <class Value>
@@ -109,26 +119,30 @@ class arguments {
     return length(get(record, name), name);
   }
 
-  static std::int64_t moment(nb::handle record, const char* name, std::int64_t absent = 0) {
+  /// Only a time that has an `absent` value may be None.
+  static std::int64_t moment(nb::handle record, const char* name,
+                             std::optional<std::int64_t> absent = {}) {
     const nb::object given = get(record, name);
-    if (given.is_none()) return absent;
+    if (given.is_none() && absent) return *absent;
     return nb::cast<std::int64_t>(nb::module_::import_("allot._time").attr("to_ms")(given));
   }
 
-  static std::uint64_t flag_if(nb::handle record, const char* name, std::uint64_t flag,
+  static std::uint32_t flag_if(nb::handle record, const char* name, std::uint32_t flag,
                                bool wanted = true) {
     const nb::object given = get(record, name);
-    // Any text is true, "false" too.
-    if (nb::isinstance<nb::str>(given)) wrong_type(given, name, "a bool");
-    return static_cast<bool>(nb::bool_{given}) == wanted ? flag : 0;
+    // By equality, numpy's bools pass, and None and "false" do not.
+    if (given.equal(nb::bool_{wanted})) return flag;
+    if (!given.equal(nb::bool_{!wanted})) wrong_type(given, name, "a bool");
+    return 0;
   }
 
   template <class Number>
   requires std::is_arithmetic_v<Number>
   static void fill(Number& made, nb::handle given, const char* name) {
-    const bool is_text = nb::isinstance<nb::str>(given);
-    if (!is_text && nb::try_cast(given, made)) return;
-    if (nb::isinstance<nb::int_>(given)) invalid(name, "is out of range");
+    // nanobind would cut numpy's fractions down to an int.
+    const bool is_whole = PyIndex_Check(given.ptr()) != 0;
+    if ((is_whole || !std::is_integral_v<Number>)&&nb::try_cast(given, made)) return;
+    if (is_whole) invalid(name, "is out of range");
     wrong_type(given, name, std::is_integral_v<Number> ? "an int" : "a number");
   }
 
@@ -167,10 +181,7 @@ class arguments {
 
   void fill(allot_config& made, nb::handle config, const char* /*name*/) {
     made.toml = member<const char*>(config, "toml");
-    if (const nb::object path = get(config, "path"); !path.is_none()) {
-      objects_.push_back(path);
-      made.path = nb::cast<nb::bytes>(path).c_str();
-    }
+    made.path = path(get(config, "path"));
     made.policy = member<const char*>(config, "policy");
     std::tie(made.settings, made.setting_count) =
         list<allot_pair>(get(config, "settings"), "a setting");
@@ -228,7 +239,7 @@ class arguments {
     std::tie(made.slices, made.slice_count) = list<allot_slice>(get(run, "slices"), "slices");
     made.started = moment(run, "started");
     made.funded = moment(run, "funded", ALLOT_NEVER);
-    made.deadline = moment(run, "deadline");
+    made.deadline = moment(run, "deadline", 0);
     made.cause = member<const char*>(run, "cause");
   }
 

@@ -21,7 +21,7 @@ class decision_writer {
       nb::list slices;
       for (std::size_t at = 0; at < next->slice_count; ++at)
         slices.append(record(slice_, next->slices[at].node, gpus_in(next->slices[at].gpus)));
-      all.append(record(decision_, actions_.at(static_cast<std::size_t>(next->action - 1)),
+      all.append(record(decision_, actions_.at(next->action - 1),
                         record(run_, next->job, next->attempt), nb::tuple{slices},
                         moment(next->until), next->funded != 0, next->replica != 0, next->sequence,
                         next->cause, next->for_job,

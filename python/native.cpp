@@ -38,6 +38,8 @@ scheduler made_by(auto call, auto given) {
   return {owned<allot_scheduler>{answer_of<allot_scheduler*>(call, given)}};
 }
 
+scheduler copy(const scheduler& self) { return made_by(allot_copy, self.inner.get()); }
+
 template <class /*Value*/>
 using any_value = nb::handle;
 
@@ -75,14 +77,14 @@ nb::bytes snapshot(const scheduler& self) {
   return nb::bytes{owned<void>{bytes}.get(), length};
 }
 
-nb::str replay(nb::handle config, nb::handle jobs) {
+nb::str replay(nb::handle config, nb::handle jobs_csv, nb::handle jobs_path) {
   const auto let_threads_run = [](auto... given) {
     const nb::gil_scoped_release released;
     return allot_replay(given...);
   };
   arguments held;
   return json_of(let_threads_run, held.read<const allot_config*>(config, "config"),
-                 held.read<const char*>(jobs, "jobs"));
+                 held.read<const char*>(jobs_csv, "jobs"), held.path(jobs_path));
 }
 
 void add_events(nb::class_<scheduler>& to) {
@@ -132,7 +134,8 @@ void add_questions(nb::class_<scheduler>& to) {
     return write(answer_of<const allot_decision*>(allot_decide, self.inner.get(), now));
   });
   to.def("snapshot", snapshot);
-  to.def("copy", [](const scheduler& self) { return made_by(allot_copy, self.inner.get()); });
+  to.def("copy", copy);
+  to.def("__deepcopy__", [](const scheduler& self, nb::handle /*memo*/) { return copy(self); });
   to.def("next_wakeup", [](const scheduler& self) {
     return answer_of<std::int64_t>(allot_next_wakeup, self.inner.get());
   });
@@ -166,7 +169,8 @@ NB_MODULE(_native, native) {
   native.def("open", [](nb::handle config) {
     return made_by(allot_open, arguments{}.read<const allot_config*>(config, "config"));
   });
-  native.def("replay", replay, nb::arg("config"), nb::arg("jobs").none());
+  native.def("replay", replay, nb::arg("config"), nb::arg("jobs_csv").none(),
+             nb::arg("jobs_path").none());
   native.def("version", allot_version);
 }
 

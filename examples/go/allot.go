@@ -8,6 +8,7 @@ package main
 import "C"
 
 import (
+	"strings"
 	"time"
 	"unsafe"
 )
@@ -62,8 +63,12 @@ func goError(from *C.allot_error) error {
 // memory is C's, for one call: cgo lets no struct that it passes point to Go's own.
 type memory []unsafe.Pointer
 
+// text leaves out what is empty. A NUL would cut it short, so it becomes a byte that allot refuses.
 func (m *memory) text(from string) *C.char {
-	*m = append(*m, unsafe.Pointer(C.CString(from)))
+	if from == "" {
+		return nil
+	}
+	*m = append(*m, unsafe.Pointer(C.CString(strings.ReplaceAll(from, "\x00", "\xff"))))
 	return (*C.char)((*m)[len(*m)-1])
 }
 
@@ -121,7 +126,7 @@ func (s Scheduler) Adopt(now time.Time, job Job, started time.Time, on []Slice) 
 func (s Scheduler) Released(now time.Time, job string, attempt, outcome int) error {
 	var m memory
 	defer m.free()
-	return goError(C.allot_released(s.c, ms(now), m.text(job), C.uint32_t(attempt), C.int32_t(outcome)))
+	return goError(C.allot_released(s.c, ms(now), m.text(job), C.uint32_t(attempt), C.uint32_t(outcome)))
 }
 
 func (s Scheduler) AddNode(now time.Time, name, model string, gpus int, cpus float64) error {

@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from ._errors import ConfigError
-from ._time import MILLISECOND, from_ms, to_ms
+from ._time import MILLISECOND
 
 Path = str | os.PathLike[str]
-Settings = Mapping[str, str | float | timedelta]
+Settings = Mapping[str, object]
 
 
 class Config(NamedTuple):
@@ -27,11 +27,15 @@ def config_of(
     settings: Settings | None,
     awaits_ready: bool = False,
 ) -> Config:
-    name = None if path is None else os.fsencode(path)
-    if name is not None and (b"\n" in name or b"\0" in name):
-        raise ConfigError("that is no path; pass a scenario's text as toml=...")
     values = [(key, written(value)) for key, value in (settings or {}).items()]
-    return Config(name, toml, policy, values, awaits_ready)
+    return Config(None if path is None else encoded(path), toml, policy, values, awaits_ready)
+
+
+def encoded(path: Path) -> bytes:
+    name = os.fsencode(path)
+    if b"\n" in name or b"\0" in name:
+        raise ConfigError("that is no path; pass a scenario's text as toml=..., and jobs as dicts")
+    return name
 
 
 def written(value: object) -> str:
@@ -43,5 +47,6 @@ def written(value: object) -> str:
     if isinstance(value, timedelta):
         return f"{value // MILLISECOND}ms"
     if isinstance(value, datetime):
-        return str(from_ms(to_ms(value)))
-    return str(value).lower() if isinstance(value, bool) else str(value)
+        return value.isoformat(timespec="milliseconds")
+    # A column with gaps holds its whole numbers and its bools as floats.
+    return str(value).removesuffix(".0").replace("True", "true").replace("False", "false")

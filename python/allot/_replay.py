@@ -12,7 +12,7 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 from . import _native
 from ._answers import with_times
-from ._config import Path, Settings, config_of, written
+from ._config import Path, Settings, config_of, encoded, written
 from ._time import MILLISECOND, from_ms
 
 
@@ -31,7 +31,7 @@ class Replay:
     """A row of figures for each account."""
     schedule: list[dict[str, Any]]
     """A row for each run: job, account, start, funded, notice, end, gpus and outcome. Times are
-    datetimes if the jobs have dates, and else timedeltas."""
+    datetimes if the jobs have dates, in UTC if those have a zone; and else timedeltas."""
 
 
 def replay(
@@ -48,19 +48,20 @@ def replay(
     jobs.csv: at least id, submit, duration and gpus. `policy` and `settings` are as for `Scheduler`.
     What a reader should know, such as which jobs were rejected, comes as warnings.
     """
-    text = None
+    text = file = None
     if isinstance(jobs, str | os.PathLike):
-        settings = {**(settings or {}), "workload.jobs": os.path.abspath(jobs)}
+        file = encoded(jobs)
     elif jobs is not None:
         text = _job_list(jobs.to_dict("records") if isinstance(jobs, _DataFrame) else jobs)
-    found = json.loads(_native.replay(config_of(path, toml, policy, settings), text))
+    found = json.loads(_native.replay(config_of(path, toml, policy, settings), text, file))
     for note in found["notes"]:
         warnings.warn(note, stacklevel=2)
 
     def time_of(count: int) -> datetime | timedelta | None:
         if found["start_s"] is None:
             return count * MILLISECOND
-        return from_ms(round(found["start_s"] * 1000) + count)
+        date = from_ms(round(found["start_s"] * 1000) + count)
+        return date.replace(tzinfo=None) if date and not found["start_has_zone"] else date
 
     accounts = found["figures"].pop("accounts")
     return Replay(

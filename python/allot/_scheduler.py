@@ -4,7 +4,7 @@ import json
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Any, cast
+from typing import cast
 
 from . import _native
 from ._answers import (
@@ -25,7 +25,7 @@ _OUTCOMES = {"completed": 1, "preempted": 2, "lost": 3, "never_started": 4}
 
 
 def _checked(run: Run) -> Run:
-    if not isinstance(run, tuple):
+    if not isinstance(run, tuple) or len(run) != 2:
         raise TypeError(f"a run must be a Run(job, attempt), not {type(run).__name__}")
     return run
 
@@ -57,6 +57,7 @@ class Scheduler:
         """
         self._config = config_of(path, toml, policy, settings, awaits_ready)
         self._inner = _native.open(self._config)
+        self._told: list[str] = []
         self._warn()
 
     def reconfigure(
@@ -67,14 +68,25 @@ class Scheduler:
         toml: str | None = None,
         settings: Settings | None = None,
     ) -> None:
-        """Takes new options, such as budgets. The policy and the nodes stay as they are."""
-        config = config_of(path, toml, self._config.policy, settings, self._config.awaits_ready)
+        """Takes new options, such as budgets. The policy and the nodes stay as they are.
+
+        With no `path` or `toml`, it reads the last again; with no `settings`, it keeps the last.
+        """
+        given = config_of(path, toml, None, settings)
+        config = self._config
+        if path is not None or toml is not None:
+            config = config._replace(path=given.path, toml=given.toml)
+        if settings is not None:
+            config = config._replace(settings=given.settings)
         self._inner.reconfigure(to_ms(now), config)
+        self._config = config
         self._warn()
 
     def _warn(self) -> None:
-        for line in json.loads(self._inner.warnings()):
-            warnings.warn(line, stacklevel=3)
+        told, self._told = self._told, json.loads(self._inner.warnings())
+        for line in self._told:
+            if line not in told:
+                warnings.warn(line, stacklevel=3)
 
     def decide(self, now: datetime) -> list[Decision]:
         """What to do now, in order. Deliver all events of an instant first."""
@@ -82,7 +94,7 @@ class Scheduler:
         return decisions
 
     def next_wakeup(self) -> datetime | None:
-        """When to call `decide` if no event comes first. None if nothing is due."""
+        """When to call `decide` if no event comes first. A time that has passed means now; None, never."""
         return from_ms(self._inner.next_wakeup())
 
     # Jobs and their runs.
@@ -237,10 +249,13 @@ class Scheduler:
     def load(self, snapshot: bytes | bytearray | memoryview) -> None:
         """Replaces the facts with a snapshot's."""
         self._inner.load(memoryview(snapshot).tobytes())
+        self._warn()
 
     def migrate(self, snapshot: bytes | bytearray | memoryview) -> Migration:
         """The same for one that another policy took."""
-        return cast(Migration, parse(self._inner.migrate(memoryview(snapshot).tobytes())))
+        changed: Migration = parse(self._inner.migrate(memoryview(snapshot).tobytes()))
+        self._warn()
+        return changed
 
     def copy(self) -> "Scheduler":
         """The copy goes its own way, so it can answer "what if"."""
@@ -249,6 +264,3 @@ class Scheduler:
         return made
 
     __copy__ = copy
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Scheduler":
-        return self.copy()

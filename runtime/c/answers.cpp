@@ -119,6 +119,7 @@ std::string replay_json(const scenario& given) {
   return json_text({{"figures", column_json(done.columns[0])},
                     {"schedule", std::move(rows)},
                     {"start_s", given.start ? seconds_or_null(given.start->time) : json{}},
+                    {"start_has_zone", given.start && given.start->has_zone},
                     {"notes", notes}});
 }
 

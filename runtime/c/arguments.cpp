@@ -14,6 +14,10 @@ namespace {
 /// A larger `size` was never set.
 constexpr std::size_t largest_struct = 4096;
 
+/// What a struct's size was in its first release. Specialise this for one before it grows.
+template <class Struct>
+constexpr std::size_t first_size = sizeof(Struct);
+
 /// A struct of any release as this one has it. Members that the caller's lacks are zero.
 template <class Struct>
 Struct whole(const Struct* given, std::string_view name) {
@@ -22,7 +26,7 @@ Struct whole(const Struct* given, std::string_view name) {
     const auto* const first = &required(reinterpret_cast<const char*>(given), name);
     std::size_t size = 0;
     std::memcpy(&size, first, sizeof size);
-    if (size == 0 || size > largest_struct || size % alignof(Struct) != 0)
+    if (size < first_size<Struct> || size > largest_struct || size % alignof(Struct) != 0)
       reject(fmt::format("{0}.size is {1}; set it to the sizeof the {0}", name, size));
     return std::string_view{first, size};
   }();
@@ -37,7 +41,7 @@ std::string_view text_or(const char* given, std::string_view name, std::string_v
   return given == nullptr ? absent : text_of(given, name);
 }
 
-void check_flags(std::uint64_t flags, std::uint64_t known, std::string_view name) {
+void check_flags(std::uint32_t flags, std::uint32_t known, std::string_view name) {
   if ((flags & ~known) != 0)
     reject(fmt::format("{} has {:#x}, which means nothing here", name, flags & ~known));
 }
@@ -49,6 +53,26 @@ cause cause_named(std::string_view name) {
   });
   if (!found) reject("there is no cause " + in_quotes(name));
   return *found;
+}
+
+/// Empty if neither is given. Text with no path goes by `name`.
+std::optional<input_file> file_of(const char* text, const char* path, const char* name) {
+  if (text != nullptr) return input_file{path != nullptr ? path : name, text_of(text, name)};
+  return path != nullptr ? std::optional<input_file>{path} : std::nullopt;
+}
+
+/// `read` takes the config's file and its settings.
+scenario read_with(const allot_config& from, auto read) {
+  const std::optional<input_file> file = file_of(from.toml, from.path, "config");
+  if (!file) reject("a config needs its toml or its path");
+  std::vector<setting> settings;
+  for (const allot_pair& next : list_of(from.settings, from.setting_count, "config.settings")) {
+    settings.push_back({std::string{text_of(next.name, "a setting's name")},
+                        std::string{text_of(next.value, "a setting's value")}});
+  }
+  scenario made = read(*file, settings);
+  if (from.policy != nullptr) made.setup.policy = text_of(from.policy, "config.policy");
+  return made;
 }
 
 }  // namespace
@@ -65,7 +89,7 @@ block block_of(const allot_slice* slices, std::size_t count) {
   return made;
 }
 
-outcome outcome_of(std::int32_t given) {
+outcome outcome_of(std::uint32_t given) {
   switch (given) {
     case ALLOT_COMPLETED: return outcome::completed;
     case ALLOT_PREEMPTED: return outcome::preempted;
@@ -165,26 +189,22 @@ past_use use_of(const allot_use* given) {
           .time_limit = unless_zero(duration{from.time_limit})};
 }
 
-scenario scenario_of(const allot_config* given, bool for_replay, const char* jobs) {
+scenario scenario_of(const allot_config* given) {
   const allot_config from = whole(given, "config");
-  // In a replay, nobody would say that a replica is ready.
-  check_flags(from.flags, for_replay ? 0 : ALLOT_AWAITS_READY, "config.flags");
-  if (from.toml == nullptr && from.path == nullptr) reject("a config needs its toml or its path");
-  input_file file{from.path != nullptr ? from.path : "config"};
-  if (from.toml != nullptr) file.text = text_of(from.toml, "config.toml");
-  std::optional<input_file> list;
-  if (jobs != nullptr) list.emplace("jobs", text_of(jobs, "jobs"));
-  std::vector<setting> settings;
-  for (const allot_pair& next : list_of(from.settings, from.setting_count, "config.settings")) {
-    settings.push_back({.key = std::string{text_of(next.name, "a setting's name")},
-                        .value = std::string{text_of(next.value, "a setting's value")}});
-  }
-  scenario made =
-      for_replay ? read_scenario(file, list, settings) : read_without_jobs(file, settings);
-  if (from.policy != nullptr) made.setup.policy = text_of(from.policy, "config.policy");
+  check_flags(from.flags, ALLOT_AWAITS_READY, "config.flags");
+  scenario made = read_with(from, read_without_jobs);
   for (service& next : made.setup.options.realtime.services)
     next.awaits_ready = (from.flags & ALLOT_AWAITS_READY) != 0;
   return made;
+}
+
+scenario replay_of(const allot_config* given, const char* jobs_csv, const char* jobs_path) {
+  const allot_config from = whole(given, "config");
+  // In a replay, nobody would say that a replica is ready.
+  check_flags(from.flags, 0, "config.flags");
+  return read_with(from, [&](const input_file& file, std::span<const setting> settings) {
+    return read_scenario(file, file_of(jobs_csv, jobs_path, "jobs"), settings);
+  });
 }
 
 }  // namespace allot::runtime::c

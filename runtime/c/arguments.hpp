@@ -35,7 +35,7 @@ template <class Value>
 
 [[nodiscard]] std::string_view text_of(const char* given, std::string_view name);
 [[nodiscard]] block block_of(const allot_slice* slices, std::size_t count);
-[[nodiscard]] outcome outcome_of(std::int32_t given);
+[[nodiscard]] outcome outcome_of(std::uint32_t given);
 
 /// Empty for 0, which is how C leaves a value out.
 template <class Value>
@@ -51,9 +51,10 @@ void read_job(const allot_job* given, job<fields>& made);
 [[nodiscard]] job_past past_of(const allot_past* given);
 [[nodiscard]] past_use use_of(const allot_use* given);
 
-/// The scenario, with the caller's policy. It has its jobs only if `for_replay`, and then those of
-/// `jobs` if that is given. Throws `input_error` too.
-[[nodiscard]] scenario scenario_of(const allot_config* given, bool for_replay = false,
-                                   const char* jobs = nullptr);
+/// The scenario, with the caller's policy: without its jobs, or with those that are given in place
+/// of its own. These throw `input_error` too.
+[[nodiscard]] scenario scenario_of(const allot_config* given);
+[[nodiscard]] scenario replay_of(const allot_config* given, const char* jobs_csv,
+                                 const char* jobs_path);
 
 }  // namespace allot::runtime::c

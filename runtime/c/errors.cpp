@@ -14,7 +14,7 @@ static_assert(ALLOT_INVALID == static_cast<int>(error_code::invalid) &&
               ALLOT_REFUSED == static_cast<int>(error_code::refused));
 
 /// An error whose message follows it, so that one `free` serves.
-allot_error* make_error(int code, std::string_view message) {
+allot_error* make_error(std::uint32_t code, std::string_view message) {
   std::string bytes(sizeof(allot_error), '\0');
   // A path can be any bytes.
   utf8::replace_invalid(message.begin(), message.end(), std::back_inserter(bytes));
@@ -32,7 +32,7 @@ allot_error* current_error() noexcept try {
   try {
     throw;
   } catch (const rejection& wrong) {
-    return make_error(static_cast<int>(wrong.answer.code), wrong.answer.message);
+    return make_error(static_cast<std::uint32_t>(wrong.answer.code), wrong.answer.message);
   } catch (const input_error& wrong) {
     return make_error(ALLOT_BAD_CONFIG, wrong.what());
   } catch (const config_error& wrong) {

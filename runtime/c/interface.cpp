@@ -123,7 +123,7 @@ allot_error* allot_extend(allot_scheduler* scheduler, int64_t now, const char* j
 }
 
 allot_error* allot_released(allot_scheduler* scheduler, int64_t now, const char* job,
-                            uint32_t attempt, int32_t outcome) {
+                            uint32_t attempt, uint32_t outcome) {
   return event_about(scheduler, job, [&](auto& to, job_id id) {
     return to->released(instant{now}, {id, attempt}, outcome_of(outcome));
   });
@@ -271,14 +271,15 @@ allot_error* allot_snapshot(const allot_scheduler* scheduler, void** bytes, size
 }
 
 allot_error* allot_load(allot_scheduler* scheduler, const void* bytes, size_t length) {
-  return event(scheduler, [&](auto& to) { return to->load(snapshot_in(bytes, length), nullptr); });
+  return guarded(
+      [&] { required(scheduler, "scheduler").load(snapshot_in(bytes, length), nullptr); });
 }
 
 allot_error* allot_migrate(allot_scheduler* scheduler, const void* bytes, size_t length,
                            char** json) {
   return answer(scheduler, json, [&](named_scheduler& to) {
     migration changed;
-    to.require(to->load(snapshot_in(bytes, length), &changed));
+    to.load(snapshot_in(bytes, length), &changed);
     return migration_json(changed);
   });
 }
@@ -312,10 +313,11 @@ allot_error* allot_warnings(const allot_scheduler* scheduler, char** json) {
   return answer(scheduler, json, warnings_json);
 }
 
-allot_error* allot_replay(const allot_config* config, const char* jobs, char** json) {
+allot_error* allot_replay(const allot_config* config, const char* jobs_csv, const char* jobs_path,
+                          char** json) {
   return guarded([&] {
     char*& made = output(json, "json");
-    made = hand_over(replay_json(scenario_of(config, true, jobs)));
+    made = hand_over(replay_json(replay_of(config, jobs_csv, jobs_path)));
   });
 }
 

@@ -14,17 +14,12 @@ job_id hash_of(std::string_view name) { return detail::fnv_1a(name) % first_serv
 
 const auto& services_in(const facts& view) { return detail::state_behind(view).jobs.services(); }
 
-/// A scheduler takes a scenario's cluster and options. What happens there is its host's to say.
-std::vector<std::string> notes_on(const scenario& given) {
-  std::vector<std::string> notes = given.notes;
-  if (!given.load.bookings.empty())
-    notes.emplace_back("[[bookings]] are only for replays; make each one by calling book");
-  if (!given.load.events.empty())
-    notes.emplace_back("[[events]] are only for replays; call drain, fail and restore");
-  return notes;
+void check_is_no_job(const any_scheduler& scheduler, std::string_view service) {
+  if (scheduler.view().find(hash_of(service)) != nullptr)
+    throw input_error{"the service " + in_quotes(service) + " has the name of a job"};
 }
 
-std::int32_t code_of(action what) {
+std::uint32_t code_of(action what) {
   switch (what) {
     case action::start: return ALLOT_START;
     case action::fund: return ALLOT_FUND;
@@ -35,31 +30,49 @@ std::int32_t code_of(action what) {
 
 }  // namespace
 
+named_scheduler::configured::configured(const scenario& given)
+    : policy{given.setup.policy}, nodes{given.setup.machines.size()}, notes{given.notes} {
+  // A scheduler takes a scenario's cluster and options. What happens there is its host's to say.
+  if (!given.load.bookings.empty())
+    notes.emplace_back("[[bookings]] are only for replays; make each one by calling book");
+  if (!given.load.events.empty())
+    notes.emplace_back("[[events]] are only for replays; call drain, fail and restore");
+}
+
 named_scheduler::named_scheduler(const scenario& given)
-    : inner_{open_scheduler(given.setup.policy, given.setup)},
-      policy_{given.setup.policy},
-      notes_{notes_on(given)} {}
+    : inner_{open_scheduler(given.setup.policy, given.setup)}, as_configured_{given} {}
 
 named_scheduler::named_scheduler(const named_scheduler& other)
-    : inner_{other.inner_->copy()}, policy_{other.policy_}, notes_{other.notes_} {}
+    : inner_{other.inner_->copy()}, as_configured_{other.as_configured_} {}
 
 void named_scheduler::reconfigure(instant now, const scenario& given) {
-  if (given.setup.policy != policy_) {
+  if (given.setup.policy != as_configured_.policy) {
     throw input_error{fmt::format(
         "the policy cannot change from {} to {}; migrate a snapshot to a new scheduler instead",
-        in_quotes(policy_), in_quotes(given.setup.policy))};
+        in_quotes(as_configured_.policy), in_quotes(given.setup.policy))};
   }
-  for (const service& next : given.setup.options.realtime.services) {
-    if (inner_->view().find(hash_of(next.name)) != nullptr)
-      throw input_error{"the service " + in_quotes(next.name) + " has the name of a job"};
-  }
+  for (const service& next : given.setup.options.realtime.services)
+    check_is_no_job(*inner_, next.name);
   inner_->reconfigure(now, given.setup);
-  notes_ = notes_on(given);
+  as_configured_ = configured{given};
+}
+
+void named_scheduler::load(std::string_view snapshot, migration* changed) {
+  std::unique_ptr<any_scheduler> loaded = inner_->copy();
+  require(loaded->load(snapshot, changed));
+  for (const std::string& service : services_in(loaded->view()).names())
+    check_is_no_job(*loaded, service);
+  inner_ = std::move(loaded);
 }
 
 std::vector<std::string> named_scheduler::warnings() const {
   std::vector<std::string> all = inner_->warnings();
-  all.insert(all.end(), notes_.begin(), notes_.end());
+  all.insert(all.end(), as_configured_.notes.begin(), as_configured_.notes.end());
+  if (const node_id known = inner_->view().cluster().size(); known < as_configured_.nodes) {
+    all.push_back(
+        fmt::format("the config has {} nodes and the scheduler {}; only add_node adds one",
+                    as_configured_.nodes, known));
+  }
   return all;
 }
 

@@ -19,6 +19,8 @@ class named_scheduler {
   [[nodiscard]] const any_scheduler* operator->() const { return inner_.get(); }
 
   void reconfigure(instant now, const scenario& given);
+  /// It migrates if it is given `changed`.
+  void load(std::string_view snapshot, migration* changed);
   [[nodiscard]] std::vector<std::string> warnings() const;
 
   /// The number of a service, or the one that a job of this name has or would have.
@@ -39,6 +41,15 @@ class named_scheduler {
   [[nodiscard]] const allot_decision* decide(instant now);
 
  private:
+  /// What is kept of a config.
+  struct configured {
+    explicit configured(const scenario& given);
+
+    std::string policy;
+    node_id nodes;
+    std::vector<std::string> notes;
+  };
+
   struct kept_decision {
     allot_decision shown{};
     std::string job{};
@@ -52,8 +63,7 @@ class named_scheduler {
   void keep(const decision& made, kept_decision& kept) const;
 
   std::unique_ptr<any_scheduler> inner_;
-  std::string policy_;
-  std::vector<std::string> notes_;
+  configured as_configured_;
   // These two keep their memory, so that an event allocates none.
   job<fields> request_;
   std::vector<kept_decision> decisions_;

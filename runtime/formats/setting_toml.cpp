@@ -13,7 +13,7 @@ namespace {
 void assign_setting(toml::table& section, std::string_view key, const std::string& value) {
   section.insert_or_assign(key, value);
   try {
-    toml::table parsed = toml::parse("value = " + value);
+    toml::table parsed = parse_toml_text("value = " + value);
     toml::node& read = *parsed.get("value");
     if (parsed.size() == 1 && (read.is_number() || read.is_boolean() || read.is_string())) {
       section.insert_or_assign(key, std::move(read));

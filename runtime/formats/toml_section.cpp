@@ -13,10 +13,24 @@
 
 namespace allot::runtime {
 
+toml::table parse_toml_text(std::string_view text, std::string_view file) {
+  // toml++ limits how deep values nest, but would overflow the stack on a long dotted key.
+  constexpr int most_dots = 1000;
+  toml::source_position place{1, 1};
+  int dots = 0;
+  for (const char next : text) {
+    if (next == '\n') ++place.line;
+    if (next == '\n' || next == ',') dots = 0;
+    if (next == '.' && ++dots > most_dots)
+      throw toml::parse_error{"a key has over 1,000 parts", place};
+  }
+  return toml::parse(text, file);
+}
+
 toml::table parse_toml(const input_file& file) {
   const std::string text = read_text(file);
   try {
-    return toml::parse(text, std::string_view{file.path.native()});
+    return parse_toml_text(text, file.path.native());
   } catch (const toml::parse_error& wrong) {
     throw input_error{file.path, wrong.source().begin.line,
                       fmt::format("this is not valid TOML ({}); text, durations, percentages and "

@@ -79,6 +79,9 @@ class toml_section {
   std::vector<std::string> known_;
 };
 
+/// Throws `toml::parse_error`.
+[[nodiscard]] toml::table parse_toml_text(std::string_view text, std::string_view file = {});
+
 /// Throws `input_error`.
 [[nodiscard]] toml::table parse_toml(const input_file& file);
 

@@ -1,11 +1,12 @@
 /* allot's schedulers for C, and for any language that can call it. docs/other-languages.md is the
  * guide, and docs/embedding.md says what each event means.
  *
- * - A call returns NULL, or an error to pass to allot_free. A call that fails changes nothing.
+ * - A call returns NULL, or an error to pass to allot_free. A call that fails changes nothing,
+ *   unless its code says so.
  * - Times and lengths are milliseconds, from 0 to 2^48, on an epoch of your choosing.
  * - Text is UTF-8 and ends in NUL. Nothing that you pass is kept after the call.
- * - A struct that begins with `size` can grow. Fill it with zeros, which are the defaults, and set
- *   `size` to its sizeof. An older library refuses it only if a member that it lacks is not zero.
+ * - A struct that begins with `size` can grow. Set that to its sizeof, and leave at zero what
+ *   you do not need. An older library refuses it only if a member that it lacks is not zero.
  * - Use one scheduler from one thread at a time. Different schedulers share nothing.
  */
 #ifndef ALLOT_H
@@ -41,7 +42,7 @@ void allot_free(void* answer);
 #define ALLOT_INTERNAL 9   /* a policy threw an exception: the event may have been applied */
 
 typedef struct allot_error {
-  int32_t code;
+  uint32_t code;
   const char* message;
 } allot_error;
 
@@ -59,12 +60,12 @@ typedef struct allot_pair {
 /* A scenario. Give `toml`, or `path`, or both: `path` then only names the text in messages. */
 typedef struct allot_config {
   size_t size;
+  uint32_t flags;
   const char* toml;
   const char* path;           /* a file, or a folder with a scenario.toml */
   const char* policy;         /* in place of the scenario's, such as "fair-tree" */
   const allot_pair* settings; /* in place of its values, such as time_slice.grace and 2m */
   size_t setting_count;
-  uint64_t flags;
 } allot_config;
 
 allot_error* allot_open(const allot_config* config, allot_scheduler** made);
@@ -82,6 +83,7 @@ allot_error* allot_reconfigure(allot_scheduler* scheduler, int64_t now, const al
 
 typedef struct allot_job {
   size_t size;
+  uint32_t flags;
   const char* id;
   const char* account; /* by default "default" */
   const char* user;
@@ -96,7 +98,6 @@ typedef struct allot_job {
   double memory_gib;
   const allot_pair* fields; /* for a policy of your own to read */
   size_t field_count;
-  uint64_t flags;
 } allot_job;
 
 #define ALLOT_COMPLETED 1     /* the job is over, whatever its exit code */
@@ -113,7 +114,7 @@ allot_error* allot_lift_hold(allot_scheduler* scheduler, int64_t now, const char
 allot_error* allot_extend(allot_scheduler* scheduler, int64_t now, const char* job,
                           int64_t min_runtime, int64_t time_limit);
 allot_error* allot_released(allot_scheduler* scheduler, int64_t now, const char* job,
-                            uint32_t attempt, int32_t outcome);
+                            uint32_t attempt, uint32_t outcome);
 allot_error* allot_set_idle(allot_scheduler* scheduler, int64_t now, const char* job,
                             uint32_t attempt, int32_t idle);
 /* A policy of your own would now answer differently. */
@@ -137,7 +138,7 @@ typedef struct allot_decision {
   uint64_t sequence; /* counts decisions from 1, and through snapshots */
   const char* job;   /* for a replica, its service */
   uint32_t attempt;
-  int32_t action;
+  uint32_t action;
   const allot_slice* slices;
   size_t slice_count;
   int64_t until; /* the end of protection or of the grace; it can be ALLOT_NEVER */
@@ -151,7 +152,7 @@ typedef struct allot_decision {
 /* What to do now, as a list that may be empty. Deliver all events of an instant first. The list is
  * the scheduler's, and lasts through other calls until the next allot_decide or allot_close. */
 allot_error* allot_decide(allot_scheduler* scheduler, int64_t now, const allot_decision** first);
-/* When to decide if no event comes first, or ALLOT_NEVER. */
+/* When to decide if no event comes first, or ALLOT_NEVER. A time that has passed means now. */
 allot_error* allot_next_wakeup(const allot_scheduler* scheduler, int64_t* time);
 
 /* Nodes and bookings. */
@@ -183,13 +184,13 @@ allot_error* allot_set_taken(allot_scheduler* scheduler, int64_t now, uint32_t n
 
 typedef struct allot_booking {
   size_t size;
+  uint32_t flags;
   uint64_t id;
   int64_t at;
   int64_t length;
   const uint32_t* nodes;
   size_t node_count;
   const char* account; /* none for maintenance */
-  uint64_t flags;
 } allot_booking;
 
 allot_error* allot_book(allot_scheduler* scheduler, int64_t now, const allot_booking* booking);
@@ -224,11 +225,11 @@ typedef struct allot_found_run {
 
 typedef struct allot_past {
   size_t size;
+  uint32_t flags;
   int64_t since;     /* when the job began to wait */
   int64_t worked;    /* the time that its preempted runs have worked */
   uint32_t attempts; /* its runs so far, with the one that is going */
   const allot_found_run* run;
-  uint64_t flags;
 } allot_past;
 
 /* Funded time of runs that have ended. */
@@ -279,9 +280,10 @@ allot_error* allot_nodes(const allot_scheduler* scheduler, char** json);
 /* What is probably a mistake in the config or in a composition of your own. */
 allot_error* allot_warnings(const allot_scheduler* scheduler, char** json);
 
-/* Replays a scenario, and gives its figures and schedule. `jobs` is NULL, or the text of a jobs.csv
- * in place of the scenario's own. */
-allot_error* allot_replay(const allot_config* config, const char* jobs, char** json);
+/* Replays a scenario, and gives its figures and schedule. To replace its job list, give the text
+ * of a jobs.csv, or its path; else both are NULL. */
+allot_error* allot_replay(const allot_config* config, const char* jobs_csv, const char* jobs_path,
+                          char** json);
 
 #ifdef __cplusplus
 }

@@ -60,8 +60,8 @@ TEST_CASE("in C, every null pointer and text that is not UTF-8 is an error that 
   for (const auto event : {allot_cancel, allot_hold, allot_lift_hold})
     spoil_each(event, it, 1, "a");
   spoil_each(allot_extend, it, 1, "a", hour, 0);
-  for (const auto event : {allot_released, allot_set_idle, allot_set_ready})
-    spoil_each(event, it, 1, "a", 1, 1);
+  spoil_each(allot_released, it, 1, "a", 1, ALLOT_LOST);
+  for (const auto event : {allot_set_idle, allot_set_ready}) spoil_each(event, it, 1, "a", 1, 1);
   spoil_each(allot_reconsider, it, 1);
   spoil_each(allot_decide, it, 1, &first);
   spoil_each(allot_next_wakeup, it, &time);
@@ -85,8 +85,8 @@ TEST_CASE("in C, every null pointer and text that is not UTF-8 is an error that 
   spoil_each(allot_waiting, it, 0, &json);
   for (const auto question : {allot_running, allot_usage, allot_nodes, allot_warnings})
     spoil_each(question, it, &json);
-  spoil_each(allot_replay, &config, nullptr, &json);
-  CHECK(fails(allot_replay(&config, "\xFF", &json), ALLOT_INVALID, "jobs is not UTF-8"));
+  spoil_each(allot_replay, &config, nullptr, nullptr, &json);
+  CHECK(fails(allot_replay(&config, "\xFF", nullptr, &json), ALLOT_INVALID, "jobs is not UTF-8"));
   allot_close(nullptr);
   allot_free(nullptr);
 
@@ -113,7 +113,7 @@ TEST_CASE("in C, a bad member of a job is named") {
       {[](allot_job& job) { job.field_count = 1, job.fields = &unnamed; }, "name is NULL"},
       {[](allot_job& job) { job.field_count = 1, job.fields = &own_id; }, "cannot be called id"},
       {[](allot_job& job) { job.size = 0; }, "job.size is 0"},
-      {[](allot_job& job) { job.size = 13; }, "job.size is 13"},
+      {[](allot_job& job) { job.size = sizeof(void*); }, "job.size is 8"},
       {[](allot_job& job) { job.size = SIZE_MAX - 7; }, "set it to the sizeof the job"}};
   for (const auto& [spoil, message] : cases) {
     allot_job job = c_job("a", 1);
@@ -131,11 +131,16 @@ TEST_CASE("in C, a bad config is an error with its place") {
     return error;
   };
   CHECK(fails(opening(c_config(nullptr)), ALLOT_INVALID, "needs its toml or its path"));
-  CHECK(fails(opening(c_config("# caf\xE9")), ALLOT_INVALID, "config.toml is not UTF-8"));
+  CHECK(fails(opening(c_config("# caf\xE9")), ALLOT_INVALID, "config is not UTF-8"));
   CHECK(fails(opening(c_config("")), ALLOT_BAD_CONFIG, "config:1: there are no nodes"));
   CHECK(fails(opening(c_config("[[nodes]]\ngpus = ")), ALLOT_BAD_CONFIG, "config:2: this is not"));
   CHECK(fails(opening(c_config("[[nodes]]\ngpus = 65")), ALLOT_BAD_CONFIG, "1 to 64 GPUs"));
   CHECK(fails(opening(c_config(one_node, "fair-shore")), ALLOT_BAD_CONFIG, "\"fair-share\"?"));
+
+  std::string deep;
+  for (int part = 0; part < 200'000; ++part) deep += "a.";
+  deep += "a = 1";
+  CHECK(fails(opening(c_config(deep.c_str())), ALLOT_BAD_CONFIG, "over 1,000 parts"));
 
   allot_config missing = c_config(nullptr);
   missing.path = "/no/caf\xE9.toml";
@@ -149,6 +154,11 @@ TEST_CASE("in C, a bad config is an error with its place") {
   const std::string more = std::string{one_node} + "[[services]]\nname = \"search\"\n";
   const allot_config clashing = c_config(more.c_str());
   CHECK(fails(allot_reconfigure(it.get(), 0, &clashing), ALLOT_BAD_CONFIG, "the name of a job"));
+  const c_scheduler restarted = c_open(clashing);
+  const std::string saved = c_snapshot(it.get());
+  CHECK(fails(allot_load(restarted.get(), saved.data(), saved.size()), ALLOT_BAD_CONFIG,
+              "the name of a job"));
+  CHECK(c_json(allot_waiting, restarted.get(), 0).empty());
 }
 
 TEST_CASE("in C, a snapshot that is cut or changed anywhere is an error that changes nothing") {

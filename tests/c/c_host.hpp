@@ -13,7 +13,7 @@ namespace allot::test {
 inline constexpr std::int64_t hour = 3'600'000;
 
 struct c_answer {
-  int code = 0;
+  std::uint32_t code = 0;
   std::string message{};
 };
 
@@ -26,7 +26,7 @@ inline c_answer answer_to(allot_error* error) {
 
 inline bool succeeds(allot_error* error) { return is_blank(answer_to(error).message); }
 
-inline bool fails(allot_error* error, int code, std::string_view part) {
+inline bool fails(allot_error* error, std::uint32_t code, std::string_view part) {
   const c_answer got = answer_to(error);
   UNSCOPED_INFO("the code is " << got.code);
   return mentions(got.message, part) && got.code == code;

@@ -91,7 +91,7 @@ class twins {
   void same(const std::string& call, allot_error* error, const status& expected) {
     const c_answer got = answer_to(error);
     INFO(call << " gave " << got.message << "; in C++, " << expected.message);
-    REQUIRE(got.code == static_cast<int>(expected.code));
+    REQUIRE(got.code == static_cast<std::uint32_t>(expected.code));
     if (!expected) REQUIRE((c_snapshot(c()) == before_));
     accepted_[call] += expected ? 1 : 0;
   }
@@ -162,10 +162,10 @@ class twins {
     const allot_placement moved{job, run.attempt, &part, 1};
     const std::array<placement, 1> moves{{{run, {{part.node, part.gpus}}}}};
     const auto [code, result] =
-        one_of<std::pair<int, outcome>>({{ALLOT_COMPLETED, outcome::completed},
-                                         {ALLOT_PREEMPTED, outcome::preempted},
-                                         {ALLOT_LOST, outcome::lost},
-                                         {ALLOT_NEVER_STARTED, outcome::never_started}});
+        one_of<std::pair<std::uint32_t, outcome>>({{ALLOT_COMPLETED, outcome::completed},
+                                                   {ALLOT_PREEMPTED, outcome::preempted},
+                                                   {ALLOT_LOST, outcome::lost},
+                                                   {ALLOT_NEVER_STARTED, outcome::never_started}});
     switch (dice_.below(10)) {
       case 0:
         return same("idle", allot_set_idle(c(), now_, job, run.attempt, yes),
@@ -227,13 +227,13 @@ class twins {
     const booking wanted{dice_.below(3U), instant{length(now_ + span())}, duration{any_length()},
                          {any_node()},    one_of({"", account()}),        dice_.chance(0.3)};
     const allot_booking from{sizeof from,
+                             wanted.external ? ALLOT_EXTERNAL : 0U,
                              wanted.id,
                              wanted.at.count(),
                              wanted.length.count(),
                              wanted.nodes.data(),
                              1,
-                             wanted.account.c_str(),
-                             wanted.external ? ALLOT_EXTERNAL : 0U};
+                             wanted.account.c_str()};
     std::int64_t first = 0;
     const bool is_sound = answer_to(allot_earliest_for(c(), now_, &from, &first)).code == 0;
     REQUIRE((twin_->earliest_for(at, wanted) ==
@@ -263,9 +263,12 @@ class twins {
                           cause::drain};
     const bool runs = dice_.chance(0.6);
     const bool held = dice_.chance(0.2);
-    const allot_past past{sizeof past,           earlier(),
-                          any_length(),          static_cast<std::uint32_t>(count(1)),
-                          runs ? &run : nullptr, held ? ALLOT_HELD : 0U};
+    const allot_past past{sizeof past,
+                          held ? ALLOT_HELD : 0U,
+                          earlier(),
+                          any_length(),
+                          static_cast<std::uint32_t>(count(1)),
+                          runs ? &run : nullptr};
     const allot_use use{sizeof use,   account(), "",          earlier(),
                         length(now_), amount(2), any_length()};
     const run_id replica{any_job() % 4 == 0 ? first_service_id : any_job(), 1000 + dice_.below(3U)};
@@ -308,6 +311,8 @@ class twins {
     } else if (dice_.chance(0.7)) {
       c_ = c_open(config_);
       REQUIRE(succeeds(allot_load(c(), before_.data(), before_.size())));
+      // Until its next decision, a loaded scheduler may word a cap's refusal differently.
+      REQUIRE(twin_->load(twin_->snapshot(), nullptr));
     } else {
       config_.toml = twin_configs.at(dice_.below(twin_configs.size()));
       REQUIRE(succeeds(allot_reconfigure(c(), now_, &config_)));
@@ -333,7 +338,7 @@ class twins {
     block gpus;
     for (const allot_slice& part : std::span{got.slices, got.slice_count})
       gpus.add({part.node, part.gpus});
-    REQUIRE(got.action == 1 + static_cast<int>(expected.what));
+    REQUIRE(got.action == 1 + static_cast<std::uint32_t>(expected.what));
     REQUIRE(text(got.job) == name(expected.run.job));
     REQUIRE((got.attempt == expected.run.attempt && got.sequence == expected.sequence));
     REQUIRE((gpus == expected.gpus && instant{got.until} == std::min(expected.until, never)));

@@ -55,10 +55,14 @@ def test_a_data_frame_goes_in_and_comes_out():
         assert found.figures["completed"] == 2
 
 
-def test_times_with_no_zone_are_local():
-    submit = pandas.Timestamp("2027-01-04 09:00")
-    found = allot.replay(toml=NODE, jobs=[job("a", submit=submit)])
-    assert found.schedule[0]["start"] == submit.to_pydatetime().astimezone()
+def test_a_file_and_its_data_frames_give_one_schedule(tmp_path):
+    file = tmp_path / "jobs.csv"
+    file.write_text(
+        "id,submit,duration,gpus,resumable\na,2027-03-14 02:30,1h,8,1\nb,2027-03-14 03:00,1h,8,\n"
+    )
+    for jobs in (file, pandas.read_csv(file), pandas.read_csv(file, parse_dates=["submit"])):
+        starts = [row["start"].isoformat() for row in allot.replay(toml=NODE, jobs=jobs).schedule]
+        assert starts == ["2027-03-14T02:30:00", "2027-03-14T03:30:00"]
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -7,6 +7,7 @@ from importlib import metadata, resources
 from pathlib import Path
 
 import allot
+import numpy
 import pytest
 from allot import Booking, FoundRun, Job, Node, Past, PastUse, Run, Slice
 
@@ -168,7 +169,10 @@ def test_configs(tmp_path):
     (tmp_path / "scenario.toml").write_text(SITE, encoding="utf-16")
     it = allot.Scheduler(tmp_path, policy="fair-tree", settings={"nodes.count": 3})
     assert len(it.nodes()) == 3
-    it.reconfigure(NOW, toml=SITE, settings={"budgets.a": 3, "time_slice.grace": HOUR})
+    it.reconfigure(NOW, settings={"budgets.a": 3, "time_slice.lend_idle": numpy.True_})
+    assert it.usage()[0]["share"] == 0.75
+    with pytest.warns(UserWarning, match="the config has 4 nodes and the scheduler 3"):
+        it.reconfigure(NOW, toml=SITE.replace("count = 2", "count = 4"))
     assert it.usage()[0]["share"] == 0.75
     with pytest.raises(allot.ConfigError, match="config:2: .* 1 to 64 GPUs"):
         allot.Scheduler(toml="[[nodes]]\ngpus = 99")
@@ -213,7 +217,9 @@ def test_never_is_none():
         (Job("y", gpus=1.5), TypeError, "gpus must be an int, not float"),
         (Job("y", min_runtime=2.0), TypeError, "min_runtime must be a timedelta, not float"),
         (Job("y", resumable="false"), TypeError, "resumable must be a bool, not str"),
-        ({"id": "y"}, AttributeError, "id"),
+        (Job("y", resumable=None), TypeError, "resumable must be a bool, not NoneType"),
+        (Job("y", gpus=numpy.float32(2.7)), TypeError, "gpus must be an int"),
+        ({"id": "y"}, TypeError, "a record with a field id, not dict"),
     ],
 )
 def test_a_bad_job_raises_and_changes_nothing(it, job, error, message):
@@ -232,6 +238,7 @@ def test_other_bad_arguments(it):
         (lambda: it.released(NOW, run, "done"), allot.InvalidError, "no outcome 'done'"),
         (lambda: it.released(NOW, Run("x", 2), "lost"), allot.StaleError, "attempt 2"),
         (lambda: it.released(NOW, "x", "lost"), TypeError, "must be a Run"),
+        (lambda: it.adopt(NOW, Job("y"), Past(since=None)), TypeError, "must be a datetime"),
         (lambda: it.drain(NOW, -1), allot.InvalidError, "node is out of range"),
         (lambda: it.drain(NOW, 0, [64]), allot.InvalidError, "from 0 to 63"),
         (lambda: it.add_node(NOW, Node(gpus=8, numa=[0])), allot.InvalidError, "one entry"),
