@@ -141,7 +141,7 @@ class arguments {
   static void fill(Number& made, nb::handle given, const char* name) {
     // nanobind would cut numpy's fractions down to an int.
     const bool is_whole = PyIndex_Check(given.ptr()) != 0;
-    if ((is_whole || !std::is_integral_v<Number>)&&nb::try_cast(given, made)) return;
+    if ((std::is_floating_point_v<Number> || is_whole) && nb::try_cast(given, made)) return;
     if (is_whole) invalid(name, "is out of range");
     wrong_type(given, name, std::is_integral_v<Number> ? "an int" : "a number");
   }

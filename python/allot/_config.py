@@ -11,6 +11,9 @@ from ._time import MILLISECOND
 Path = str | os.PathLike[str]
 Settings = Mapping[str, object]
 
+# By their text, so that numpy's and pandas' own kinds count too.
+_SPELLINGS = {"None": "", "nan": "", "NaT": "", "<NA>": "", "True": "true", "False": "false"}
+
 
 class Config(NamedTuple):
     path: bytes | None
@@ -39,14 +42,14 @@ def encoded(path: Path) -> bytes:
 
 
 def written(value: object) -> str:
-    """A value as allot's files have it. Python's and pandas' missing values are empty."""
+    """A value as allot's files have it."""
     if isinstance(value, str):
         return value
-    if str(value) in ("None", "nan", "NaT", "<NA>"):
-        return ""
+    if str(value) in _SPELLINGS:
+        return _SPELLINGS[str(value)]
     if isinstance(value, timedelta):
         return f"{value // MILLISECOND}ms"
     if isinstance(value, datetime):
         return value.isoformat(timespec="milliseconds")
     # A column with gaps holds its whole numbers and its bools as floats.
-    return str(value).removesuffix(".0").replace("True", "true").replace("False", "false")
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -57,7 +57,7 @@ typedef struct allot_pair {
 
 #define ALLOT_AWAITS_READY 1U /* a replica is warm only once you call allot_set_ready */
 
-/* A scenario. Give `toml`, or `path`, or both: `path` then only names the text in messages. */
+/* A scenario. Give `toml`, or `path`; or both, and the text stands in for that file. */
 typedef struct allot_config {
   size_t size;
   uint32_t flags;

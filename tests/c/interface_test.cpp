@@ -1,6 +1,5 @@
 #include <dlfcn.h>
 
-#include <allot/detail/bits.hpp>
 #include <allot/version.hpp>
 
 #include "c/c_host.hpp"
@@ -63,8 +62,14 @@ TEST_CASE("in C, messages and decisions name jobs, and decisions outlast them") 
   CHECK(notice->cause == "unfunded"sv);
 }
 
-TEST_CASE("in C, the hash that numbers jobs in snapshots stays as it is") {
-  CHECK(detail::fnv_1a("foobar") == 0x85944171f73967e8U);
+TEST_CASE("in C, a snapshot that 0.2.0 took from Python loads, with its jobs' names") {
+  std::ifstream file{source_dir() / "tests/c/from-0.2.0.snapshot", std::ios::binary};
+  const std::string saved{std::istreambuf_iterator<char>{file}, {}};
+  const c_scheduler it = c_open(c_config(two_teams));
+  REQUIRE(succeeds(allot_load(it.get(), saved.data(), saved.size())));
+  REQUIRE(succeeds(allot_released(it.get(), 2 * hour, "größe", 1, ALLOT_COMPLETED)));
+  const allot_decision* next = c_decide(it.get(), 2 * hour);
+  CHECK((next != nullptr && next->job == "second"sv && next->sequence == 2));
 }
 
 TEST_CASE("in C, answers say who runs, who waits and why") {

@@ -21,8 +21,7 @@ namespace allot::detail {
 /// - `allowance(view, job, refused)`, for a gate that may have given that refusal. It refuses every
 ///   later job with no claim that is below an account and asks for more GPU time than so much.
 /// - `has_new_options(state)`, for a policy with a section. Its options are not those under which
-/// the
-///   snapshot was taken, so a decision is due.
+///   the snapshot was taken, so a decision is due.
 template <class Policy>
 struct shortcuts {};
 

@@ -50,6 +50,14 @@ template <class Engine>
   return file.bytes();
 }
 
+void wake_for_new_options(auto& engine) {
+  detail::each_section(engine, [&]<class Policy>(const Policy& /*policy*/, const auto& state) {
+    if constexpr (requires { shortcuts<Policy>::has_new_options(state); }) {
+      if (shortcuts<Policy>::has_new_options(state)) engine.time.note_change();
+    }
+  });
+}
+
 /// `blank(cluster)` makes an engine with the scheduler's options and no facts. Unless `told` is
 /// null, sections may be missing or left over.
 template <class Engine, class Blank>
@@ -75,11 +83,7 @@ status load(Engine& target, std::string_view bytes, migration* told, Blank blank
     const bool afresh = !changed.made_afresh.empty() || file.names().size() > 1;
     file.take(order_section,
               [&](auto& archive) { persistence::of_order(archive, engine, accounts, afresh); });
-    detail::each_section(engine, [&]<class Policy>(const Policy& /*policy*/, const auto& state) {
-      if constexpr (requires { shortcuts<Policy>::has_new_options(state); }) {
-        if (shortcuts<Policy>::has_new_options(state)) engine.time.note_change();
-      }
-    });
+    detail::wake_for_new_options(engine);
     if (told == nullptr) file.require_all_taken();
     changed.dropped = file.names();
     if (!changed.dropped.empty()) detail::let_go_of_orphans(engine);
