@@ -3,6 +3,7 @@
 #include <allot/version.hpp>
 
 #include "c/c_host.hpp"
+#include "os/descriptor.hpp"
 #include "support/shell.hpp"
 
 namespace allot::test {
@@ -63,8 +64,7 @@ TEST_CASE("in C, messages and decisions name jobs, and decisions outlast them") 
 }
 
 TEST_CASE("in C, a snapshot that 0.2.0 took from Python loads, with its jobs' names") {
-  std::ifstream file{source_dir() / "tests/c/from-0.2.0.snapshot", std::ios::binary};
-  const std::string saved{std::istreambuf_iterator<char>{file}, {}};
+  const std::string saved = runtime::read_file(source_dir() / "tests/c/from-0.2.0.snapshot");
   const c_scheduler it = c_open(c_config(two_teams));
   REQUIRE(succeeds(allot_load(it.get(), saved.data(), saved.size())));
   REQUIRE(succeeds(allot_released(it.get(), 2 * hour, "größe", 1, ALLOT_COMPLETED)));
