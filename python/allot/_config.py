@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from datetime import datetime, timedelta
+from numbers import Number
 from typing import NamedTuple
 
 from ._errors import ConfigError
@@ -45,11 +46,12 @@ def written(value: object) -> str:
     """A value as allot's files have it."""
     if isinstance(value, str):
         return value
-    if str(value) in _SPELLINGS:
-        return _SPELLINGS[str(value)]
+    text = str(value)
+    if text in _SPELLINGS:
+        return _SPELLINGS[text]
     if isinstance(value, timedelta):
         return f"{value // MILLISECOND}ms"
     if isinstance(value, datetime):
         return value.isoformat(timespec="milliseconds")
     # A column with gaps holds its whole numbers and its bools as floats.
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return text.removesuffix(".0") if isinstance(value, Number) else text

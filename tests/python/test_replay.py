@@ -5,6 +5,7 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import allot
+import numpy
 import pandas
 import pytest
 
@@ -53,6 +54,12 @@ def test_a_data_frame_goes_in_and_comes_out():
         assert runs.gpus[0] == list(range(8))
         assert pandas.DataFrame(found.accounts).account[0] == "default"
         assert found.figures["completed"] == 2
+
+
+@pytest.mark.parametrize("kind", [float, numpy.float32, numpy.float64])
+def test_a_whole_number_can_be_any_kind_of_float(kind):
+    found = allot.replay(toml=NODE, jobs=[job(kind(8), resumable=kind(1))])
+    assert [row["job"] for row in found.schedule] == ["8"]
 
 
 def test_a_file_and_its_data_frames_give_one_schedule(tmp_path):
